@@ -1,0 +1,31 @@
+"""What the benchmarks share: timing beside a peer, and running one accuracy script."""
+
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from diurna.core.storage import to_json
+
+
+def best_seconds(work: Callable[[], object], budget_s: float = 3) -> float:
+    """The shortest of repeated runs. The first counts only if it alone uses up the budget."""
+    times = []
+    while len(times) < 2 or (sum(times) < budget_s and len(times) < 200):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+        if times[0] > 5 * budget_s:
+            break
+    return min(times)
+
+
+def side_by_side(ours: Callable[[], object], peer: Callable[[], object]) -> dict[str, float]:
+    """Warm times of both, and the ratio. Call `ours` once first if it compiles."""
+    ours_s, peer_s = best_seconds(ours), best_seconds(peer)
+    return {"diurna_s": ours_s, "peer_s": peer_s, "ratio": peer_s / ours_s}
+
+
+def main(measure: Callable[..., dict]) -> None:
+    """Print what `measure` returns for the folders on the command line."""
+    print(to_json(measure(*map(Path, sys.argv[1:]))))

@@ -1,0 +1,39 @@
+"""The channels that Diurna knows by name. Any other is a level with no unit and no limits."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["level", "count"]
+
+
+@dataclass(frozen=True)
+class Channel:
+    """A level is averaged over time and a count is summed. Values outside `low` to `high` are not physical."""
+
+    words: str
+    unit: str = ""
+    kind: Kind = "level"
+    low: float = -math.inf
+    high: float = math.inf
+
+
+ACCELERATION = ("acc_x_g", "acc_y_g", "acc_z_g")
+
+KNOWN_CHANNELS = {
+    "eda_us": Channel("skin conductance", "µS", low=-1, high=100),
+    "temp_c": Channel("skin temperature", "°C", low=-10, high=50),
+    **{axis: Channel(f"acceleration along {axis[4]}", "g", low=-16.5, high=16.5) for axis in ACCELERATION},
+    "acc_g": Channel("acceleration", "g", low=0, high=29),
+    "rr_ms": Channel("time between heartbeats", "ms", low=200, high=3000),
+    "ppg": Channel("pulse wave"),
+    "hr_bpm": Channel("heart rate", "bpm", low=20, high=300),
+    "steps": Channel("steps", kind="count", low=0),
+    "activity": Channel("activity", "counts", kind="count", low=0),
+    "asleep": Channel("sleep", low=0, high=1),
+    "worn": Channel("wear", low=0, high=1),
+}
+
+
+def describe_channel(name: str) -> Channel:
+    return KNOWN_CHANNELS.get(name, Channel(name.replace("_", " ")))

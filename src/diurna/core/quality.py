@@ -1,0 +1,36 @@
+"""Quality as data: whatever is dropped or repaired leaves a note that can be counted."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import Literal
+
+import pandas as pd
+
+Action = Literal["dropped", "repaired", "noted"]
+
+
+@dataclass(frozen=True)
+class Note:
+    """`count` of `unit` (file, line, sample, beat, window, minute, day, report...) met `action` for `reason`.
+
+    Keep varying numbers out of `reason` where you can, so that notes add up. Whoever knows the person,
+    file or date (ISO) fills it in.
+    """
+
+    action: Action
+    unit: str
+    reason: str
+    count: int = 1
+    channel: str = ""
+    person: str = ""
+    file: str = ""
+    date: str = ""
+
+
+QUALITY_COLUMNS = ["person", "file", "date", "channel", "action", "unit", "count", "reason"]
+
+
+def quality_table(notes: Iterable[Note]) -> pd.DataFrame:
+    """The rows of `quality.csv`. Notes that count nothing are left out."""
+    table = pd.DataFrame([vars(note) for note in notes if note.count], columns=[field.name for field in fields(Note)])
+    return table[QUALITY_COLUMNS].astype(dict.fromkeys(QUALITY_COLUMNS, "str") | {"count": "int64"})

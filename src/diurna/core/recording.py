@@ -1,0 +1,73 @@
+"""What a reader returns: signals that carry their own times."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from diurna.core.arrays import Bools, Floats, Ints
+from diurna.core.quality import Note
+
+SECOND_NS = 1_000_000_000
+MINUTE_NS = 60 * SECOND_NS
+HOUR_NS = 60 * MINUTE_NS
+DAY_NS = 24 * HOUR_NS
+
+Clock = Literal["utc", "local", "none"]
+
+
+@dataclass(frozen=True)
+class Signal:
+    """One channel's samples. A gap is an absence of samples, never a filler value.
+
+    `time_ns` (int64) counts from 1970 in UTC, from 1970 on the wall clock, or from the start of a recording
+    that has no clock time, as `clock` says. `values` are float64 in the channel's unit. For `rr_ms`, the time
+    is that of the beat that ends the interval.
+    """
+
+    channel: str
+    time_ns: Ints
+    values: Floats
+    clock: Clock = "utc"
+
+    @classmethod
+    def sampled(cls, channel: str, values: Floats, start_ns: int, rate_hz: float, clock: Clock = "utc") -> Self:
+        """A signal from evenly spaced values."""
+        offsets_ns = np.rint(np.arange(len(values)) * (SECOND_NS / rate_hz)).astype(np.int64)
+        return cls(channel, start_ns + offsets_ns, np.asarray(values, dtype=np.float64), clock)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def step_ns(self) -> float:
+        """The usual time between samples, or NaN with fewer than two. Needs sorted times."""
+        if len(self) < 2:
+            return np.nan
+        at = np.arange(0, len(self) - 1, (len(self) // 10_000) | 1)
+        return float(np.median(self.time_ns[at + 1] - self.time_ns[at]))
+
+    @property
+    def rate_hz(self) -> float:
+        return SECOND_NS / self.step_ns if self.step_ns > 0 else np.nan
+
+    def take(self, which: slice | Bools | Ints) -> Self:
+        return replace(self, time_ns=self.time_ns[which], values=self.values[which])
+
+    def between(self, start_ns: int, end_ns: int) -> Self:
+        """The samples from `start_ns` up to, but not at, `end_ns`. Needs sorted times."""
+        first, last = np.searchsorted(self.time_ns, [start_ns, end_ns])
+        return self.take(slice(first, last))
+
+
+Signals = dict[str, Signal]
+
+
+@dataclass
+class Recording:
+    """One file or export. `utc_offset_s` is set where the device stores its own offset."""
+
+    format: str
+    signals: list[Signal]
+    notes: list[Note] = field(default_factory=list)
+    utc_offset_s: int | None = None

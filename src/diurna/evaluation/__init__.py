@@ -1,0 +1,1 @@
+"""Splits, baselines, metrics, intervals and tests of differences."""

@@ -1,0 +1,1 @@
+"""Minutes, hours, days and 90 s windows."""

@@ -1,0 +1,74 @@
+"""Every setting, with its default. A preset is a set of settings, never a second implementation."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import NonNegativeInt, ValidationError
+
+from diurna.core.errors import DiurnaError
+from diurna.settings.affect import PAPER_AFFECT, AffectSettings
+from diurna.settings.autoencoder import PAPER_AUTOENCODER, AutoencoderSettings
+from diurna.settings.beats import PAPER_BEATS, BeatSettings
+from diurna.settings.forecast import PAPER_FORECAST, ForecastSettings
+from diurna.settings.screen import PAPER_SCREEN, ScreenSettings
+from diurna.settings.study import StudySettings
+from diurna.settings.wrist import PAPER_WRIST, WristSettings
+
+PAPER = {
+    "wrist": PAPER_WRIST,
+    "beats": PAPER_BEATS,
+    "autoencoder": PAPER_AUTOENCODER,
+    "forecast": PAPER_FORECAST,
+    "affect": PAPER_AFFECT,
+    "screen": PAPER_SCREEN,
+}
+
+
+class Settings(StudySettings):
+    """All of `study.toml`."""
+
+    preset: Literal["default", "paper"] = "default"
+    """With "paper", settings start from the published ones."""
+    seed: NonNegativeInt = 0
+    """The same seed gives the same results."""
+    wrist: WristSettings = WristSettings()
+    beats: BeatSettings = BeatSettings()
+    autoencoder: AutoencoderSettings = AutoencoderSettings()
+    forecast: ForecastSettings = ForecastSettings()
+    affect: AffectSettings = AffectSettings()
+    screen: ScreenSettings = ScreenSettings()
+
+
+def make_settings(*layers: Mapping[str, Any], source: str = "settings") -> Settings:
+    """Settings from nested mappings laid over their preset. Later layers win; `source` names them in errors."""
+    chosen = merge(*layers)
+    try:
+        return Settings.model_validate(merge(PAPER, chosen) if chosen.get("preset") == "paper" else chosen)
+    except ValidationError as error:
+        raise DiurnaError(f"{source}: {'; '.join(map(_explain, error.errors()))}.") from None
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        return f"there is no setting '{key}'. Check its spelling against docs/settings.md"
+    return f"{key} is {problem['input']!r}. {problem['msg'].removeprefix('Value error, ').rstrip('.')}"
+
+
+def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested mappings as one, key by key. Later layers win."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+            merged[key] = merge(merged[key], value) if both_tables else value
+    return merged
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise DiurnaError(f"{path} is not valid TOML: {error}. Put text in quotes and save it as UTF-8.") from None

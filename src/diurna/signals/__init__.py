@@ -1,0 +1,1 @@
+"""Cleaning and detection: conductance, temperature, motion, pulse and beats."""

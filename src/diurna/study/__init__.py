@@ -1,0 +1,1 @@
+"""The study folder, its tables, the Parquet cache and simulation."""

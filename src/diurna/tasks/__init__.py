@@ -1,0 +1,1 @@
+"""Forecast, affect and screen: each joins its steps and returns a result."""

@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps the tests out of the developer's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DIURNA_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of unpacked public data sets."""
+    if "DIURNA_DATA" not in os.environ:
+        pytest.skip("set DIURNA_DATA to run tests on public data")
+    return Path(os.environ["DIURNA_DATA"])
