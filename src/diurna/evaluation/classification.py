@@ -1,0 +1,183 @@
+"""How good a classifier is, with 95% intervals from resampling people.
+
+Classes are numbered from 0. A prediction of `REFUSED` is an error. Having no probability (NaN), it is left
+out of AUC, ROC and calibration. A metric with nothing to count is NaN.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from diurna.core.arrays import Bools, Floats, Ints
+
+REFUSED = -1
+DRAWS = 2000
+# The interval of an AUC treats scores as tied within this many ranks. Its value is exact.
+AUC_RANKS = 200
+
+Interval = dict[str, float]
+
+
+def class_metrics(
+    observed: Ints, predicted: Ints, probabilities: Floats, people: ArrayLike, labels: Sequence[str], seed: int = 0
+) -> dict[str, Any]:
+    """Metrics over all classes (precision, recall, F1 and AUC are means), each class against the rest, and counts.
+
+    `probabilities` has a column for each of `labels`. In `confusion`, rows are observed and columns predicted.
+    """
+    person, weights = _resample(people, seed)
+    confusion = _confusions(observed, predicted, person, weights, len(labels))
+    each = _each_class(confusion)
+    each["auc"] = np.column_stack(
+        [_aucs(observed == label, probabilities[:, label], person, weights) for label in range(len(labels))]
+    )
+    overall = _overall(confusion) | {name: _mean(each[name]) for name in ("precision", "recall", "f1", "auc")}
+    counts = confusion[0].astype(int)
+    return {
+        "rows": len(observed),
+        "people": weights.shape[1],
+        "refused": int(counts[:, -1].sum()),
+        **{name: _interval(values) for name, values in overall.items()},
+        "classes": {
+            label: {name: _interval(values[:, at]) for name, values in each.items()} for at, label in enumerate(labels)
+        },
+        "confusion": {"labels": list(labels), "counts": counts[:, :-1].tolist(), "refused": counts[:, -1].tolist()},
+    }
+
+
+def binary_metrics(
+    observed: Ints, predicted: Ints, probability: Floats, people: ArrayLike, seed: int = 0
+) -> dict[str, Any]:
+    """As `class_metrics`, but precision, recall, specificity, F1 and AUC are those of class 1."""
+    both = np.column_stack([1 - probability, probability])
+    metrics = class_metrics(observed, predicted, both, people, ["0", "1"], seed)
+    positive = metrics.pop("classes")["1"]
+    return metrics | {name: positive[name] for name in ("precision", "recall", "specificity", "f1", "auc")}
+
+
+def prediction_lift(
+    observed: Ints, predicted: Ints, baseline: Ints, people: ArrayLike, seed: int = 0
+) -> dict[str, Interval]:
+    """Accuracy, balanced accuracy and MCC, less those of the `baseline` predictions for the same rows."""
+    person, weights = _resample(people, seed)
+    n_classes = 1 + max(observed.max(), predicted.max(), baseline.max())
+    ours, theirs = (
+        _overall(_confusions(observed, guess, person, weights, n_classes)) for guess in (predicted, baseline)
+    )
+    return {name: _interval(ours[name] - theirs[name]) for name in ours}
+
+
+def auc_lift(positive: Bools, score: Floats, baseline: Floats, people: ArrayLike, seed: int = 0) -> Interval:
+    """The AUC of `score`, less that of the `baseline` score for the same rows."""
+    person, weights = _resample(people, seed)
+    return _interval(_aucs(positive, score, person, weights) - _aucs(positive, baseline, person, weights))
+
+
+def roc_table(positive: Bools, score: Floats) -> pd.DataFrame:
+    """The false and true positive rates of calling each distinct score, and all above it, positive."""
+    known = ~np.isnan(score)
+    thresholds, rank = np.unique(-score[known], return_inverse=True)
+    table = {"threshold": np.append(np.inf, -thresholds)}
+    for name, rows in (("false_positive_rate", positive[known] == 0), ("true_positive_rate", positive[known] == 1)):
+        called = np.append(0, np.cumsum(np.bincount(rank[rows], minlength=len(thresholds))))
+        table[name] = _ratio(called, called[-1])
+    return pd.DataFrame(table)
+
+
+def calibration_table(
+    positive: Bools, probability: Floats, people: ArrayLike, seed: int = 0, bins: int = 10
+) -> pd.DataFrame:
+    """For each band of probability that has rows: their count, mean probability, and the share that were positive."""
+    person, weights = _resample(people, seed)
+    known = ~np.isnan(probability)
+    band = np.minimum((probability[known] * bins).astype(int), bins - 1)
+    rows = _tally(band, bins, person[known], weights)
+    hit = positive[known] == 1
+    share = _ratio(_tally(band[hit], bins, person[known][hit], weights), rows)
+    table = pd.DataFrame([_interval(column) for column in share.T]).rename(columns={"value": "observed"})
+    table.insert(0, "probability", _ratio(np.bincount(band, probability[known], bins), rows[0]))
+    table.insert(0, "rows", rows[0].astype(int))
+    return table[table["rows"] > 0].reset_index(drop=True)
+
+
+def _resample(people: ArrayLike, seed: int) -> tuple[Ints, Floats]:
+    """Each row's person, and how often each draw takes each person. Draw 0 is the data as it is."""
+    person, names = pd.factorize(np.asarray(people), sort=True)
+    count = len(names)
+    taken = np.random.default_rng(seed).integers(count, size=(DRAWS, count)) + count * np.arange(DRAWS)[:, None]
+    return person, np.vstack([np.ones(count), np.bincount(taken.ravel(), minlength=taken.size).reshape(DRAWS, count)])
+
+
+def _interval(values: Floats) -> Interval:
+    drawn = values[1:][~np.isnan(values[1:])]
+    low, high = np.percentile(drawn, [2.5, 97.5]) if len(drawn) else (np.nan, np.nan)
+    return {"value": float(values[0]), "low": float(low), "high": float(high)}
+
+
+def _tally(cell: Ints, n_cells: int, person: Ints, weights: Floats) -> Floats:
+    """The rows in each cell, for every draw."""
+    n_people = weights.shape[1]
+    return weights @ np.bincount(person * n_cells + cell, minlength=n_people * n_cells).reshape(n_people, n_cells)
+
+
+def _confusions(observed: Ints, predicted: Ints, person: Ints, weights: Floats, n_classes: int) -> Floats:
+    """(draw, observed, predicted), with refusals in the last column."""
+    width = n_classes + 1
+    cell = observed.astype(int) * width + predicted.astype(int) % width
+    return _tally(cell, n_classes * width, person, weights).reshape(-1, n_classes, width)
+
+
+def _margins(confusion: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each draw and class: the rows rightly called, observed and called."""
+    return np.diagonal(confusion, axis1=1, axis2=2), confusion.sum(axis=2), confusion.sum(axis=1)[:, :-1]
+
+
+def _overall(confusion: Floats) -> dict[str, Floats]:
+    right, seen, called = _margins(confusion)
+    total = seen.sum(axis=1)
+    spread = (total**2 - (seen**2).sum(axis=1)) * (total**2 - (confusion.sum(axis=1) ** 2).sum(axis=1))
+    return {
+        "accuracy": right.sum(axis=1) / total,
+        "balanced_accuracy": _mean(_ratio(right, seen)),
+        "mcc": np.nan_to_num(_ratio(right.sum(axis=1) * total - (seen * called).sum(axis=1), np.sqrt(spread))),
+    }
+
+
+def _each_class(confusion: Floats) -> dict[str, Floats]:
+    right, seen, called = _margins(confusion)
+    total, refused = seen.sum(axis=1, keepdims=True), confusion[:, :, -1]
+    rightly_not = total - seen - (called - right) - (refused.sum(axis=1, keepdims=True) - refused)
+    return {
+        "accuracy": (right + rightly_not) / total,
+        # A class that is there but never called scores 0, so that ignoring it cannot raise the mean.
+        "precision": np.where((called == 0) & (seen > 0), 0, _ratio(right, called)),
+        "recall": _ratio(right, seen),
+        "specificity": _ratio(rightly_not, total - seen),
+        "f1": _ratio(2 * right, seen + called),
+    }
+
+
+def _aucs(positive: Bools, score: Floats, person: Ints, weights: Floats) -> Floats:
+    known = ~np.isnan(score)
+    hit, person = positive[known] == 1, person[known]
+    distinct, rank = np.unique(score[known], return_inverse=True)
+
+    def area(rank: Ints, n_ranks: int, person: Ints, weights: Floats) -> Floats:
+        hits, others = (_tally(rank[rows], n_ranks, person[rows], weights) for rows in (hit, ~hit))
+        return _ratio((hits * (others.cumsum(axis=1) - others / 2)).sum(axis=1), hits.sum(axis=1) * others.sum(axis=1))
+
+    n_ranks = min(len(distinct), AUC_RANKS)
+    aucs = area(rank * n_ranks // max(1, len(distinct)), n_ranks, person, weights)
+    return aucs + (area(rank, len(distinct), np.zeros_like(person), np.ones((1, 1)))[0] - aucs[0])
+
+
+def _mean(values: Floats) -> Floats:
+    """The mean over the classes that have a value."""
+    return _ratio(np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1))
+
+
+def _ratio(top: Any, bottom: Any) -> Floats:
+    return np.asarray(top / np.where(bottom > 0, bottom, np.nan))
