@@ -107,8 +107,9 @@ def _resample(people: ArrayLike, seed: int) -> tuple[Ints, Floats]:
     """Each row's person, and how often each draw takes each person. Draw 0 is the data as it is."""
     person, names = pd.factorize(np.asarray(people), sort=True)
     count = len(names)
-    taken = np.random.default_rng(seed).integers(count, size=(DRAWS, count)) + count * np.arange(DRAWS)[:, None]
-    return person, np.vstack([np.ones(count), np.bincount(taken.ravel(), minlength=taken.size).reshape(DRAWS, count)])
+    draws = DRAWS if count > 1 else 0
+    taken = np.random.default_rng(seed).integers(count, size=(draws, count)) + count * np.arange(draws)[:, None]
+    return person, np.vstack([np.ones(count), np.bincount(taken.ravel(), minlength=taken.size).reshape(draws, count)])
 
 
 def _interval(values: Floats) -> Interval:

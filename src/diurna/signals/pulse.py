@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numba import njit
 
-from diurna.core.arrays import Floats, Ints
+from diurna.core.arrays import Bools, Floats, Ints
 from diurna.core.quality import Note
 from diurna.core.recording import SECOND_NS, Signal
 from diurna.signals.pulse_rate import block_sums, track_rate
@@ -17,14 +17,20 @@ from diurna.signals.pulse_rate import block_sums, track_rate
 LOWEST_RATE_HZ = 25
 SHORTEST_S = 5
 HOLE_S = 0.13
+# A pulse wave, however slow, changes direction sooner than this.
+SLOWEST_TURN_S = 0.95
 # The slope is smoothed by a narrow Gaussian, and a wide one takes breathing and drift out of it.
-NARROW_S, WIDE_S = 0.04, 0.25
-LEVEL_S = 2.0
+NARROW_S, WIDE_S = 0.035, 0.2
+LEVEL_S = 3.0
 # A candidate earns its strength, as a share of the usual upstroke's, less the price of being a beat.
 USUAL_STRENGTH = 2.0
 BEAT_PRICE = 0.3
 RHYTHM_COST = 4.0
 BREAK_COST = 1.5
+# Noise stays under both of these. A stretch that passes either has a clear pulse.
+CLEAR_SHARE, CLEAR_LIKENESS = 0.27, 0.9
+# How far from a clear pulse beats are kept: anywhere, and where the wave is loud, as it is in motion.
+REACH_S, LOUD_REACH_S = 20, 600
 
 
 @dataclass(frozen=True)
@@ -45,58 +51,124 @@ def detect_pulse(ppg: Signal) -> PulseBeats:
 
     A signal that is no pulse wave gives no beats and a note with the likely cause.
     """
+    if not np.isfinite(ppg.values).all():
+        ppg = ppg.take(np.isfinite(ppg.values))
     rate_hz = ppg.rate_hz
-    if cause := _why_no_pulse(ppg, rate_hz):
-        return PulseBeats(np.empty(0, np.int64), np.empty(0), np.empty(0), _dropped("sample", cause, len(ppg)))
+    if len(ppg) < 2 or len(ppg) < SHORTEST_S * rate_hz:
+        return _refuse(ppg, f"the pulse wave is shorter than {SHORTEST_S} s")
+    if np.isnan(rate_hz):
+        return _refuse(ppg, "most samples of the pulse wave share their time with another; give each its own")
+    if rate_hz < 0.95 * LOWEST_RATE_HZ:
+        return _refuse(ppg, f"sampled at under {LOWEST_RATE_HZ} Hz, too slowly for beats{_likely_content(ppg)}")
     factor = max(1, int(rate_hz / LOWEST_RATE_HZ))
-    work_hz = rate_hz / factor
     holes = np.flatnonzero(np.diff(ppg.time_ns) > HOLE_S * SECOND_NS)
-    slope, level = _slope(ppg.values, factor, holes, work_hz)
-    # The wave rises faster than it falls.
-    upright = slope / level
-    if np.dot(upright * upright, upright) < 0:
-        slope, upright = -slope, -upright
-    frame_at, frame_period, frame_share = track_rate(np.maximum(upright, 0), work_hz)
-
-    middle = slope[1:-1]
-    peaks = np.flatnonzero((middle > slope[:-2]) & (middle >= slope[2:]) & (upright[1:-1] > 0.2)) + 1
-    before, top, after = slope[peaks - 1], slope[peaks], slope[peaks + 1]
-    position = peaks + (0.5 * (before - after) / (before - 2 * top + after)).astype(np.float64)
-    period = np.interp(position, frame_at, frame_period)
-    reward = np.minimum(upright[peaks] / USUAL_STRENGTH, 1).astype(np.float64) - BEAT_PRICE
-    sample = (position + 1) * factor - 0.5
-    run = np.searchsorted(holes, sample)
-    ends, starts = _best_chain(position, period, reward, run)
-
-    whole = sample.astype(np.int64)
-    time_ns = ppg.time_ns[whole] + ((sample - whole) * (ppg.time_ns[whole + 1] - ppg.time_ns[whole])).astype(np.int64)
-    likeness = _likeness(slope, position[starts], position[ends], period[ends])
-    confidence = np.clip((likeness - 0.5) / 0.42, 0, 1)
-    return PulseBeats(time_ns[ends], (time_ns[ends] - time_ns[starts]) / 1e6, confidence)
+    steps = np.diff(block_sums(ppg.values, factor)).astype(np.float32)
+    steps[np.clip(np.concatenate([holes // factor, (holes + 1) // factor - 1]), 0, len(steps) - 1)] = 0
+    if not steps.any():
+        return _refuse(ppg, "the pulse wave is flat: the sensor was probably off")
+    if _usual_turn(steps) * factor / rate_hz > SLOWEST_TURN_S:
+        return _refuse(ppg, f"changes too slowly to be a pulse wave{_likely_content(ppg)}")
+    return _find_beats(ppg, steps, factor, holes, rate_hz / factor)
 
 
-def _dropped(unit: str, reason: str, count: int) -> list[Note]:
-    return [Note("dropped", unit, reason, count, "ppg")] if count else []
+def _refuse(ppg: Signal, cause: str) -> PulseBeats:
+    notes = [Note("dropped", "sample", cause, len(ppg), "ppg")]
+    return PulseBeats(np.empty(0, np.int64), np.empty(0), np.empty(0), notes)
 
 
-def _why_no_pulse(ppg: Signal, rate_hz: float) -> str:
-    if len(ppg) < 2 or ppg.time_ns[-1] - ppg.time_ns[0] < SHORTEST_S * SECOND_NS:
-        return f"the pulse wave is shorter than {SHORTEST_S} s"
-    if not rate_hz >= 0.95 * LOWEST_RATE_HZ:
-        return f"the pulse wave is sampled at under {LOWEST_RATE_HZ} Hz"
+def _likely_content(ppg: Signal) -> str:
+    low, high = np.percentile(ppg.values, [25, 75])
+    if low >= 38 and high <= 220:
+        return "; it looks like a heart rate, whose channel is hr_bpm"
+    if low >= 300 and high <= 2000 and ppg.rate_hz < 4:
+        return "; it looks like beat-to-beat intervals, whose channel is rr_ms"
     return ""
 
 
-def _slope(values: Floats, factor: int, holes: Ints, rate_hz: float) -> tuple[Floats, Floats]:
-    """The band-passed slope between blocks of `factor` samples, and its local root mean square."""
-    steps = np.diff(block_sums(values, factor)).astype(np.float32)
-    steps[np.clip(np.concatenate([holes // factor, (holes + 1) // factor - 1]), 0, len(steps) - 1)] = 0
+def _usual_turn(steps: Floats) -> float:
+    """The median number of steps between changes of direction."""
+    moving = np.flatnonzero(steps != 0)
+    rising = steps[moving] > 0
+    turns = moving[np.flatnonzero(rising[1:] != rising[:-1])]
+    return float(np.median(np.diff(turns))) if len(turns) > 1 else np.inf
+
+
+def _find_beats(ppg: Signal, steps: Floats, factor: int, holes: Ints, rate_hz: float) -> PulseBeats:
+    """`steps` are the differences between blocks of `factor` samples, and come at `rate_hz`."""
+    slope, strength = _rising_slope(steps, rate_hz)
+    upstrokes = np.maximum(strength, 0)
+    frame_at, frame_period, frame_share = track_rate(upstrokes * np.sqrt(upstrokes), rate_hz)
+
+    middle = slope[1:-1]
+    peaks = np.flatnonzero((middle > slope[:-2]) & (middle >= slope[2:]) & (strength[1:-1] > 0.2)) + 1
+    # An upstroke that a hole or an end cuts short would be mistimed.
+    edges, margin = np.concatenate([[0], holes / factor, [len(slope)]]), 3 * NARROW_S * rate_hz
+    run = np.searchsorted(edges, peaks - margin)
+    whole = run == np.searchsorted(edges, peaks + margin)
+    peaks, run = peaks[whole], run[whole]
+    rise, fall = slope[peaks] - slope[peaks - 1], slope[peaks] - slope[peaks + 1]
+    position = peaks + (0.5 * (rise - fall) / (rise + fall)).astype(np.float64)
+    period = np.interp(position, frame_at, frame_period)
+    reward = np.minimum(strength[peaks] / USUAL_STRENGTH, 1).astype(np.float64) - BEAT_PRICE
+    ends, starts = _best_chain(position, period, reward, run)
+    if not len(ends):
+        return _refuse(ppg, "no pulse in the wave: it has too many holes, or too few upstrokes")
+
+    start_ns, end_ns = (_time_at(ppg, (position[beat] + 1) * factor - 0.5) for beat in (starts, ends))
+    likeness = _likeness(slope, position[starts], position[ends], period[ends])
+    confidence = _confidence(likeness, (position[ends] - position[starts]) / period[ends])
+    share = np.interp(position[ends], frame_at, _moving_mean(frame_share, 21))
+    clear = (share > CLEAR_SHARE) | (_moving_mean(likeness, 15) > CLEAR_LIKENESS)
+    kept = _on_skin(end_ns, clear, _moving_mean(slope[peaks[ends]], 15))
+    cause = "no pulse stands out from the noise: the device was probably loose or off the skin"
+    notes = [] if kept.all() else [Note("dropped", "beat", cause, int((~kept).sum()), "ppg")]
+    return PulseBeats(end_ns[kept], (end_ns - start_ns)[kept] / 1e6, confidence[kept], notes)
+
+
+def _rising_slope(steps: Floats, rate_hz: float) -> tuple[Floats, Floats]:
+    """The band-passed slope, with upstrokes positive: as it is, and divided by its local root mean square."""
     reach = round(2.5 * WIDE_S * rate_hz)
     lag_s = np.arange(-reach, reach + 1) / rate_hz
     narrow, wide = np.exp(-0.5 * (lag_s / NARROW_S) ** 2), np.exp(-0.5 * (lag_s / WIDE_S) ** 2)
     slope = _convolve(steps, narrow / narrow.sum() - wide / wide.sum())
     taper = np.sqrt(np.hanning(round(LEVEL_S * rate_hz) | 1))
-    return slope, np.sqrt(_convolve(slope * slope, taper / taper.sum()) + np.float32(1e-30))
+    level = np.sqrt(_convolve(slope * slope, taper / taper.sum()) + np.float32(1e-30))
+    strength = slope / level
+    # A pulse rises faster than it falls. The quieter half of the signal decides, since motion need not.
+    block = round(LEVEL_S * rate_hz)
+    skew, loudness = block_sums(strength * strength * strength, block), block_sums(level, block)
+    skew, loudness = skew[skew != 0], loudness[skew != 0]
+    if len(skew) and skew[loudness <= np.median(loudness)].sum() < 0:
+        return -slope, -strength
+    return slope, strength
+
+
+def _time_at(ppg: Signal, sample: Floats) -> Ints:
+    before = sample.astype(np.int64)
+    step_ns = ppg.time_ns[before + 1] - ppg.time_ns[before]
+    return ppg.time_ns[before] + ((sample - before) * step_ns).astype(np.int64)
+
+
+def _confidence(likeness: Floats, stretch: Floats) -> Floats:
+    """The chance that an interval is right to 30 ms, as fitted to clean wrist waves with real motion added.
+
+    `stretch` is the interval over the tracked period. It counts against an interval only where the wave is unclear.
+    """
+    doubt = np.maximum(1 - (likeness + _moving_mean(likeness, 5)) / 2, 1e-3)
+    return np.asarray(1 / (1 + np.exp(-0.3 + 0.95 * np.log(doubt) + 34 * doubt * np.abs(np.log(stretch)))))
+
+
+def _on_skin(time_ns: Ints, clear: Bools, loudness: Floats) -> Bools:
+    """Motion buries a pulse under something louder, and leaves a best guess. Off the skin the wave goes quiet."""
+    if not clear.any():
+        return clear
+    loud = loudness > 0.4 * np.interp(time_ns, time_ns[clear], loudness[clear])
+    clear_ns, reach_ns = time_ns[clear], np.where(loud, LOUD_REACH_S, REACH_S) * SECOND_NS
+    return np.asarray(np.searchsorted(clear_ns, time_ns - reach_ns) < np.searchsorted(clear_ns, time_ns + reach_ns))
+
+
+def _moving_mean(values: Floats, length: int) -> Floats:
+    return np.convolve(np.pad(values, length // 2, mode="reflect"), np.full(length, 1 / length), "valid")
 
 
 def _convolve(values: Floats, taps: Floats) -> Floats:

@@ -11,9 +11,9 @@ HOP_S = 2
 SPECTRUM_RATE_HZ = 8
 RATES_PER_OCTAVE = 20
 RATES_BPM = 32 * 2 ** (np.arange(56) / RATES_PER_OCTAVE)
-HARMONIC_WEIGHT = 0.5
+HARMONIC_WEIGHT = 0.45
 # What a move to the next rate costs, in shares of one frame's power, and the most that any jump costs.
-STEP_COST = 0.03
+STEP_COST = 0.08
 JUMP_COST = 2.5
 LONGEST_STEP = 4
 
