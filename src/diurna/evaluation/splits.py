@@ -1,0 +1,69 @@
+"""Ways to hold data out. Each takes the rows' people or dates, so that a caller cannot forget them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from diurna.core.arrays import Bools, Ints
+from diurna.core.errors import DiurnaError
+
+# Li & Sano deal rows or people into five parts: one tests, and each of the others validates in turn.
+PAPER_PARTS = 5
+
+
+class Fold(NamedTuple):
+    """Masks over the rows."""
+
+    train: Bools
+    validation: Bools
+    test: Bools
+
+
+def forward_cut(dates: ArrayLike, fraction: float = 0.6) -> pd.Timestamp:
+    """The date of the report that lies this far through the study. Reports from that date on are held out."""
+    ordered = pd.DatetimeIndex(dates).sort_values()
+    return ordered[min(int(fraction * len(ordered)), len(ordered) - 1)]
+
+
+def user_dependent_folds(people: ArrayLike, seed: int) -> list[Fold]:
+    """Li & Sano's four 60/20/20 folds of each person's shuffled days. Optimistic: later days train for earlier."""
+    codes, _ = pd.factorize(np.asarray(people), sort=True)
+    return _paper_folds(_deal(codes, PAPER_PARTS, seed))
+
+
+def user_independent_folds(people: ArrayLike, seed: int) -> list[Fold]:
+    """Li & Sano's four 60/20/20 folds of people."""
+    codes, distinct = pd.factorize(np.asarray(people), sort=True)
+    if len(distinct) < PAPER_PARTS:
+        raise DiurnaError(f"The user-independent split needs {PAPER_PARTS} people, and there are {len(distinct)}.")
+    return _paper_folds(_deal(np.zeros(len(distinct), dtype=int), PAPER_PARTS, seed)[codes])
+
+
+def person_folds(people: ArrayLike, folds: int, seed: int, strata: ArrayLike | None = None) -> list[tuple[Ints, Ints]]:
+    """Training and test rows, as scikit-learn's `cv` takes them, with each person tested exactly once.
+
+    With fewer people than folds, one person is left out at a time. Given the rows' `strata`, such as a
+    diagnosis, people are spread evenly by the highest that they have.
+    """
+    codes, distinct = pd.factorize(np.asarray(people), sort=True)
+    if len(distinct) < 2:
+        raise DiurnaError(f"Holding people out needs at least 2 of them, and there are {len(distinct)}.")
+    stratum = np.zeros(len(distinct), dtype=int)
+    if strata is not None:
+        np.maximum.at(stratum, codes, pd.factorize(np.asarray(strata), sort=True)[0])
+    folds = min(folds, len(distinct))
+    part = _deal(stratum, folds, seed)[codes]
+    return [(np.flatnonzero(part != fold), np.flatnonzero(part == fold)) for fold in range(folds)]
+
+
+def _deal(groups: Ints, parts: int, seed: int) -> Ints:
+    """Shuffle each group and deal it round like cards, so that every part gets an even share of each."""
+    order = np.lexsort([np.random.default_rng(seed).permutation(len(groups)), groups])
+    return np.asarray(np.argsort(order) % parts)
+
+
+def _paper_folds(part: Ints) -> list[Fold]:
+    test = part == 0
+    return [Fold(~test & (part != turn), part == turn, test) for turn in range(1, PAPER_PARTS)]
