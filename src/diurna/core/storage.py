@@ -1,8 +1,12 @@
 """Writing results and reading them back. Nothing here runs code from a file."""
 
+import hashlib
 import json
 import math
-from collections.abc import Mapping
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -58,3 +62,27 @@ def write_arrays(arrays: Mapping[str, NDArray[Any]], path: Path) -> None:
 
 def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
     return dict(load_file(path))
+
+
+def digest(*parts: Any) -> str:
+    """A short name that changes with any of these JSON-like values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:20]
+
+
+@contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """Yield a draft beside `path`, to become a file or a new folder. It takes that name only once complete."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        remove(draft)
+
+
+def remove(path: Path) -> None:
+    """Delete a file or a folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)

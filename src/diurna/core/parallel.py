@@ -1,0 +1,82 @@
+"""One way to spread work: over this machine's cores, or over a Dask cluster that the user names."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from diurna.core.errors import DiurnaError
+from diurna.core.progress import track
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Starting workers takes a second or two, so shorter jobs finish sooner without them.
+WORTH_WORKERS_S = 4.0
+
+_cluster: ContextVar[Any] = ContextVar("cluster", default=None)
+
+
+def map_in_order(function: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
+    """`function` of each item, under a progress bar. Where it ran makes no difference to the results."""
+    client = _cluster.get()
+    results = _on_cluster(client, function, items) if client else _on_this_machine(function, items)
+    return list(track(results, description, total=len(items)))
+
+
+def count_jobs() -> int:
+    """All cores, unless the environment variable DIURNA_JOBS says otherwise."""
+    from joblib import cpu_count
+
+    jobs = os.environ.get("DIURNA_JOBS") or str(cpu_count())
+    if not jobs.isdecimal() or int(jobs) < 1:
+        raise DiurnaError(f"DIURNA_JOBS is {jobs!r}. Set it to a whole number of processes, or unset it.")
+    return int(jobs)
+
+
+def _on_this_machine(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    durations_s: list[float] = []
+    for done, item in enumerate(items):
+        # The first item also pays for imports and compilation, so it says little about the rest.
+        usual_s = sum(durations_s[1:]) / (done - 1) if done > 1 else 0
+        if usual_s * (len(items) - done) > WORTH_WORKERS_S and count_jobs() > 1:
+            from joblib import Parallel, delayed
+
+            workers = Parallel(count_jobs(), return_as="generator", max_nbytes=None)
+            yield from workers(delayed(function)(rest) for rest in items[done:])
+            return
+        start = time.perf_counter()
+        yield function(item)
+        durations_s.append(time.perf_counter() - start)
+
+
+def _on_cluster(client: Any, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    for future in client.map(function, items, pure=False):
+        yield future.result()
+
+
+@contextmanager
+def use_scheduler(address: str | None) -> Iterator[None]:
+    """Inside this block, per-person work runs on the Dask scheduler at `address`, or here if that is None.
+
+    The workers need the same Diurna, and the study and the cache at the same paths.
+    """
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise DiurnaError("A scheduler needs Dask. Install Diurna with its extra: pip install '.[dask]'") from None
+    try:
+        client = Client(address, timeout="10s", set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise DiurnaError(f"No Dask scheduler answers at {address}: {error}. Check the address.") from None
+    token = _cluster.set(client)
+    try:
+        yield
+    finally:
+        _cluster.reset(token)
+        client.close()

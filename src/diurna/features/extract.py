@@ -1,0 +1,119 @@
+"""From a person's signals to their tables. Each row rests on its own local day's samples alone."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.arrays import Floats
+from diurna.core.channels import ACCELERATION
+from diurna.core.local_time import LocalDay
+from diurna.core.quality import Note
+from diurna.core.recording import Signal, Signals
+from diurna.features.minutes import count_by_minute, is_daily_value, level_by_minute, mean_by_minute, restore_zeros
+from diurna.features.summaries import MINUTE_KEYS, main_statistic, summarise_days
+from diurna.settings import Settings
+
+WRIST_CHANNELS = ("eda_us", "temp_c", *ACCELERATION)
+BEAT_CHANNELS = ("rr_ms", "ppg")
+# A sensor that is said to run at 1 Hz may run a little slower.
+SLOWEST_RAW_HZ = 0.9
+RESERVED_NAMES = {*MINUTE_KEYS, "person", "hour", "coverage"}
+
+
+@dataclass
+class DayFeatures:
+    """`values` are the day's own numbers: wrist features, and channels that have one value a day."""
+
+    day: LocalDay
+    minutes: dict[str, Floats] = field(default_factory=dict)
+    values: dict[str, float] = field(default_factory=dict)
+    windows: pd.DataFrame | None = None
+    notes: list[Note] = field(default_factory=list)
+
+
+def extract_day(signals: Signals, day: LocalDay, settings: Settings) -> DayFeatures:
+    features = DayFeatures(day)
+    wrist = {name: signals[name] for name in WRIST_CHANNELS if name in signals}
+    wrist = {name: signal for name, signal in wrist.items() if signal.rate_hz >= SLOWEST_RAW_HZ}
+    beats = {name: signals[name] for name in BEAT_CHANNELS if name in signals}
+    for name, signal in signals.items():
+        if name not in wrist and name not in beats:
+            _add_channel(features, signal, settings)
+    removed = features.minutes["worn"] < 0.5 if "worn" in features.minutes else np.zeros(day.minutes, dtype=bool)
+
+    if wrist:
+        from diurna.features.wrist import wrist_day
+
+        result = wrist_day(wrist | {name: signals[name] for name in {"worn"} & set(signals)}, day, settings.wrist)
+        features.minutes = result.minutes | features.minutes
+        features.values |= result.features
+        features.notes += result.notes
+    if beats:
+        _add_beats(features, beats, settings)
+
+    counts = [name for name in features.minutes if settings.kind_of(name) == "count"]
+    if counts:
+        worn = np.zeros(day.minutes, dtype=bool)
+        for name in set(features.minutes) - set(counts):
+            worn |= features.minutes[name] >= 0.5 if name == "worn" else ~np.isnan(features.minutes[name])
+        features.minutes |= {name: restore_zeros(features.minutes[name], worn) for name in counts}
+    if removed.any():
+        features.notes.append(Note("dropped", "minute", "the device says that it was not worn", int(removed.sum())))
+        for name in set(features.minutes) - {"worn"}:
+            features.minutes[name] = np.where(removed, np.nan, features.minutes[name])
+    return features
+
+
+def _add_channel(features: DayFeatures, signal: Signal, settings: Settings) -> None:
+    kind = settings.kind_of(signal.channel)
+    name = f"{signal.channel}_channel" if signal.channel in RESERVED_NAMES else signal.channel
+    if is_daily_value(signal, features.day):
+        features.values |= {f"{name}_coverage": 1.0, f"{name}_{main_statistic(kind)}": float(signal.values[0])}
+    else:
+        features.minutes[name] = (count_by_minute if kind == "count" else level_by_minute)(signal, features.day)
+
+
+def _add_beats(features: DayFeatures, signals: Signals, settings: Settings) -> None:
+    from diurna.features.windows import recording_windows
+    from diurna.signals.beats import find_beats
+
+    beats = find_beats(signals, settings.beats)
+    features.windows = recording_windows(beats, settings.beats)
+    features.notes += beats.notes
+    refused = features.windows["reason"].value_counts().drop("", errors="ignore")
+    features.notes += [Note("dropped", "window", str(reason), int(count)) for reason, count in refused.items()]
+    day = features.day
+    intervals = Signal("rr_ms", beats.time_ns, beats.rr_ms).between(day.start_ns, day.end_ns)
+    if len(intervals):
+        features.minutes.setdefault("hr_bpm", 60_000 / mean_by_minute(intervals, day))
+
+
+def tabulate(days: Iterable[DayFeatures], settings: Settings) -> tuple[dict[str, pd.DataFrame], list[Note]]:
+    """The `minutes`, `days` and `windows` tables of one or more days, and their dated notes."""
+    days = list(days)
+    dates = pd.DatetimeIndex([one.day.date for one in days]).as_unit("ns")
+    columns = {
+        "time": pd.to_datetime(np.concatenate([one.day.minute_starts_ns for one in days]), unit="ns", utc=True),
+        "date": dates.repeat([one.day.minutes for one in days]),
+        "wall_minute": np.concatenate([one.day.wall_minutes for one in days]),
+    }
+    for name in sorted({name for one in days for name in one.minutes}):
+        columns[name] = np.concatenate([one.minutes.get(name, np.full(one.day.minutes, np.nan)) for one in days])
+    minutes = pd.DataFrame(columns, copy=False)
+
+    summaries = summarise_days(minutes, settings)
+    for row, one in enumerate(days):
+        for name, value in one.values.items():
+            if name not in summaries:
+                summaries[name] = np.full(len(days), np.nan)
+            summaries[name][row] = value
+
+    windows = [(one.day.date, one.windows) for one in days if one.windows is not None and len(one.windows)]
+    window_table = pd.concat([table for _, table in windows], ignore_index=True) if windows else pd.DataFrame()
+    window_dates = pd.DatetimeIndex([date for date, _ in windows]).repeat([len(table) for _, table in windows])
+    window_table.insert(0, "date", window_dates.as_unit("ns"))
+
+    notes = [replace(note, date=one.day.date.date().isoformat()) for one in days for note in one.notes if note.count]
+    return {"minutes": minutes, "days": pd.DataFrame({"date": dates} | summaries), "windows": window_table}, notes

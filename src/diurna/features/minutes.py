@@ -1,0 +1,73 @@
+"""Any channel on the minutes of one local day. A minute with no data is NaN, never zero."""
+
+import numpy as np
+
+from diurna.core.arrays import Bools, Floats, Ints
+from diurna.core.local_time import LocalDay
+from diurna.core.recording import Signal
+
+# People do sit this long without a step: the usual bound on zeros in wear detection (Choi et al. 2011).
+STILL_MINUTES = 90
+# With nothing to show whether the device was on, a silence as long as a night's sleep is still taken for rest.
+NIGHT_MINUTES = 12 * 60
+
+
+def is_daily_value(signal: Signal, day: LocalDay) -> bool:
+    """A lone sample at midnight, which is what a date with no time gives, stands for its whole day."""
+    return len(signal) == 1 and bool(signal.time_ns[0] == day.start_ns)
+
+
+def mean_by_minute(signal: Signal, day: LocalDay) -> Floats:
+    totals, samples = _by_minute(signal, day)
+    return totals / np.where(samples, samples, np.nan)
+
+
+def level_by_minute(signal: Signal, day: LocalDay) -> Floats:
+    """Each minute's mean. In a slower series a sample holds for the series' usual step, if that is within an hour."""
+    means = mean_by_minute(signal, day)
+    held = np.flatnonzero(~np.isnan(means))
+    step = int(np.sort(np.diff(held))[(len(held) - 2) // 2]) if len(held) > 2 else 1
+    return _spread(means[held], held, _lengths(held, step, day), day) if 1 < step <= 60 else means
+
+
+def count_by_minute(signal: Signal, day: LocalDay) -> Floats:
+    """Each minute's sum. The count of a longer epoch, up to an hour, is shared evenly among its minutes."""
+    totals, samples = _by_minute(signal, day)
+    held = np.flatnonzero(samples)
+    step = int(np.gcd.reduce(np.diff(held), initial=60)) if len(held) > 1 else 1
+    lengths = _lengths(held, step, day)
+    return _spread(totals[held] / lengths, held, lengths, day)
+
+
+def restore_zeros(counts: Floats, worn: Bools) -> Floats:
+    """Put back the zeros that a device left out, given the minutes in which other channels show it `worn`.
+
+    A series that states zeros, or that is nearly unbroken, leaves none out: its gaps stay missing.
+    """
+    held = np.flatnonzero(~np.isnan(counts))
+    if not len(held) or not counts[held].all() or len(held) >= max(60, 0.8 * (held[-1] - held[0] + 1)):
+        return counts
+    wear_is_known = worn[held].mean() >= 0.5
+    bounds = np.concatenate([[-1], held, [len(counts)]])
+    silence = np.repeat(np.diff(bounds) - 1, np.diff(bounds))[: len(counts)]
+    at_rest = worn | (silence <= (STILL_MINUTES if wear_is_known else NIGHT_MINUTES))
+    return np.where(np.isnan(counts) & at_rest, 0.0, counts)
+
+
+def _by_minute(signal: Signal, day: LocalDay) -> tuple[Floats, Ints]:
+    starts = np.searchsorted(signal.time_ns, day.minute_starts_ns)
+    samples = np.append(starts[1:], len(signal)) - starts
+    totals = np.zeros(day.minutes)
+    totals[samples > 0] = np.add.reduceat(signal.values, starts[samples > 0])
+    return totals, samples
+
+
+def _lengths(held: Ints, step: int, day: LocalDay) -> Ints:
+    return np.asarray(np.minimum(np.append(held[1:], day.minutes) - held, step))
+
+
+def _spread(values: Floats, starts: Ints, lengths: Ints, day: LocalDay) -> Floats:
+    minutes = np.full(day.minutes, np.nan)
+    within = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    minutes[np.repeat(starts, lengths) + within] = np.repeat(values, lengths)
+    return minutes

@@ -1,0 +1,213 @@
+"""One person's cached tables. Only the days whose files changed are computed again."""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock
+
+from diurna.core.errors import DiurnaError
+from diurna.core.local_time import LocalDay, local_days
+from diurna.core.quality import Note
+from diurna.core.recording import Clock, Signal, Signals
+from diurna.core.storage import digest, read_json, remove, written_whole
+from diurna.features.extract import DayFeatures, extract_day, tabulate
+from diurna.features.summaries import MINUTE_KEYS, summarise_hours
+from diurna.signals.stitch import stitch
+from diurna.study.cache import CachedFile, PersonSource, load_signals, refresh_files
+
+# Days are loaded together up to this many samples, which bounds memory however long the person took part.
+BATCH_SAMPLES = 4_000_000
+
+EMPTY_COLUMNS = {
+    "minutes": dict(zip(MINUTE_KEYS, ["datetime64[ns, UTC]", "datetime64[ns]", "int64"], strict=True)),
+    "days": {"date": "datetime64[ns]", "coverage": "float64"},
+    "windows": {"date": "datetime64[ns]"},
+}
+
+
+@dataclass(frozen=True)
+class PersonFeatures:
+    """A person's tables, each read from the cache when first asked for. `folder` is None with no dated samples."""
+
+    source: PersonSource
+    files: list[CachedFile]
+    folder: Path | None
+
+    @property
+    def person(self) -> str:
+        return self.source.person
+
+    @property
+    def timezone(self) -> str:
+        return self.source.zone
+
+    @property
+    def clocks(self) -> set[Clock]:
+        return {clock for file in self.files for clock in file.clocks}
+
+    @property
+    def raw_channels(self) -> list[str]:
+        return sorted({chunk[0] for file in self.files if file.samples_by_date for chunk in file.chunks})
+
+    @cached_property
+    def minutes(self) -> pd.DataFrame:
+        """`time`, `date`, `wall_minute` and the channels, for every minute of each day that has data."""
+        self.require_timezone()
+        return self.read_table("minutes")
+
+    @cached_property
+    def hours(self) -> pd.DataFrame:
+        return summarise_hours(self.minutes, self.source.settings)
+
+    @cached_property
+    def days(self) -> pd.DataFrame:
+        self.require_timezone()
+        return self.read_table("days")
+
+    @cached_property
+    def windows(self) -> pd.DataFrame:
+        """The 90 s windows of heartbeats. With no beats there are no rows, and no column but `date`."""
+        return self.read_table("windows")
+
+    @property
+    def notes(self) -> list[Note]:
+        daily = [Note(**note) for note in read_json(self.folder / "days.json")["notes"]] if self.folder else []
+        notes = [note for file in self.files for note in file.notes] + daily
+        return [replace(note, person=self.person) for note in notes]
+
+    def local_days(self) -> list[LocalDay]:
+        return local_days(pd.DatetimeIndex(sorted(_day_keys(self.files))).as_unit("ns"), self.timezone)
+
+    def signals(self, start_ns: int, end_ns: int, channels: Collection[str] | None = None) -> Signals:
+        """The samples of all files in a span of time, with overlaps counted once."""
+        return _stitch(self._parts(start_ns, end_ns, channels), start_ns, end_ns)[0]
+
+    def require_timezone(self) -> None:
+        """Refuse to guess where UTC times have to be set on local days."""
+        if self.source.timezone is None and "utc" in self.clocks:
+            name = next(file.name for file in self.files if "utc" in file.clocks)
+            raise DiurnaError(
+                f"{name} gives UTC times, and the local time zone is unknown. Name it in study.toml, as in "
+                'timezone = "America/Chicago", in a timezone column of people.csv, or with --timezone.'
+            )
+
+    def read_table(self, name: str) -> pd.DataFrame:
+        if self.folder is None:
+            return pd.DataFrame({column: pd.Series(dtype=kind) for column, kind in EMPTY_COLUMNS[name].items()})
+        try:
+            with pq.ParquetFile(self.folder / f"{name}.parquet") as parquet:
+                return parquet.read(use_threads=False).to_pandas(use_threads=False)
+        except FileNotFoundError:
+            raise DiurnaError(f"The recordings of {self.person} changed during this run. Run it again.") from None
+
+    def extract(self, days: list[LocalDay]) -> Iterator[DayFeatures]:
+        """These days' features, computed from the cached samples."""
+        for batch in self._batches(days):
+            parts = self._parts(batch[0].start_ns, batch[-1].end_ns)
+            for day in batch:
+                signals, notes = _stitch(parts, day.start_ns, day.end_ns)
+                features = extract_day(signals, day, self.source.settings)
+                features.notes += notes
+                yield features
+
+    def _batches(self, days: list[LocalDay]) -> Iterator[list[LocalDay]]:
+        samples: dict[str, int] = {}
+        for file in self.files:
+            for date, count in file.samples_by_date.items():
+                samples[date] = samples.get(date, 0) + count
+        batch: list[LocalDay] = []
+        load = 0
+        for day in days:
+            count = samples[day.date.date().isoformat()]
+            if batch and (load + count > BATCH_SAMPLES or batch[-1].end_ns != day.start_ns):
+                yield batch
+                batch, load = [], 0
+            batch.append(day)
+            load += count
+        if batch:
+            yield batch
+
+    def _parts(self, start_ns: int, end_ns: int, channels: Collection[str] | None = None) -> list[Signal]:
+        dated = [file for file in self.files if file.samples_by_date]
+        return [signal for file in dated for signal in load_signals(self.source, file, start_ns, end_ns, channels)]
+
+
+def _stitch(parts: list[Signal], start_ns: int, end_ns: int) -> tuple[Signals, list[Note]]:
+    by_channel: dict[str, list[Signal]] = {}
+    for part in parts:
+        if part.time_ns.size and part.time_ns[0] < end_ns and part.time_ns[-1] >= start_ns:
+            inside = part.between(start_ns, end_ns)
+            if len(inside):
+                by_channel.setdefault(part.channel, []).append(inside)
+    stitched = {channel: stitch(by_channel[channel]) for channel in sorted(by_channel)}
+    notes = [note for _, notes in stitched.values() for note in notes]
+    return {channel: signal for channel, (signal, _) in stitched.items() if len(signal)}, notes
+
+
+def _day_keys(files: list[CachedFile]) -> dict[str, str]:
+    """For each date, a name that changes whenever a file with samples on that date does."""
+    keys: dict[str, str] = {}
+    for file in files:
+        for date in file.samples_by_date:
+            keys[date] = keys.get(date, "") + file.key
+    return keys
+
+
+def refresh_person(source: PersonSource) -> PersonFeatures:
+    """Bring the person's cache up to date. A finished set of tables is never changed, only replaced."""
+    source.cache.mkdir(parents=True, exist_ok=True)
+    with FileLock(source.cache / "lock"):
+        files = refresh_files(source)
+        keys = _day_keys(files)
+        versions = source.cache / digest(source.settings.model_dump(mode="json", include={"wrist", "beats"}))
+        versions.mkdir(exist_ok=True)
+        person = PersonFeatures(source, files, versions / digest(keys) if keys else None)
+        if {"utc", "local"} <= person.clocks:
+            person.require_timezone()
+        older = [path for path in versions.iterdir() if path != person.folder]
+        if person.folder and not person.folder.exists():
+            previous = next((path for path in older if path.suffix != ".part"), None)
+            with written_whole(person.folder) as draft:
+                _write_tables(replace(person, folder=previous), keys, draft)
+        for path in older:
+            # Renamed first, so that a kill leaves no half-deleted version to be taken for a whole one.
+            remove(path.rename(path.with_suffix(".part")))
+    return person
+
+
+def _write_tables(previous: PersonFeatures, keys: dict[str, str], folder: Path) -> None:
+    before = read_json(previous.folder / "days.json") if previous.folder else {"keys": {}, "notes": []}
+    kept = {date for date, key in keys.items() if before["keys"].get(date) == key}
+    days = [day for day in previous.local_days() if day.date.date().isoformat() not in kept]
+    tables, notes = tabulate(previous.extract(days), previous.source.settings) if days else ({}, [])
+    notes = [Note(**note) for note in before["notes"] if note["date"] in kept] + notes
+
+    folder.mkdir()
+    for name in EMPTY_COLUMNS:
+        table = tables.get(name)
+        if kept:
+            old = previous.read_table(name)
+            old = old if len(kept) == len(before["keys"]) else old[old["date"].isin(pd.DatetimeIndex(sorted(kept)))]
+            table = _join(old, table)
+        assert table is not None
+        if name != "windows":
+            table = table[
+                [*EMPTY_COLUMNS[name], *sorted(set(table.columns[table.notna().any()]) - {*EMPTY_COLUMNS[name]})]
+            ]
+        arrow = pa.Table.from_pandas(table, preserve_index=False, nthreads=1).replace_schema_metadata()
+        pq.write_table(
+            arrow, folder / f"{name}.parquet", compression="lz4", use_dictionary=False, write_statistics=False
+        )
+    content = {"keys": keys, "notes": sorted(notes, key=lambda note: note.date)}
+    (folder / "days.json").write_text(json.dumps(content, default=vars), encoding="utf-8")
+
+
+def _join(old: pd.DataFrame, new: pd.DataFrame | None) -> pd.DataFrame:
+    filled = [table for table in (old, new) if table is not None and len(table)]
+    return pd.concat(filled).sort_values("date", kind="stable") if filled else old[["date"]]

@@ -1,0 +1,94 @@
+"""The features of a whole study. Only the day table is held in memory; the rest is read a person at a time."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TypeVar
+
+import pandas as pd
+import pyarrow.parquet as pq
+
+from diurna.core.parallel import map_in_order
+from diurna.core.quality import Note, quality_table
+from diurna.core.storage import digest, remove
+from diurna.features.person import PersonFeatures, refresh_person
+from diurna.features.summaries import MINUTE_KEYS
+from diurna.study.cache import PersonSource, study_cache_folder
+from diurna.study.folder import Study
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class StudyFeatures:
+    """`channels` are the columns of the minute tables, over all people."""
+
+    study: Study
+    cache_folder: Path
+    channels: list[str]
+    quality: pd.DataFrame
+    _people: dict[str, PersonFeatures]
+    _days: pd.DataFrame
+
+    @cached_property
+    def days(self) -> pd.DataFrame:
+        """A row for each person and local date with any sample."""
+        for person in self._people.values():
+            person.require_timezone()
+        return self._days
+
+    def person(self, person: str) -> PersonFeatures:
+        # A copy, so that the tables it loads are freed with it.
+        return replace(self._people[person])
+
+    def map_people(
+        self, function: Callable[[PersonFeatures], Result], description: str, people: Iterable[str] | None = None
+    ) -> list[Result]:
+        """`function` of each person, in order, on all cores or on the cluster."""
+        chosen = [self._people[person] for person in (self._people if people is None else people)]
+        return map_in_order(partial(_apply_to_copy, function), chosen, description)
+
+
+def build_features(study: Study) -> StudyFeatures:
+    """Read what is new in the study's recordings, and return everyone's features."""
+    cache = study_cache_folder(study.path)
+    sources = [
+        PersonSource(
+            person,
+            folder.absolute() if (folder := study.recording_folder(person)) else None,
+            (study.path if study.path.is_dir() else study.path.parent).absolute(),
+            cache / "people" / digest(person),
+            study.settings,
+            study.timezone(person),
+            study.clock_shift_ns(person),
+        )
+        for person in study.people.index
+    ]
+    # Whoever has left the study leaves the cache too.
+    for withdrawn in set(cache.glob("people/*")) - {source.cache for source in sources}:
+        remove(withdrawn)
+
+    people, days, channels, notes = zip(*map_in_order(_refresh, sources, "Reading recordings"), strict=True)
+    table = pd.concat(days, keys=study.people.index, names=["person"]).reset_index("person").reset_index(drop=True)
+    keys = ["person", "date", "coverage"]
+    return StudyFeatures(
+        study,
+        cache,
+        sorted(set().union(*channels) - set(MINUTE_KEYS)),
+        quality_table([*study.notes, *(note for theirs in notes for note in theirs)]),
+        {person.person: person for person in people},
+        table[[*keys, *sorted(set(table.columns) - set(keys))]],
+    )
+
+
+def _refresh(source: PersonSource) -> tuple[PersonFeatures, pd.DataFrame, list[str], list[Note]]:
+    person = refresh_person(source)
+    if person.folder is None:
+        note = Note("noted", "person", "no recording with a clock time", person=source.person)
+        return person, person.read_table("days"), [], [*person.notes, note]
+    return person, person.read_table("days"), pq.read_schema(person.folder / "minutes.parquet").names, person.notes
+
+
+def _apply_to_copy(function: Callable[[PersonFeatures], Result], person: PersonFeatures) -> Result:
+    return function(replace(person))

@@ -1,0 +1,88 @@
+"""Masked summaries of the minute table: by hour, by day and by the paper's four periods."""
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.arrays import Floats, Ints
+from diurna.core.channels import Kind
+from diurna.core.local_time import PERIODS
+from diurna.settings.study import StudySettings
+
+MINUTE_KEYS = ["time", "date", "wall_minute"]
+STATISTICS: dict[Kind, tuple[str, ...]] = {"level": ("mean", "sd", "min", "max"), "count": ("sum", "mean", "sd", "max")}
+
+
+def channels_in(minutes: pd.DataFrame) -> list[str]:
+    return [column for column in minutes.columns if column not in MINUTE_KEYS]
+
+
+def main_statistic(kind: Kind) -> str:
+    return STATISTICS[kind][0]
+
+
+def summarise_hours(minutes: pd.DataFrame, settings: StudySettings) -> pd.DataFrame:
+    """A row a local hour: a level's mean or a count's sum, and the share of minutes with any data.
+
+    The hour that repeats when the clocks go back has two rows, which differ in `time`.
+    """
+    wall_minute = minutes["wall_minute"].to_numpy()
+    starts = _run_starts(minutes["date"].to_numpy().view(np.int64) + np.cumsum(wall_minute % 60 == 0))
+    hours = {key: minutes[key].array[starts] for key in ("time", "date")}
+    hours |= {"hour": wall_minute[starts] // 60, "coverage": _coverage(minutes, starts)}
+    for channel in channels_in(minutes):
+        hours[channel] = _summarise(minutes[channel].to_numpy(), starts)[main_statistic(settings.kind_of(channel))]
+    return pd.DataFrame(hours)
+
+
+def summarise_days(minutes: pd.DataFrame, settings: StudySettings) -> dict[str, Floats]:
+    """Columns with an entry for each date of `minutes`, named like `steps_sum` and `steps_3h_10h_sum`."""
+    day_starts = _run_starts(minutes["date"].to_numpy().view(np.int64))
+    day = np.searchsorted(day_starts, np.arange(len(minutes)), "right") - 1
+    period = np.searchsorted([60 * end for _, end in PERIODS.values()], minutes["wall_minute"].to_numpy(), "right")
+    # Clocks that go back can enter a period twice, so its minutes are gathered first.
+    cell = day * len(PERIODS) + period
+    order = np.argsort(cell, kind="stable")
+    period_starts = _run_starts(cell[order])
+
+    columns = {"coverage": _coverage(minutes, day_starts)}
+    for channel in channels_in(minutes):
+        values, statistics = minutes[channel].to_numpy(), STATISTICS[settings.kind_of(channel)]
+        by_day, by_period = _summarise(values, day_starts), _summarise(values[order], period_starts)
+        columns |= {f"{channel}_{name}": by_day[name] for name in ("coverage", *statistics)}
+        for index, period_name in enumerate(PERIODS):
+            columns |= {
+                f"{channel}_{period_name}_{name}": by_period[name][index :: len(PERIODS)] for name in statistics
+            }
+    return columns
+
+
+def _run_starts(labels: Ints) -> Ints:
+    return np.flatnonzero(np.diff(labels, prepend=labels[:1] - 1))
+
+
+def _coverage(minutes: pd.DataFrame, starts: Ints) -> Floats:
+    covered = np.zeros(len(minutes))
+    for channel in channels_in(minutes):
+        values = minutes[channel].to_numpy()
+        covered[values >= 0.5 if channel == "worn" else ~np.isnan(values)] = 1
+    return np.asarray(np.add.reduceat(covered, starts) / np.diff(starts, append=len(minutes)))
+
+
+def _summarise(values: Floats, starts: Ints) -> dict[str, Floats]:
+    """Statistics of the values present in each run of rows. All are NaN for a run with none."""
+    present = ~np.isnan(values)
+    lengths = np.diff(starts, append=len(values))
+    count = np.add.reduceat(present.astype(float), starts)
+    count[count == 0] = np.nan
+    total = np.add.reduceat(np.where(present, values, 0), starts) + 0 * count
+    mean = total / count
+    squares = np.where(present, values - np.repeat(mean, lengths), 0) ** 2
+    return {
+        "coverage": count / lengths,
+        # An epoch's count was shared among its minutes, and should add up to a round number again.
+        "sum": total.round(6),
+        "mean": mean,
+        "sd": np.sqrt(np.add.reduceat(squares, starts) / count),
+        "min": np.fmin.reduceat(values, starts),
+        "max": np.fmax.reduceat(values, starts),
+    }

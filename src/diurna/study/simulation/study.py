@@ -1,0 +1,60 @@
+"""A whole simulated study, put together from parts."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.errors import DiurnaError
+from diurna.core.storage import write_csv
+
+Part = Literal["ratings", "wrist", "segments", "cohort"]
+
+TIMEZONE = "America/Chicago"
+# Two months from here take in a change of the clocks.
+FIRST_DATE = "2024-02-05"
+BIG_FIVE = ("openness", "conscientiousness", "extraversion", "agreeableness", "neuroticism")
+
+
+def simulate_study(
+    folder: str | Path,
+    parts: Sequence[Part] = ("ratings", "segments", "cohort"),
+    *,
+    people: int = 40,
+    days: int = 60,
+    effect: float = 1.0,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Write a study into a new folder, and return each part's planted truth.
+
+    The parts are daily `ratings` with minute-level channels, ratings with raw `wrist` signals instead,
+    laboratory `segments`, and a `cohort` with heartbeats and PHQ-9 scores. `effect` scales all that the
+    sensors know about the labels: at 0 they know nothing.
+    """
+    folder = Path(folder)
+    if {"ratings", "wrist"} <= set(parts):
+        raise DiurnaError("The parts 'ratings' and 'wrist' both write reports.csv. Choose one.")
+    if folder.exists() and any(folder.iterdir()):
+        raise DiurnaError(f"{folder} is not empty. Give the simulated study a new folder.")
+    rng = np.random.default_rng(seed)
+    profiles = pd.DataFrame(
+        {"gender": rng.choice(["female", "male"], people), "age": rng.integers(18, 40, people)}
+        | {trait: rng.normal(30, 6, people).round() for trait in BIG_FIVE},
+        index=pd.Index([f"p{number:0{len(str(people))}}" for number in range(1, people + 1)], name="person"),
+    )
+    for person in profiles.index:
+        (folder / "recordings" / person).mkdir(parents=True)
+    write_csv(profiles.reset_index(), folder / "people.csv")
+    (folder / "study.toml").write_text(f'timezone = "{TIMEZONE}"\n', encoding="utf-8")
+
+    dates = pd.date_range(FIRST_DATE, periods=days, unit="ns")
+    truth = {}
+    for part in parts:
+        add = getattr(import_module(f"diurna.study.simulation.{part}"), f"add_{part}")
+        # Each part has its own stream, so that none repeats another's random numbers.
+        part_seed = int(np.random.default_rng([seed, *part.encode()]).integers(2**31))
+        truth[part] = add(folder, profiles, dates, TIMEZONE, effect, part_seed)
+    return truth
