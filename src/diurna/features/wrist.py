@@ -1,0 +1,79 @@
+"""One day of raw conductance, temperature and acceleration, cleaned and summarised."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from diurna.core.arrays import Floats
+from diurna.core.channels import ACCELERATION
+from diurna.core.local_time import LocalDay
+from diurna.core.quality import Note
+from diurna.core.recording import Signal, Signals
+from diurna.features.crafted import crafted_features
+from diurna.settings.wrist import WristSettings
+from diurna.signals.by_minute import ByMinute
+from diurna.signals.conductance import clean_conductance
+from diurna.signals.masking import drop, drop_missing
+from diurna.signals.motion import acceleration_magnitude
+from diurna.signals.resampling import PAPER_RATE_HZ, at_most, find_runs
+from diurna.signals.responses import SLOWEST_RATE_HZ
+from diurna.signals.temperature import clean_temperature
+from diurna.signals.wear import drop_off_wrist, reported_wear, worn_minutes
+
+
+@dataclass(frozen=True)
+class WristDay:
+    """`minutes` has a value for each minute of the day, for the channels given, and `worn`. NaN is missing."""
+
+    minutes: dict[str, Floats]
+    features: dict[str, float]
+    notes: list[Note]
+
+
+def wrist_day(signals: Signals, day: LocalDay, settings: WristSettings) -> WristDay:
+    """From any of `eda_us`, `temp_c` and acceleration (three axes, or `acc_g`), sorted, at 1 Hz or faster.
+
+    A `worn` channel, where it has a value, overrules what the sensors suggest.
+    """
+    notes: list[Note] = []
+
+    def noted(result: tuple[Signal, list[Note]]) -> Signal:
+        notes.extend(result[1])
+        return result[0]
+
+    def given(channel: str) -> ByMinute:
+        absent = Signal(channel, np.empty(0, dtype=np.int64), np.empty(0))
+        return ByMinute(noted(drop_missing(signals.get(channel, absent))), day)
+
+    eda, temp, acc = given("eda_us"), given("temp_c"), ByMinute(noted(acceleration_magnitude(signals)), day)
+    motion_g = acc.mean_deviation()
+    worn = worn_minutes(eda, temp, acc, motion_g, settings)
+    if "worn" in signals:
+        reported = reported_wear(signals["worn"], day)
+        worn = np.where(np.isnan(reported), worn, reported)
+    contact = _contact(eda, worn, settings)
+
+    def on_wrist(minutes: ByMinute) -> Signal:
+        return noted(drop_off_wrist(minutes, worn)) if settings.mask_off_wrist else minutes.signal
+
+    clean_eda = ByMinute(noted(_fast_enough(noted(clean_conductance(on_wrist(eda), settings)))), day)
+    clean_temp = ByMinute(noted(clean_temperature(on_wrist(temp), settings)), day)
+    clean_acc = ByMinute(at_most(on_wrist(acc), PAPER_RATE_HZ), day)
+    features, feature_notes = crafted_features(clean_eda, clean_temp, clean_acc, contact, day, settings)
+
+    minutes = {name: clean.mean() for name, clean in (("eda_us", clean_eda), ("temp_c", clean_temp)) if name in signals}
+    if "acc_g" in signals or all(axis in signals for axis in ACCELERATION):
+        minutes |= {"acc_g": clean_acc.mean(), "motion_g": np.where(clean_acc.recorded, motion_g, np.nan)}
+    return WristDay(minutes | {"worn": worn}, features, notes + feature_notes)
+
+
+def _contact(eda: ByMinute, worn: Floats, settings: WristSettings) -> Floats:
+    """The share of each minute in which the electrodes were on skin. NaN where nothing was recorded."""
+    on_skin = eda.reduce(np.add, eda.signal.values >= settings.min_contact_us) * worn
+    return on_skin / (60 * find_runs(eda.signal).rate_hz)
+
+
+def _fast_enough(eda: Signal) -> tuple[Signal, list[Note]]:
+    """Masking can leave a few scattered samples, in which no response could be seen."""
+    too_sparse = find_runs(eda).rate_hz < SLOWEST_RATE_HZ
+    return drop(eda, np.full(len(eda), too_sparse), "too far from the next sample")

@@ -1,0 +1,47 @@
+"""Cleaning skin conductance."""
+
+import numpy as np
+
+from diurna.core.arrays import Ints
+from diurna.core.quality import Note
+from diurna.core.recording import SECOND_NS, Signal
+from diurna.settings.wrist import WristSettings
+from diurna.signals.masking import drop_around, drop_missing
+from diurna.signals.resampling import PAPER_RATE_HZ, at_most, find_runs, low_pass
+
+# Sweat can raise conductance quickly, but it dries slowly: a sudden fall is the electrode moving.
+FASTEST_CHANGE_US_PER_S = 10
+FASTEST_FALL_SHARE_PER_S = 0.5
+SMALLEST_FALL_US = 0.05
+# Above 4 Hz a jump still takes a single sample, so the limits for one sample shrink no further.
+SHORTEST_JUMP_S = 0.25
+# In medians of the absolute change between samples: about 5.4 standard deviations of white noise.
+NOISE_MULTIPLE = 8
+
+
+def clean_conductance(signal: Signal, settings: WristSettings | None = None) -> tuple[Signal, list[Note]]:
+    """Conductance in µS at no more than 8 Hz, without its artifacts, through Li & Sano's FIR filter."""
+    settings = settings or WristSettings()
+    signal, notes = drop_missing(signal)
+    signal = at_most(signal, PAPER_RATE_HZ)
+    if settings.mask_artifacts:
+        no_contact = np.flatnonzero(signal.values < settings.min_contact_us)
+        signal, contact_notes = drop_around(signal, no_contact, "the electrodes did not touch the skin")
+        signal, jump_notes = drop_around(signal, _jumps(signal), "conductance jumped faster than skin can")
+        notes += contact_notes + jump_notes
+    return low_pass(signal, settings.eda_cutoff_hz, settings.eda_filter_order / PAPER_RATE_HZ), notes
+
+
+def _jumps(signal: Signal) -> Ints:
+    runs = find_runs(signal)
+    if np.isnan(runs.rate_hz):
+        return np.empty(0, dtype=np.int64)
+    change_us = np.diff(signal.values)
+    change_us[runs.bounds[1:-1] - 1] = 0
+    size_us = np.abs(change_us)
+    noise_us = NOISE_MULTIPLE * np.median(size_us[:: len(size_us) // 5000 | 1])
+    at = np.flatnonzero(size_us > max(SMALLEST_FALL_US, noise_us))
+    step_s = np.maximum((signal.time_ns[at + 1] - signal.time_ns[at]) / SECOND_NS, SHORTEST_JUMP_S)
+    too_fast = size_us[at] > FASTEST_CHANGE_US_PER_S * step_s
+    falls = -change_us[at] > FASTEST_FALL_SHARE_PER_S * step_s * signal.values[at]
+    return at[too_fast | falls]

@@ -1,0 +1,75 @@
+"""Acceleration: its magnitude, steps and jolts, by the rules of EDA Explorer (Taylor et al. 2015)."""
+
+import functools
+
+import numpy as np
+
+from diurna.core.arrays import Floats, Ints
+from diurna.core.channels import ACCELERATION
+from diurna.core.quality import Note
+from diurna.core.recording import Signal, Signals
+from diurna.settings.wrist import WristSettings
+from diurna.signals.masking import drop_missing
+from diurna.signals.resampling import find_runs, low_pass
+
+SLOWEST_STEP_RATE_HZ = 4
+STEP_JOLT_G = 0.3
+STEP_REACH_S = 0.5
+STEP_FILTER_S = 32
+
+
+def acceleration_magnitude(signals: Signals) -> tuple[Signal, list[Note]]:
+    """`acc_g`: the root sum of squares wherever all three axes have a sample, or else that channel as given."""
+    axes = [signals[name] for name in ACCELERATION if name in signals]
+    if len(axes) == 3:
+        x, y, z = shared = _at_shared_times(axes)
+        squares = x.values * x.values
+        squares += y.values * y.values
+        squares += z.values * z.values
+        magnitude = Signal("acc_g", x.time_ns, np.sqrt(squares, out=squares), x.clock)
+        unmatched = [len(axis) - len(kept) for axis, kept in zip(axes, shared, strict=True)]
+    else:
+        magnitude = signals.get("acc_g", Signal("acc_g", np.empty(0, dtype=np.int64), np.empty(0)))
+        unmatched = [len(axis) for axis in axes]
+    magnitude, notes = drop_missing(magnitude)
+    for axis, count in zip(axes, unmatched, strict=True):
+        if count:
+            notes.append(Note("dropped", "sample", "another axis has no sample at that time", count, axis.channel))
+    return magnitude, notes
+
+
+def _at_shared_times(axes: list[Signal]) -> list[Signal]:
+    times = [axis.time_ns for axis in axes]
+    if all(other is times[0] or np.array_equal(other, times[0]) for other in times[1:]):
+        return axes
+    shared_ns = functools.reduce(np.intersect1d, times)
+    return [axis.take(np.searchsorted(axis.time_ns, shared_ns)) for axis in axes]
+
+
+def jolts(magnitude: Signal) -> Floats:
+    """Each sample's absolute change from the one before, in g. The first of a run has 0."""
+    change_g = np.zeros(len(magnitude))
+    np.subtract(magnitude.values[1:], magnitude.values[:-1], out=change_g[1:])
+    change_g[find_runs(magnitude).bounds[:-1]] = 0
+    return np.abs(change_g, out=change_g)
+
+
+def find_steps(magnitude: Signal, settings: WristSettings | None = None) -> Ints:
+    """The times of troughs with a jolt beside them, in a magnitude at 4 to 8 Hz: an index, not a pedometer."""
+    settings = settings or WristSettings()
+    runs = find_runs(magnitude)
+    strong = np.flatnonzero(jolts(magnitude) > STEP_JOLT_G)
+    if not len(strong):
+        return np.empty(0, dtype=np.int64)
+    reach = max(round(STEP_REACH_S * runs.rate_hz), 1)
+    near = np.zeros(len(magnitude), dtype=bool)
+    run = np.searchsorted(runs.bounds, strong, side="right")
+    first, last = runs.bounds[run - 1], runs.bounds[run] - 1
+    for shift in range(-reach, reach):
+        near[np.clip(strong + shift, first, last)] = True
+    near[runs.bounds[:-1]] = near[runs.bounds[1:] - 1] = False
+    # The long filter is costly, so it runs only where a step could be, and on the sample to either side.
+    at = np.flatnonzero(near | np.roll(near, 1) | np.roll(near, -1))
+    smooth = low_pass(magnitude, settings.step_cutoff_hz, STEP_FILTER_S, at).values
+    troughs = at[1:-1][(smooth[1:-1] < smooth[:-2]) & (smooth[1:-1] < smooth[2:])]
+    return magnitude.time_ns[troughs[near[troughs]]]

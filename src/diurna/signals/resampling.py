@@ -1,0 +1,127 @@
+"""Filtering and resampling of sorted signals. Nothing here reaches across a gap."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from diurna.core.arrays import Floats, Ints
+from diurna.core.recording import SECOND_NS, Signal
+
+PAPER_RATE_HZ = 8
+# Real clocks drift and real streams lose samples, so rates this close count as the same.
+RATE_TOLERANCE = 0.1
+# A shorter pause is jitter or a lost sample.
+GAP_STEPS = 2.5
+SHORTEST_GAP_NS = 1_250_000_000
+
+
+@dataclass(frozen=True)
+class Runs:
+    """The stretches between gaps: run k is samples `bounds[k]` up to `bounds[k + 1]`.
+
+    `rate_hz` is the mean within runs, which rounded or bunched time stamps do not bias. It is NaN with
+    fewer than two samples.
+    """
+
+    bounds: Ints
+    rate_hz: float
+
+
+def find_runs(signal: Signal) -> Runs:
+    if len(signal) < 2:
+        return Runs(np.arange(len(signal) + 1), np.nan)
+    longest_step_ns = int(max(GAP_STEPS * signal.step_ns, SHORTEST_GAP_NS))
+    bounds = np.r_[0, np.flatnonzero(np.diff(signal.time_ns) > longest_step_ns) + 1, len(signal)]
+    span_ns = int((signal.time_ns[bounds[1:] - 1] - signal.time_ns[bounds[:-1]]).sum())
+    return Runs(bounds, (len(signal) - len(bounds) + 1) * SECOND_NS / span_ns if span_ns else np.nan)
+
+
+def reaches(rate_hz: float, wanted_hz: float) -> bool:
+    """Whether a measured rate is as good as a nominal one."""
+    return rate_hz >= wanted_hz * (1 - RATE_TOLERANCE)
+
+
+def low_pass(signal: Signal, cutoff_hz: float, span_s: float, at: Ints | None = None) -> Signal:
+    """A Hamming-window FIR filter with no delay, over all samples or at those indexed by `at`.
+
+    Each run's end values stand in for what lies beyond it.
+    """
+    runs = find_runs(signal)
+    taps = np.ones(1)
+    if cutoff_hz < runs.rate_hz / 2:
+        half = round(span_s * runs.rate_hz / 2)
+        taps = np.sinc(2 * cutoff_hz / runs.rate_hz * np.arange(-half, half + 1)) * np.hamming(2 * half + 1)
+    return _filtered(signal, runs, taps, signal.time_ns if at is None else signal.time_ns[at])
+
+
+def resample(signal: Signal, rate_hz: float) -> Signal:
+    """Gaussian anti-aliasing, then linear interpolation, as in Li & Sano.
+
+    Time since 1970 is cut into slots of 1 / `rate_hz`. Each slot that a run covers gets one sample, at the
+    middle of the samples that it replaces.
+    """
+    runs = find_runs(signal)
+    if np.isnan(runs.rate_hz):
+        return signal.take(slice(0))
+    step_ns, slot_ns = round(SECOND_NS / runs.rate_hz), round(SECOND_NS / rate_hz)
+    offset_ns = max(slot_ns - step_ns, 0) // 2
+    first_slots = -((offset_ns + step_ns // 2 - signal.time_ns[runs.bounds[:-1]]) // slot_ns)
+    last_slots = (signal.time_ns[runs.bounds[1:] - 1] + max(step_ns // 2, step_ns - slot_ns) - offset_ns) // slot_ns
+    counts = np.maximum(last_slots - first_slots + 1, 0)
+    slots = np.arange(counts.sum()) + np.repeat(first_slots - (np.cumsum(counts) - counts), counts)
+    sigma = (slot_ns / step_ns - 1) / 2
+    half = max(round(4 * sigma), 0)
+    taps = np.exp(-0.5 * (np.arange(-half, half + 1) / sigma) ** 2) if half else np.ones(1)
+    return _filtered(signal, runs, taps, slots * slot_ns + offset_ns)
+
+
+def at_most(signal: Signal, rate_hz: float) -> Signal:
+    """The signal resampled if it is faster than `rate_hz`, and otherwise as it is."""
+    faster = find_runs(signal).rate_hz > rate_hz * (1 + RATE_TOLERANCE)
+    return resample(signal, rate_hz) if faster else signal
+
+
+def kernel_input(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+    """A read-only contiguous view, so that a kernel is compiled once whatever array it is given."""
+    view = np.ascontiguousarray(array, dtype=dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def _filtered(signal: Signal, runs: Runs, taps: Floats, at_ns: Ints) -> Signal:
+    values = np.empty(len(at_ns))
+    times, wanted = kernel_input(signal.time_ns, np.int64), kernel_input(at_ns, np.int64)
+    _filter_at(times, kernel_input(signal.values, np.float64), runs.bounds, taps / taps.sum(), wanted, values)
+    return replace(signal, time_ns=at_ns, values=values)
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _filter_at(time_ns: Ints, values: Floats, bounds: Ints, taps: Floats, at_ns: Ints, out: Floats) -> None:
+    """The filtered signal at the sorted times `at_ns`, interpolated between the samples of the nearest run."""
+    half = len(taps) // 2
+    run = sample = 0
+    for place in range(len(at_ns)):
+        now = at_ns[place]
+        while run + 2 < len(bounds) and time_ns[bounds[run + 1]] - now < now - time_ns[bounds[run + 1] - 1]:
+            run += 1
+            sample = bounds[run]
+        first, last = bounds[run], bounds[run + 1] - 1
+        while sample < last and time_ns[sample + 1] <= now:
+            sample += 1
+        between = sample < last and now > time_ns[sample]
+        share = (now - time_ns[sample]) / (time_ns[sample + 1] - time_ns[sample]) if between else 0.0
+        result = 0.0
+        for later in range(2 if between else 1):
+            start, total = sample + later - half, 0.0
+            if start >= first and start + 2 * half <= last:
+                for tap in range(len(taps)):
+                    # An unsigned index skips Numba's check for negative ones, which lets the loop vectorise.
+                    total += taps[tap] * values[np.uint64(start + tap)]
+            else:
+                for tap in range(len(taps)):
+                    total += taps[tap] * values[min(max(start + tap, first), last)]
+            result += total * (share if later else 1 - share)
+        out[place] = result

@@ -1,0 +1,56 @@
+"""Which minutes a wrist device was worn."""
+
+import numpy as np
+
+from diurna.core.arrays import Bools, Floats
+from diurna.core.local_time import LocalDay
+from diurna.core.quality import Note
+from diurna.core.recording import Signal
+from diurna.settings.wrist import WristSettings
+from diurna.signals.by_minute import ByMinute
+from diurna.signals.masking import drop
+
+SURELY_SKIN_C = 32
+NO_CONTACT_SHARE = 0.9
+# What an accelerometer on a table shows.
+RESTING_DEVIATION_G = 0.01
+RESTING_RANGE_G = 0.1
+MOTIONLESS_MINUTES = 5
+# A sleeper lies motionless too, so without another sensor it takes much longer to tell.
+MOTIONLESS_MINUTES_ALONE = 90
+
+
+def worn_minutes(eda: ByMinute, temp: ByMinute, acc: ByMinute, motion_g: Floats, settings: WristSettings) -> Floats:
+    """1 where worn, 0 where not, NaN where nothing was recorded.
+
+    Each sensor can give a sign of being off: no contact, cold, or motionless. It takes two signs, or the sign
+    of the only sensor there is, since dry skin, a cold day and deep sleep each give one.
+    """
+    sensors = np.sum([eda.recorded, temp.recorded, acc.recorded], axis=0)
+    temp_c = temp.mean()
+    no_contact = eda.mean(eda.signal.values < settings.min_contact_us) > NO_CONTACT_SHARE
+    range_g = acc.reduce(np.maximum, acc.signal.values) - acc.reduce(np.minimum, acc.signal.values)
+    resting_minutes = _streak_lengths((motion_g < RESTING_DEVIATION_G) & (range_g < RESTING_RANGE_G))
+    motionless = resting_minutes >= np.where(sensors > 1, MOTIONLESS_MINUTES, MOTIONLESS_MINUTES_ALONE)
+    signs = np.sum([no_contact, temp_c < settings.min_skin_c, motionless], axis=0)
+    return np.where(sensors > 0, (signs < np.minimum(sensors, 2)) | (temp_c >= SURELY_SKIN_C), np.nan)
+
+
+def reported_wear(worn: Signal, day: LocalDay) -> Floats:
+    """A `worn` channel as 1, 0 or NaN for each minute. A sample holds for the channel's usual step."""
+    share = ByMinute(worn, day).mean()
+    if len(worn) > 1:
+        before = np.searchsorted(worn.time_ns, day.minute_starts_ns, side="right") - 1
+        held = np.isnan(share) & (before >= 0) & (day.minute_starts_ns - worn.time_ns[before] < worn.step_ns)
+        share[held] = worn.values[before[held]]
+    return np.where(np.isnan(share), np.nan, share >= 0.5)
+
+
+def drop_off_wrist(minutes: ByMinute, worn: Floats) -> tuple[Signal, list[Note]]:
+    return drop(minutes.signal, minutes.samples_in(worn < 0.5), "the device was off the wrist")
+
+
+def _streak_lengths(flags: Bools) -> Floats:
+    """For each true flag, the length of the unbroken streak that it is in. 0 for the others."""
+    streak = np.cumsum(~flags)
+    return np.asarray(np.bincount(streak, weights=flags)[streak] * flags)
