@@ -1,0 +1,48 @@
+"""Windows of unequal length, as matrices that NumPy can sort and transform all at once."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from diurna.core.arrays import Floats, Ints
+
+PROFILE = ("mean", "min", "max", "range", "sd", "median")
+
+
+def by_size(sizes: Ints) -> Iterator[tuple[Ints, int]]:
+    """Batches of rows, each with the power of two that holds them. Empty rows are left out.
+
+    One long window then does not widen all the others, and a batch stays in the processor's cache.
+    """
+    powers = np.where(sizes > 0, np.frexp(np.maximum(sizes, 32) - 1)[1], 0)
+    for power in np.flatnonzero(np.bincount(powers)[1:]) + 1:
+        rows, width = np.flatnonzero(powers == power), 1 << int(power)
+        batch = max(1, 2**17 // width)
+        for at in range(0, len(rows), batch):
+            yield rows[at : at + batch], width
+
+
+def padded(values: Floats, firsts: Ints, sizes: Ints, width: int) -> Floats:
+    """A row for each window, filled up with NaN."""
+    matrix = values.take(firsts[:, None] + np.arange(width), mode="clip")
+    matrix[np.arange(width) >= sizes[:, None]] = np.nan
+    return matrix
+
+
+def sorted_quantile(matrix: Floats, counts: Ints, share: float) -> Floats:
+    """The quantile of the first `counts` values of each sorted row, interpolated as NumPy does."""
+    position = np.maximum(counts - 1, 0) * share
+    rows, below = np.arange(len(matrix)), position.astype(np.intp)
+    low, high = (matrix[rows, index].astype(np.float64) for index in (below, np.ceil(position).astype(np.intp)))
+    quantile: Floats = low + (position - below) * (high - low)
+    return quantile
+
+
+def profile(matrix: Floats) -> Floats:
+    """The six numbers of Li et al. 2023, in the order of `PROFILE`, for each row. NaN is skipped."""
+    matrix = np.sort(matrix, axis=1)
+    counts = np.count_nonzero(~np.isnan(matrix), axis=1)
+    low, median, high = (sorted_quantile(matrix, counts, share) for share in (0, 0.5, 1))
+    mean = np.nansum(matrix, axis=1) / np.where(counts > 0, counts, np.nan)
+    sd = np.sqrt(np.nansum((matrix - mean[:, None]) ** 2, axis=1) / np.where(counts > 1, counts - 1, np.nan))
+    return np.column_stack([mean, low, high, high - low, sd, median])

@@ -1,0 +1,90 @@
+"""The table of windows: for each, its quality, why it was refused, and its features."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.arrays import Floats, Ints
+from diurna.core.recording import SECOND_NS
+from diurna.features.hrv import TIME_DOMAIN, time_domain
+from diurna.features.hrv_spectrum import SPECTRAL, band_powers
+from diurna.features.sai_pai import SAI_PAI, sai_pai_columns
+from diurna.settings.beats import BeatSettings
+from diurna.signals.beats import Beats
+
+WINDOW_S = 90
+
+
+def feature_columns(settings: BeatSettings) -> list[str]:
+    """The features in a table of windows. `features.norms` adds those that depend on a norm."""
+    return [*TIME_DOMAIN, *SPECTRAL, *(SAI_PAI if settings.sai_pai != "off" else ())]
+
+
+def recording_windows(beats: Beats, settings: BeatSettings) -> pd.DataFrame:
+    """Consecutive 90 s windows over continuous beats, and one window on each shorter burst.
+
+    Windows start afresh after a gap of over 90 s, which gets no rows. Nor does the last part of a stretch, if
+    it fills under nine tenths of a window.
+    """
+    window_ns, time_ns = WINDOW_S * SECOND_NS, beats.time_ns
+    breaks = np.flatnonzero(np.diff(time_ns) > window_ns)
+    begins_ns = np.append(time_ns[:1], time_ns[breaks + 1]) // SECOND_NS * SECOND_NS
+    ends_ns = np.append(time_ns[breaks], time_ns[-1:])
+    counts = np.maximum((ends_ns - begins_ns + window_ns // 10) // window_ns, 1)
+    earlier = np.cumsum(counts) - counts
+    starts_ns = np.repeat(begins_ns - earlier * window_ns, counts) + np.arange(counts.sum()) * window_ns
+    return beat_windows(beats, starts_ns, settings)
+
+
+def beat_windows(beats: Beats, starts_ns: Ints, settings: BeatSettings, length_s: float = WINDOW_S) -> pd.DataFrame:
+    """A row for each start: `start`, `end` (UTC), `quality`, `reason`, `coverage`, `n_beats`, `n_corrected`, features.
+
+    A window holds the intervals that end in it. `coverage` is the share of it that they cover, and `quality`
+    the same with each weighted by its confidence. `reason` is empty unless the window is refused, in which case
+    its features are NaN.
+    """
+    starts_ns = np.asarray(starts_ns, dtype=np.int64)
+    ends_ns = starts_ns + round(length_s * SECOND_NS)
+    times = {
+        name: pd.DatetimeIndex(moments_ns.view("datetime64[ns]"), tz="UTC")
+        for name, moments_ns in (("start", starts_ns), ("end", ends_ns))
+    }
+    return pd.DataFrame(times | window_columns(beats, starts_ns, ends_ns, settings), copy=False)
+
+
+def window_columns(beats: Beats, starts_ns: Ints, ends_ns: Ints, settings: BeatSettings) -> dict[str, Any]:
+    """The columns of `beat_windows` after `start` and `end`, for windows of any lengths."""
+    firsts, lasts = np.searchsorted(beats.time_ns, starts_ns), np.searchsorted(beats.time_ns, ends_ns)
+    sizes, length_ms = lasts - firsts, (ends_ns - starts_ns) / 1e6
+    quality = np.minimum(_totals(beats.rr_ms * beats.confidence, firsts, lasts) / length_ms, 1)
+    reasons = np.full(len(sizes), "", object)
+    reasons[quality < settings.min_quality] = "the beats are too irregular or uncertain to trust"
+    reasons[sizes < settings.min_beats] = "too few beats"
+    reasons[sizes == 0] = "no beats"
+    refused = (quality < settings.min_quality) | (sizes < settings.min_beats)
+    for cause, dropped_ns in beats.dropped.items():
+        reasons[refused & (np.searchsorted(dropped_ns, ends_ns) - np.searchsorted(dropped_ns, starts_ns) > sizes)] = (
+            cause
+        )
+
+    corrected = np.flatnonzero(beats.corrected)
+    usable_sizes = np.where(refused, 0, sizes)
+    columns = {
+        "quality": quality,
+        "reason": pd.array(reasons, dtype="str"),
+        "coverage": np.minimum(_totals(beats.rr_ms, firsts, lasts) / length_ms, 1),
+        "n_beats": sizes,
+        "n_corrected": np.searchsorted(corrected, lasts) - np.searchsorted(corrected, firsts),
+        **time_domain(beats, firsts, usable_sizes),
+        **band_powers(beats, firsts, usable_sizes),
+    }
+    if settings.sai_pai != "off":
+        columns |= sai_pai_columns(beats, firsts, usable_sizes, scaled=settings.sai_pai == "scaled")
+    return columns
+
+
+def _totals(values: Floats, firsts: Ints, lasts: Ints) -> Floats:
+    running = np.zeros(len(values) + 1)
+    np.cumsum(values, out=running[1:])
+    return running[lasts] - running[firsts]

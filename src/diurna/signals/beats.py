@@ -1,0 +1,126 @@
+"""One clean series of heartbeats from a device's R-R intervals, a pulse wave, or both."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from diurna.core.arrays import Bools, Floats, Ints
+from diurna.core.quality import Note
+from diurna.core.recording import SECOND_NS, Signal, Signals
+from diurna.settings.beats import BeatSettings
+from diurna.signals import beat_times
+from diurna.signals.beat_correction import Artifact, correct_intervals
+
+CHOICE_NS = 30 * SECOND_NS
+REPAIRS = {
+    Artifact.ECTOPIC: "ectopic beat, interpolated",
+    Artifact.EXTRA: "extra beat, removed",
+    Artifact.MISSED: "missed beat, put back",
+    Artifact.LONG_OR_SHORT: "long or short interval, interpolated",
+}
+
+
+@dataclass(frozen=True)
+class Beats:
+    """Intervals in order of time.
+
+    `time_ns` is the beat that ends an interval. `follows` is False after a gap. `confidence` runs from 0 to 1,
+    and is 0 for an interval that was made up. `corrected` marks repaired intervals. `dropped` holds, for each
+    cause, the times of the samples that were lost to it, so that a refused window can name the cause.
+    """
+
+    time_ns: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    rr_ms: Floats = field(default_factory=lambda: np.empty(0))
+    follows: Bools = field(default_factory=lambda: np.empty(0, np.bool_))
+    confidence: Floats = field(default_factory=lambda: np.empty(0))
+    corrected: Bools = field(default_factory=lambda: np.empty(0, np.bool_))
+    notes: list[Note] = field(default_factory=list)
+    dropped: dict[str, Ints] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.rr_ms)
+
+
+def find_beats(signals: Signals, settings: BeatSettings) -> Beats:
+    """Corrected beats from `rr_ms`, `ppg` or both (sorted, plausible values). With neither, no beats."""
+    intervals, ppg = (signal if (signal := signals.get(name)) else None for name in ("rr_ms", "ppg"))
+    if intervals and ppg and settings.source == "best":
+        return _better_of(_device_beats(intervals, settings), _pulse_beats(ppg, settings))
+    if ppg and (settings.source == "pulse" or not intervals):
+        return _pulse_beats(ppg, settings)
+    return _device_beats(intervals, settings) if intervals else Beats()
+
+
+def _device_beats(intervals: Signal, settings: BeatSettings) -> Beats:
+    time_ns, rr_ms = intervals.time_ns, np.asarray(intervals.values, dtype=np.float64)
+    dropped = {}
+    repeated = beat_times.find_stuck(rr_ms)
+    # A watch that reports on its own timer gives an interval again until the next beat, which overfills the time.
+    repeated[1:] |= beat_times.find_overfull(time_ns, rr_ms, 1.02)[1:] & (rr_ms[1:] == rr_ms[:-1])
+    if repeated.any():
+        dropped[beat_times.REPEATED] = time_ns[repeated]
+        time_ns, rr_ms = time_ns[~repeated], rr_ms[~repeated]
+    if (overfull := beat_times.find_overfull(time_ns, rr_ms, 1.4)).any():
+        dropped[beat_times.OVERFULL] = time_ns[overfull]
+        time_ns, rr_ms = time_ns[~overfull], rr_ms[~overfull]
+    notes = [Note("dropped", "beat", cause, len(times), "rr_ms") for cause, times in dropped.items()]
+    if len(rr_ms) > 1 and beat_times.has_coarse_stamps(time_ns, rr_ms):
+        time_ns, follows = beat_times.rebuild_times(time_ns, rr_ms)
+        reason = "timestamps are rounded or shared, so beat times were rebuilt from the intervals"
+        notes.append(Note("repaired", "beat", reason, len(rr_ms), "rr_ms"))
+    else:
+        follows = beat_times.follows_previous(time_ns, rr_ms)
+    beats = Beats(time_ns, rr_ms, follows, np.ones(len(rr_ms)), np.zeros(len(rr_ms), np.bool_), notes, dropped)
+    return correct_beats(beats, "rr_ms") if settings.correct else beats
+
+
+def _pulse_beats(ppg: Signal, settings: BeatSettings) -> Beats:
+    from diurna.signals.pulse import detect_pulse
+
+    pulse = detect_pulse(ppg)
+    if not len(pulse.rr_ms):
+        return Beats(notes=list(pulse.notes), dropped={note.reason: ppg.time_ns for note in pulse.notes})
+    follows = beat_times.follows_previous(pulse.time_ns, pulse.rr_ms)
+    beats = Beats(pulse.time_ns, pulse.rr_ms, follows, pulse.confidence, np.zeros_like(follows), list(pulse.notes))
+    return correct_beats(beats, "ppg") if settings.correct else beats
+
+
+def correct_beats(beats: Beats, channel: str) -> Beats:
+    """The beats with their artifacts repaired, and a note on `channel` for each kind of repair."""
+    if not len(beats):
+        return beats
+    *arrays, artifact = correct_intervals(beats.time_ns, beats.rr_ms, beats.follows, beats.confidence)
+    corrected = artifact != Artifact.NONE
+    counts = np.bincount(artifact[corrected], minlength=len(Artifact))
+    counts[Artifact.MISSED] //= 2
+    notes = [Note("repaired", "beat", words, int(counts[kind]), channel) for kind, words in REPAIRS.items()]
+    return Beats(*arrays, corrected, beats.notes + [note for note in notes if note.count], beats.dropped)
+
+
+def _better_of(device: Beats, pulse: Beats) -> Beats:
+    """In each 30 s of the clock, the source whose trusted intervals cover more of it."""
+    notes, dropped = device.notes + pulse.notes, device.dropped | pulse.dropped
+    if not len(device) or not len(pulse):
+        return replace(device if len(device) else pulse, notes=notes, dropped=dropped)
+    time_ns = np.concatenate([device.time_ns, pulse.time_ns])
+    from_device = np.arange(len(time_ns)) < len(device)
+    # Detected beats are timed between samples, so a device that rounds its own has to cover more to win.
+    device_worth = 1 if beat_times.timing_step_ms(device.rr_ms[~device.corrected]) < 10 else 0.8
+    lead_ms = np.concatenate([device_worth * device.rr_ms * device.confidence, -pulse.rr_ms * pulse.confidence])
+    block = np.unique(time_ns // CHOICE_NS, return_inverse=True)[1]
+    device_wins = (np.bincount(block, lead_ms) > 0) | (np.bincount(block, ~from_device) == 0)
+    chosen = np.flatnonzero(device_wins[block] == from_device)
+    chosen = chosen[np.argsort(time_ns[chosen], kind="stable")]
+    rr_ms, follows, confidence, corrected = (
+        np.concatenate([getattr(device, name), getattr(pulse, name)])[chosen]
+        for name in ("rr_ms", "follows", "confidence", "corrected")
+    )
+    follows &= np.diff(chosen, prepend=-2) == 1
+    kept = int(np.count_nonzero(from_device[chosen]))
+    for channel, count, other in (
+        ("rr_ms", len(device) - kept, "the beats found in the pulse wave"),
+        ("ppg", len(pulse) - len(chosen) + kept, "the device's own beats"),
+    ):
+        if count:
+            notes.append(Note("dropped", "beat", f"{other} were better there", count, channel))
+    return Beats(time_ns[chosen], rr_ms, follows, confidence, corrected, notes, dropped)
