@@ -1,26 +1,42 @@
 """One file to read, on disk or inside a zip archive."""
 
-import zipfile
+import posixpath
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import IO, cast
+from pathlib import Path, PurePosixPath
+from typing import IO
+from zipfile import ZipFile
+
+from diurna.readers.limits import MAX_FILE_BYTES, refuse_above
 
 HEAD_BYTES = 8192
 
 
 @dataclass(frozen=True)
 class Source:
-    """`name` is how messages refer to the file."""
+    """`path` is a place on disk, or a member's name in `archive`. `name` is how messages refer to the file."""
 
-    path: Path | zipfile.Path
+    path: Path | str
     name: str
+    archive: ZipFile | None = None
+
+    @cached_property
+    def place(self) -> PurePosixPath:
+        """The file's own name and the folders around it. Never used to open anything."""
+        return PurePosixPath(str(self.path if self.archive else Path(self.path).absolute()).replace("\\", "/"))
+
+    @cached_property
+    def size(self) -> int:
+        return self.archive.getinfo(str(self.path)).file_size if self.archive else Path(self.path).stat().st_size
 
     def open(self) -> IO[bytes]:
-        return cast("IO[bytes]", self.path.open("rb"))
+        return self.archive.open(str(self.path)) if self.archive else Path(self.path).open("rb")
 
     def read_bytes(self) -> bytes:
-        return self.path.read_bytes()
+        refuse_above(self.size, MAX_FILE_BYTES, "bytes", self.name)
+        with self.open() as stream:
+            # Asking for the stated size bounds what a member that understates it can unpack to.
+            return stream.read(self.size + 1)
 
     @cached_property
     def head(self) -> bytes:
@@ -30,5 +46,8 @@ class Source:
 
     def sibling(self, name: str) -> "Source | None":
         """The file of this name in the same folder, if there is one."""
-        path = self.path.parent / name
+        if self.archive:
+            member = posixpath.join(posixpath.dirname(self.path), name)
+            return Source(member, name, self.archive) if member in self.archive.NameToInfo else None
+        path = Path(self.path).parent / name
         return Source(path, name) if path.is_file() else None

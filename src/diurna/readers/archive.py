@@ -1,0 +1,62 @@
+"""The files in a zip archive, read in place: nothing is written to disk, so a member's path reaches nothing."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from diurna.core.errors import DiurnaError
+from diurna.readers.limits import MAX_MEMBERS, MAX_NESTING, refuse_above, unpacking_allowance
+from diurna.readers.source import Source
+
+LITTER = {"__macosx", "thumbs.db", "desktop.ini", "icon\r", "$recycle.bin", "system volume information"}
+
+
+@dataclass
+class Unpacking:
+    """What one file on disk has unpacked so far, nested archives included."""
+
+    outermost: Source
+    size: int = 0
+    members: int = 0
+    depth: int = 0
+
+
+def is_litter(name: str) -> bool:
+    """Hidden files and what operating systems and editors leave behind."""
+    return (name.startswith((".", "~$")) and name not in (".", "..")) or name.lower() in LITTER
+
+
+def is_archive(source: Source) -> bool:
+    """A workbook is a zip too, but it is a table."""
+    is_workbook = source.place.suffix.lower() in (".xlsx", ".xlsm", ".ods", ".docx", ".pptx")
+    return source.head.startswith((b"PK\x03\x04", b"PK\x05\x06")) and not is_workbook
+
+
+@contextmanager
+def members(source: Source, unpacking: Unpacking) -> Iterator[list[Source]]:
+    """The archive's files in order of name, once it is known to be within the limits."""
+    outermost = unpacking.outermost
+    if unpacking.depth >= MAX_NESTING:
+        raise DiurnaError(f"{source.name} is a zip inside {MAX_NESTING} others, which is past the limit. Unpack it.")
+    # Seeking in a compressed member unpacks it from its start each time.
+    with io.BytesIO(source.read_bytes()) if source.archive else source.open() as stream:
+        archive = zipfile.ZipFile(stream)
+        entries = archive.infolist()
+        unpacking.members += len(entries)
+        unpacking.size += sum(entry.file_size for entry in entries)
+        refuse_above(unpacking.members, MAX_MEMBERS, "files", outermost.name)
+        refuse_above(unpacking.size, unpacking_allowance(outermost.size), "bytes when unpacked", outermost.name)
+        if any(entry.flag_bits & 1 for entry in entries):
+            raise DiurnaError(f"{source.name} is protected by a password. Unpack it first.")
+        # Python puts no bound on what one block of the other methods unpacks to.
+        if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries):
+            raise DiurnaError(f"{source.name} is packed by a method other than the usual deflate. Unpack it first.")
+        names = sorted({entry.filename for entry in entries if not entry.filename.endswith(("/", "\\"))})
+        found = [Source(name, f"{source.name}/{name}", archive) for name in names]
+        unpacking.depth += 1
+        try:
+            yield [member for member in found if not any(map(is_litter, member.place.parts))]
+        finally:
+            unpacking.depth -= 1

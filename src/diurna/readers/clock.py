@@ -1,0 +1,115 @@
+"""From the times in a file to sorted times in UTC."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.arrays import Bools, Ints
+from diurna.core.quality import Note
+from diurna.core.recording import DAY_NS, MINUTE_NS, Clock, Signal
+
+YEAR_NS = 365 * DAY_NS
+# Every zone changes its clocks on a quarter of an hour, so one look-up serves all the samples in it.
+QUARTER_NS = 15 * MINUTE_NS
+STRAY_DISTANCE_NS = 3 * YEAR_NS
+STRAY_SHARE = 0.1
+
+
+def start_of(moment: datetime | None, timezone: str | None) -> tuple[int, Clock]:
+    """Where a recording starts whose device then counts elapsed time, and so ignores a change of the clocks."""
+    if moment is None:
+        return 0, "none"
+    wall_ns = (moment.replace(tzinfo=None) - datetime(1970, 1, 1)) // timedelta(microseconds=1) * 1000
+    if (offset := moment.utcoffset()) is not None:
+        return wall_ns - offset // timedelta(microseconds=1) * 1000, "utc"
+    return (int(local_to_utc(np.array([wall_ns]), timezone)[0][0]), "utc") if timezone else (wall_ns, "local")
+
+
+def local_to_utc(wall_ns: Ints, timezone: str) -> tuple[Ints, int]:
+    """UTC for wall-clock times in file order, and how many of them lie in an hour that the clocks skipped."""
+    quarters = wall_ns // QUARTER_NS
+    firsts = np.flatnonzero(np.diff(quarters, prepend=quarters[:1] - 1))
+    lengths = np.diff(firsts, append=len(quarters))
+    walls = pd.DatetimeIndex((quarters[firsts] * QUARTER_NS).view("datetime64[ns]"))
+
+    def offsets_ns(summer: bool) -> tuple[Ints, Bools]:
+        choice = np.full(len(walls), summer)
+        moments = walls.tz_localize(timezone, ambiguous=choice, nonexistent="NaT")
+        skipped = np.asarray(moments.isna())
+        if not skipped.any():
+            return walls.asi8 - moments.asi8, skipped
+        # A clock that shows a skipped time still runs on the day before's offset.
+        asked = walls.where(~skipped, walls - pd.Timedelta(days=1))
+        return asked.asi8 - asked.tz_localize(timezone, ambiguous=choice, nonexistent="shift_forward").asi8, skipped
+
+    (summer_ns, skipped), (winter_ns, _) = offsets_ns(True), offsets_ns(False)
+    utc_ns = wall_ns - np.repeat(np.maximum(summer_ns, winter_ns), lengths)
+    if (summer_ns != winter_ns).any():
+        repeat_ns = np.repeat(np.abs(summer_ns - winter_ns), lengths)
+        utc_ns += repeat_ns * _second_pass(wall_ns, repeat_ns > 0)
+    return utc_ns, int(lengths[skipped].sum())
+
+
+def _second_pass(wall_ns: Ints, repeated: Bools) -> Bools:
+    """Which samples belong to the second pass of a repeated hour: those after the file's times step back."""
+    if wall_ns[0] > wall_ns[-1] and np.median(np.diff(wall_ns)) < 0:
+        return _second_pass(wall_ns[::-1], repeated[::-1])[::-1]
+    second = np.zeros(len(wall_ns), dtype=bool)
+    rows = np.flatnonzero(repeated)
+    days = wall_ns[rows] // DAY_NS
+    for day in np.unique(days):
+        night = rows[days == day]
+        steps_ns = np.diff(wall_ns[night])
+        if len(steps_ns) and steps_ns.min() <= -MINUTE_NS:
+            second[night[np.argmax(steps_ns <= -MINUTE_NS) + 1 :]] = True
+        elif len(night) % 2 == 0 and not steps_ns[::2].any() and steps_ns[1::2].all():
+            # An hourly series, or a table that was sorted by its local times, has each time twice.
+            second[night[1::2]] = True
+        elif night[0] == 0 and night[-1] < len(wall_ns) - 1:
+            second[night] = True
+    return second
+
+
+def settle(signal: Signal, timezone: str | None) -> tuple[Signal, list[Note]]:
+    """The signal without empty samples and stray times, sorted, and in UTC where a zone is known."""
+    notes = []
+    finite = np.isfinite(signal.values)
+    if not finite.all():
+        notes.append(Note("dropped", "sample", "has no value", int((~finite).sum()), signal.channel))
+        signal = signal.take(finite)
+    if not len(signal):
+        return signal, notes
+    if signal.clock != "none":
+        first_ns, last_ns = int(signal.time_ns.min()), int(signal.time_ns.max())
+        if first_ns >= -DAY_NS and last_ns < YEAR_NS:
+            notes.append(Note("noted", "file", "is dated 1970: the device's clock was not set", channel=signal.channel))
+            signal = replace(signal, time_ns=signal.time_ns - first_ns, clock="none")
+        elif last_ns - first_ns > STRAY_DISTANCE_NS and (stray := _strays(signal.time_ns)).any():
+            reason = "has a time that lies years from the rest"
+            notes.append(Note("dropped", "sample", reason, int(stray.sum()), signal.channel))
+            signal = signal.take(~stray)
+    if signal.clock == "local" and timezone and len(signal):
+        time_ns, skipped = local_to_utc(signal.time_ns, timezone)
+        if skipped:
+            reason = f"has a time that the clocks skipped in {timezone}, and is read as if they had not changed yet"
+            notes.append(Note("repaired", "sample", reason, skipped, signal.channel))
+        signal = replace(signal, time_ns=time_ns, clock="utc")
+    return in_order(signal), notes
+
+
+def _strays(time_ns: Ints) -> Bools:
+    """Times in 1970 or before, and small groups of times that lie years from any other."""
+    days, of_sample, counts = np.unique(time_ns // DAY_NS, return_inverse=True, return_counts=True)
+    group = np.cumsum(np.diff(days, prepend=days[0]) > STRAY_DISTANCE_NS // DAY_NS)
+    sizes = np.bincount(group, np.where(days < 365, 0, counts))
+    years_from_most = np.abs(days - days[group == sizes.argmax()][0]) / 365
+    return np.asarray(((days < 365) | (sizes[group] < STRAY_SHARE * sizes.max()) | (years_from_most > 50))[of_sample])
+
+
+def in_order(signal: Signal) -> Signal:
+    """Sorted by time. Samples on one timestamp keep the file's order."""
+    if (signal.time_ns[1:] >= signal.time_ns[:-1]).all():
+        return signal
+    return signal.take(np.argsort(signal.time_ns, kind="stable"))

@@ -1,0 +1,192 @@
+"""Reading any file, zip or folder: the format is told from the content."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
+
+from diurna.core.errors import DiurnaError
+from diurna.core.quality import Note
+from diurna.core.recording import HOUR_NS, Recording, Signal
+from diurna.readers import empatica_e4, plain
+from diurna.readers.archive import Unpacking, is_archive, is_litter, members
+from diurna.readers.clock import YEAR_NS, settle
+from diurna.readers.limits import MAX_COLUMNS, MAX_SPAN_YEARS, refuse_above
+from diurna.readers.overlap import concatenate, count_once
+from diurna.readers.source import Source
+from diurna.settings.study import StudySettings
+
+
+class Format(Protocol):
+    """A module that reads one format. It gives samples in file order, on the clock that the file uses."""
+
+    NAME: str
+
+    def recognises(self, source: Source) -> bool: ...
+
+    def read(self, source: Source, settings: StudySettings) -> Recording: ...
+
+
+# The first to recognise a file reads it, so the plain table comes last.
+FORMATS: list[Format] = [empatica_e4, plain]
+
+Join = Callable[[list[Signal]], tuple[Signal, list[Note]]]
+
+
+def list_files(folder: Path) -> list[Path]:
+    """The files under a folder, or the file itself, in a fixed order and without hidden files."""
+    if not folder.is_dir():
+        return [folder]
+    files: list[Path] = []
+    visited = set()
+    # A folder that cannot be listed is given as a file, so that reading it fails in plain sight.
+    for parent, folders, names in os.walk(folder, followlinks=True, onerror=lambda e: files.append(Path(e.filename))):
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not is_litter(name))
+        files.extend(Path(parent, name) for name in names if not is_litter(name))
+    return sorted(files)
+
+
+def read_recording(path: Path, settings: StudySettings, timezone: str | None = None) -> Recording:
+    """One file or zip, as one sorted signal a channel. Members of a zip that overlap count once.
+
+    Local times are turned to UTC if a zone is given here or in the settings. Raises DiurnaError if nothing can be
+    read; an unreadable member among readable ones leaves a note.
+    """
+    source = Source(path, path.name)
+    return _merge(list(_read(source, _in_zone(settings, timezone), Unpacking(source))), source.name, count_once)
+
+
+def read_export(path: Path, settings: StudySettings, timezone: str | None = None) -> Recording:
+    """A file, zip or folder with every sample as read, also where files overlap."""
+    settings = _in_zone(settings, timezone)
+    if path.is_dir():
+        sources = [Source(file, file.relative_to(path).as_posix()) for file in list_files(path)]
+        recordings = [found for source in sources for found in _read_or_note(source, settings, Unpacking(source))]
+    else:
+        source = Source(path, path.name)
+        recordings = list(_read(source, settings, Unpacking(source)))
+    return _merge(recordings, path.name or str(path), lambda parts: (concatenate(parts), []))
+
+
+def _in_zone(settings: StudySettings, timezone: str | None) -> StudySettings:
+    return settings if timezone in (None, settings.timezone) else settings.model_copy(update={"timezone": timezone})
+
+
+def _read(source: Source, settings: StudySettings, unpacking: Unpacking) -> Iterator[Recording]:
+    """A recording for the file, or for each file in the archive."""
+    with _blaming(source, "a file"):
+        if not source.archive and not Path(source.path).is_file():
+            raise DiurnaError(f"{source.path} does not exist or is no file that can be read. Check the path.")
+        packed = is_archive(source)
+    if not packed:
+        yield _read_file(source, settings)
+        return
+    with _blaming(source, "a zip archive"), members(source, unpacking) as found:
+        for member in found:
+            yield from _read_or_note(member, settings, unpacking)
+
+
+def _read_or_note(source: Source, settings: StudySettings, unpacking: Unpacking) -> Iterator[Recording]:
+    try:
+        yield from _read(source, settings, unpacking)
+    except DiurnaError as error:
+        yield Recording("", [], [Note("dropped", "file", str(error), file=source.name)])
+
+
+def _read_file(source: Source, settings: StudySettings) -> Recording:
+    with _blaming(source, "a recording"):
+        reader = next((reader for reader in FORMATS if reader.recognises(source)), None)
+    if reader is None:
+        raise DiurnaError(_why_unknown(source))
+    with _blaming(source, reader.NAME):
+        recording = reader.read(source, settings)
+        refuse_above(len({signal.channel for signal in recording.signals}), MAX_COLUMNS, "channels", source.name)
+        signals, notes = [], list(recording.notes)
+        for signal in recording.signals:
+            signal, found = settle(signal, settings.timezone)
+            notes.extend(found)
+            if len(signal):
+                span_ns = int(signal.time_ns[-1]) - int(signal.time_ns[0])
+                refuse_above(span_ns / YEAR_NS, MAX_SPAN_YEARS, "years between its first and last time", source.name)
+                signals.append(signal)
+    if not signals and not any(note.unit == "file" and note.count for note in notes):
+        notes.append(Note("noted", "file", "holds no samples"))
+    notes = [replace(note, file=note.file or source.name) for note in notes if note.count]
+    return replace(recording, signals=signals, notes=notes)
+
+
+@contextmanager
+def _blaming(source: Source, what: str) -> Iterator[None]:
+    """Libraries fail on a damaged file in every possible way. The user needs to know which file it was."""
+    try:
+        yield
+    except DiurnaError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
+        cure = "Check that it can be opened" if isinstance(error, PermissionError) else "It may be damaged or cut short"
+        raise DiurnaError(f"{source.name} could not be read as {what}: {cause}. {cure}.") from error
+
+
+def _why_unknown(source: Source) -> str:
+    if not source.head.strip():
+        return f"{source.name} is empty. Export or copy it again."
+    return (
+        f"{source.name} is in no format that Diurna reads. docs/devices.md lists them; any other data can be given "
+        "as a table with a `time` column and a column for each channel."
+    )
+
+
+def _merge(recordings: list[Recording], name: str, join: Join) -> Recording:
+    notes = [note for recording in recordings for note in recording.notes]
+    signals = [signal for recording in recordings for signal in recording.signals]
+    failures = [note.reason for recording in recordings if not recording.format for note in recording.notes]
+    if len(failures) == len(recordings):
+        others = f" The other {len(failures) - 1} file(s) could not be read either." if len(failures) > 1 else ""
+        raise DiurnaError(failures[0] + others if failures else f"{name} holds no files.")
+    if len(recordings) > 1:
+        signals, notes = _on_one_clock(recordings, notes)
+
+    by_channel: dict[str, list[Signal]] = {}
+    for signal in signals:
+        by_channel.setdefault(signal.channel, []).append(signal)
+    joined = [join(parts) for parts in by_channel.values()]
+    notes += [replace(note, file=name) for _, found in joined for note in found]
+    formats = [recording.format for recording in recordings if recording.signals]
+    formats = formats or [recording.format for recording in recordings if recording.format]
+    offsets = {recording.utc_offset_s for recording in recordings} - {None}
+    return Recording(
+        ", ".join(dict.fromkeys(formats)),
+        [signal for signal, _ in joined],
+        _summed(notes, name),
+        offsets.pop() if len(offsets) == 1 else None,
+    )
+
+
+def _on_one_clock(recordings: list[Recording], notes: list[Note]) -> tuple[list[Signal], list[Note]]:
+    """Files with no clock time are laid an hour apart. Beside files that have one, they have no place."""
+    timed = [signal for recording in recordings for signal in recording.signals if signal.clock != "none"]
+    untimed: list[Signal] = []
+    start_ns = 0
+    for recording in recordings:
+        if found := [signal for signal in recording.signals if signal.clock == "none"]:
+            untimed += [replace(signal, time_ns=signal.time_ns + start_ns) for signal in found]
+            start_ns += max(int(signal.time_ns[-1]) for signal in found) + HOUR_NS
+    reason = "has no clock time, unlike the files beside it: read it alone"
+    lost = [Note("dropped", "file", reason, channel=signal.channel) for signal in untimed] if timed else []
+    return timed or untimed, notes + lost
+
+
+def _summed(notes: list[Note], name: str) -> list[Note]:
+    """An export's thousands of files with nothing to read take one line."""
+    counts = Counter(note.reason for note in notes if (note.action, note.unit) == ("noted", "file"))
+    common = {reason: count for reason, count in counts.items() if count > 5}
+    rest = [note for note in notes if note.reason not in common]
+    return rest + [Note("noted", "file", reason, count, file=name) for reason, count in common.items()]

@@ -1,0 +1,69 @@
+"""Several sources of one channel as one signal, in which each moment comes from one source."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from diurna.core.arrays import Bools
+from diurna.core.channels import describe_channel
+from diurna.core.quality import Note
+from diurna.core.recording import HOUR_NS, MINUTE_NS, Signal
+from diurna.readers.clock import in_order
+
+# An earlier source keeps its place with this share of the fullest one's samples, so equals do not take turns.
+NEARLY_AS_FULL = 0.8
+GAP_STEPS = 3
+
+
+def concatenate(parts: list[Signal]) -> Signal:
+    """Every sample of every part, sorted."""
+    if len(parts) == 1:
+        return parts[0]
+    parts = sorted(parts, key=lambda part: int(part.time_ns[0]) if len(part) else 0)
+    time_ns, values = np.concatenate([part.time_ns for part in parts]), np.concatenate([part.values for part in parts])
+    return in_order(replace(parts[0], time_ns=time_ns, values=values))
+
+
+def count_once(parts: list[Signal]) -> tuple[Signal, list[Note]]:
+    """Join sorted parts. In each hour the fullest part is kept, and the others only fill its gaps.
+
+    Each hour of UTC is decided alone, so the result does not depend on what lies outside it.
+    """
+    parts = [part for part in parts if len(part)] or parts[:1]
+    by_start = sorted(parts, key=lambda part: part.time_ns[:1].tolist())
+    if all(before.time_ns[-1] < after.time_ns[0] for before, after in pairwise(by_start)):
+        return concatenate(by_start), []
+
+    by_hour: dict[int, list[tuple[Signal, Bools]]] = {}
+    masks = [np.ones(len(part), dtype=bool) for part in parts]
+    for part, mask in zip(parts, masks, strict=True):
+        hours = part.time_ns // HOUR_NS
+        for first, last in pairwise([0, *(np.flatnonzero(np.diff(hours)) + 1).tolist(), len(part)]):
+            by_hour.setdefault(int(hours[first]), []).append((part.take(slice(first, last)), mask[first:last]))
+    for rivals in by_hour.values():
+        while len(rivals) > 1:
+            sizes = [np.count_nonzero(mask) for _, mask in rivals]
+            enough = NEARLY_AS_FULL * max(sizes)
+            best, _ = rivals.pop(next(index for index, size in enumerate(sizes) if size >= enough))
+            for other, mask in rivals:
+                mask &= ~_covers(best, other)
+            rivals[:] = [rival for rival in rivals if rival[1].any()]
+
+    signal = concatenate([part.take(mask) for part, mask in zip(parts, masks, strict=True)])
+    dropped = sum(map(len, parts)) - len(signal)
+    reason = "covers the same time as another upload or device"
+    return signal, [Note("dropped", "sample", reason, dropped, signal.channel)] if dropped else []
+
+
+def _covers(best: Signal, other: Signal) -> Bools:
+    """Which of `other`'s samples lie on or between two of `best`'s that have no gap between them."""
+    before = np.searchsorted(best.time_ns, other.time_ns, side="right") - 1
+    after = np.searchsorted(best.time_ns, other.time_ns, side="left")
+    inside = (before >= 0) & (after < len(best))
+    if describe_channel(best.channel).kind == "count":
+        # Devices leave zeros out, so a silence is no gap. A lone count on the hour may be the hour's total.
+        is_total = len(other) == 1 and other.time_ns[0] % HOUR_NS == 0 and 2 * other.values[0] > best.values.sum()
+        return np.asarray(inside | is_total)
+    gap_ns = max(MINUTE_NS, GAP_STEPS * best.step_ns) if len(best) > 1 else MINUTE_NS
+    return np.asarray(inside & (best.time_ns[np.minimum(after, len(best) - 1)] - best.time_ns[before] <= gap_ns))

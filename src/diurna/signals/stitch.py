@@ -1,0 +1,62 @@
+"""One channel's uploads as one signal, in which everything counts once."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from diurna.core.arrays import Ints
+from diurna.core.channels import describe_channel
+from diurna.core.quality import Note
+from diurna.core.recording import Signal
+from diurna.readers.overlap import count_once
+
+# Fewer doubled timestamps in a row can be true beats of equal length.
+MIN_REPEATED_TIMESTAMPS = 3
+
+
+def stitch(parts: list[Signal]) -> tuple[Signal, list[Note]]:
+    """Join one or more sorted parts. Where they overlap, the fullest is kept; among equals, the first.
+
+    On one timestamp, levels are averaged and the largest count is kept. Distinct beats all stay.
+    """
+    single = [_once_per_timestamp(part) for part in parts]
+    signal, notes = count_once(single)
+    if repeats := sum(map(len, parts)) - sum(map(len, single)):
+        notes.append(Note("dropped", "sample", "repeats a timestamp", repeats, signal.channel))
+    return signal, notes
+
+
+def _once_per_timestamp(signal: Signal) -> Signal:
+    moves = signal.time_ns[1:] != signal.time_ns[:-1]
+    if moves.all():
+        return signal
+    firsts = np.flatnonzero(np.append(True, moves))
+    sizes = np.diff(firsts, append=len(signal))
+    if signal.channel == "rr_ms":
+        place = np.arange(len(signal)) - np.repeat(firsts, sizes)
+        return signal.take(place < np.repeat(sizes // _copies_of_beats(signal, firsts, sizes), sizes))
+    values = np.maximum.reduceat(signal.values, firsts)
+    if describe_channel(signal.channel).kind == "level":
+        # As a departure from the largest, the mean of equal values is exactly that value.
+        values += np.add.reduceat(signal.values - np.repeat(values, sizes), firsts) / sizes
+    return replace(signal, time_ns=signal.time_ns[firsts], values=values)
+
+
+def _copies_of_beats(beats: Signal, firsts: Ints, sizes: Ints) -> Ints:
+    """How often each timestamp's beats were written.
+
+    Two equal beats can share a timestamp. They are copies only where that goes on, and the beats then add up to
+    far more than the time that passed.
+    """
+    stamp = np.repeat(np.arange(len(firsts)), sizes)
+    values = beats.values[np.lexsort((beats.values, stamp))]
+    distinct = np.flatnonzero(np.append(True, (np.diff(values) != 0) | (np.diff(stamp) != 0)))
+    copies = np.gcd.reduceat(np.diff(distinct, append=len(beats)), np.searchsorted(distinct, firsts))
+
+    run = np.cumsum(np.append(0, np.diff(copies > 1)))
+    beats_ms = np.add.reduceat(beats.values, firsts)
+    # A longer wait is a gap in the recording, which says nothing either way.
+    passed_ms = np.diff(beats.time_ns[firsts], prepend=beats.time_ns[0]) / 1e6
+    counted = (passed_ms > 0) & (passed_ms <= 2 * beats_ms)
+    overfull = np.bincount(run, beats_ms * counted) > 1.5 * np.bincount(run, passed_ms * counted)
+    return np.where((overfull & (np.bincount(run) >= MIN_REPEATED_TIMESTAMPS))[run], copies, 1)
