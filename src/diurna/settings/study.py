@@ -1,18 +1,62 @@
 """Settings that say how to read a study's own tables and recordings."""
 
-from typing import Literal
+from difflib import get_close_matches
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, Field, FiniteFloat, field_validator, model_validator
 
 from diurna.core.channels import Kind, describe_channel
 from diurna.settings.section import Section
+
+TableName = Literal["people", "reports", "segments", "assessments", "recordings"]
+
+# For each of Diurna's units, the (factor, offset) that converts other units to it.
+UNITS: dict[str, dict[str, tuple[float, float]]] = {
+    "µS": {"uS": (1, 0), "µS": (1, 0), "nS": (1e-3, 0), "mS": (1e3, 0), "S": (1e6, 0)},
+    "°C": {"C": (1, 0), "F": (5 / 9, -32 * 5 / 9), "K": (1, -273.15)},
+    "g": {"g": (1, 0), "mg": (1e-3, 0), "m/s2": (1 / 9.80665, 0), "1/64g": (1 / 64, 0)},
+    "ms": {"ms": (1, 0), "s": (1e3, 0), "us": (1e-3, 0)},
+    "bpm": {"bpm": (1, 0), "Hz": (60, 0)},
+}
+
+
+def check_timezone(name: str) -> str:
+    """The name, if it is an IANA zone. Otherwise a ValueError that gives the cure."""
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        cities = {zone.rpartition("/")[2].lower(): zone for zone in sorted(available_timezones())}
+        close = get_close_matches(name.rpartition("/")[2].lower(), cities, n=1, cutoff=0.75)
+        example = cities[close[0]] if close else "America/Chicago"
+        raise ValueError(f'That is not a known time zone. Use an IANA name, such as "{example}"') from None
+    return name
+
+
+def _check_encoding(name: str) -> str:
+    try:
+        b"a".decode(name, errors="replace")
+    except (LookupError, ValueError):
+        raise ValueError('That is not a known text encoding. Use a name such as "utf-8" or "cp1250"') from None
+    return name
 
 
 class RatingSettings(Section):
     """A `[ratings.<name>]` table."""
 
-    range: tuple[float, float] | None = None
+    range: tuple[FiniteFloat, FiniteFloat] | None = None
     """The lowest and highest possible answer."""
     bad: Literal["high", "low"] | None = None
     """The direction in which the rating gets worse."""
+    yes_no: bool | None = None
+    """Whether the answer is yes (1) or no (0). Unset, it is so where every answer is 0 or 1."""
+
+    @field_validator("range")
+    @classmethod
+    def _lowest_first(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
+        if ends and ends[0] >= ends[1]:
+            raise ValueError("Give the lowest answer, then the highest")
+        return ends
 
 
 class ChannelSettings(Section):
@@ -20,15 +64,78 @@ class ChannelSettings(Section):
 
     kind: Kind | None = None
     """A level is averaged and a count is summed."""
+    unit: str | None = None
+    """The unit of a known channel in plain recordings, such as "F" for `temp_c` or "s" for `rr_ms`."""
+    missing: list[FiniteFloat] = Field(default=[])
+    """Numbers that stand for no value in this channel of plain recordings."""
 
 
-class StudySettings(Section):
+class PersonSettings(Section):
+    """A `[people.<person>]` table."""
+
+    clock_shift_minutes: float = Field(0, ge=-60_000_000, le=60_000_000)
+    """Added to every time in this person's recordings: -60 corrects a device that ran an hour ahead."""
+
+
+class TableSettings(Section):
+    """How tables are spelt: at the top level for all, or in `[tables.<name>]` for one, or for `recordings`."""
+
+    columns: dict[str, str | list[str]] = Field(default={})
+    """Diurna's name for a column = your name for it, or a list of your names."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """The order of day, month and year in a date such as 03/04/2024. Unset, the dates must show it."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark in a number such as 1.234. Unset, the table must show it."""
+    encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
+    """Needed only for text that is not in UTF-8, UTF-16 or Windows-1252, such as "cp1250"."""
+    time_unit: Literal["s", "ms", "us", "ns", "excel"] | None = None
+    """The unit of times given as numbers. Unset, Unix times are told by size and elapsed times are seconds."""
+    missing: list[FiniteFloat | str] = Field(default=[])
+    """Codes that stand for no answer, such as -99. Those at the top level do not apply to recordings."""
+    words: dict[str, FiniteFloat] = Field(default={})
+    """The numbers that answers in words stand for, such as `{ never = 0, often = 3 }`."""
+
+
+class StudySettings(TableSettings):
     """The top level of `study.toml`."""
 
-    timezone: str | None = None
-    """An IANA zone such as "America/Chicago"."""
-    ratings: dict[str, RatingSettings] = {}
-    channels: dict[str, ChannelSettings] = {}
+    timezone: Annotated[str, AfterValidator(check_timezone)] | None = None
+    """An IANA zone such as "America/Chicago". A `timezone` column in people.csv overrides it."""
+    several_answers: Literal["mean", "median", "first", "last", "min", "max"] = "mean"
+    """How several answers on one day become that day's rating."""
+    day_ends_hour: float = Field(0, ge=0, le=12)
+    """An answer given after midnight and before this hour counts for the day before."""
+    phq_first_code: Literal[0, 1] | None = None
+    """The number that stands for "Not at all" in PHQ-9 items. Unset, the answers must show it."""
+    ratings: dict[str, RatingSettings] = Field(default={})
+    """The ratings in reports.csv. With none declared, every numeric column is one."""
+    channels: dict[str, ChannelSettings] = Field(default={})
+    """Settings for single channels."""
+    people: dict[str, PersonSettings] = Field(default={})
+    """Settings for single people."""
+    tables: dict[TableName, TableSettings] = Field(default={})
+    """Spellings that hold for one table only."""
+
+    @model_validator(mode="after")
+    def _units_are_known(self) -> Self:
+        for name, channel in self.channels.items():
+            known = UNITS.get(describe_channel(name).unit, {})
+            if channel.unit is not None and channel.unit not in known:
+                cure = f"Use one of {', '.join(known)}" if known else "Remove it: this channel has no fixed unit"
+                raise ValueError(f"channels.{name}.unit is {channel.unit!r}. {cure}")
+        return self
 
     def kind_of(self, channel: str) -> Kind:
         return self.channels.get(channel, ChannelSettings()).kind or describe_channel(channel).kind
+
+    def spelling_of(self, table: TableName) -> TableSettings:
+        """The top level's spellings, with the table's own laid over them."""
+        shared = {name: getattr(self, name) for name in TableSettings.model_fields}
+        if table == "recordings":
+            shared["missing"] = []  # 999 is a code in a survey, but a count of steps in a recording.
+        own = self.tables.get(table, TableSettings()).model_dump(exclude_defaults=True)
+        return TableSettings(**shared | own | {"columns": self.columns | own.get("columns", {})})
+
+
+# The settings that change what a reader makes of a recording.
+RECORDING_KEYS = frozenset({*TableSettings.model_fields, "timezone", "channels", "tables"} - {"missing"})

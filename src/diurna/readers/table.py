@@ -1,0 +1,129 @@
+"""A table's cells under their headings, with what is needed to point a user to any of them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+from unicodedata import normalize
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from diurna.core.arrays import Bools, Ints
+from diurna.core.errors import DiurnaError
+from diurna.settings.study import TableSettings
+
+
+def name_key(name: str) -> str:
+    """What is left of a name without letter case, spacing and punctuation: "Acc X (g)" gives "acc_x_g"."""
+    return re.sub(r"[\W_]+", "_", normalize("NFKC", name).casefold()).strip("_")
+
+
+def mapped_names(spelling: TableSettings, name: str) -> list[str]:
+    """The user's own names for a column."""
+    given = [own for ours, own in spelling.columns.items() if name_key(ours) == name_key(name)]
+    return [each for own in given for each in ([own] if isinstance(own, str) else own)]
+
+
+def shorten(text: str, length: int = 60) -> str:
+    return repr(text if len(text) <= length else text[:length] + "...")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns are text, except those of a Parquet file, and are addressed by their place.
+
+    `rows` numbers each row as a spreadsheet would. `delimiter` is empty where cells were not separated by one.
+    `stray_lines` counts the lines that were left out for having the wrong number of cells.
+    """
+
+    name: str
+    headings: list[str]
+    columns: list[pa.ChunkedArray]
+    rows: Ints
+    spelling: TableSettings = field(default_factory=TableSettings)
+    header_row: int = 1
+    delimiter: str = ""
+    stray_lines: int = 0
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [name_key(heading) for heading in self.headings]
+
+    def find(self, *names: str) -> int | None:
+        """The first of these columns that is there. The user's own names for them come first."""
+        for name in [*(own for ours in names for own in mapped_names(self.spelling, ours)), *names]:
+            places = [place for place, key in enumerate(self.keys) if key and key == name_key(name)]
+            exact = [place for place in places if self.headings[place].casefold() == name.casefold()]
+            places = exact or places
+            if len(places) > 1:
+                raise DiurnaError(
+                    f"{self.name}, row {self.header_row}: {len(places)} columns are called {shorten(name)}. "
+                    "Rename or remove all but one."
+                )
+            if places:
+                return places[0]
+        return None
+
+    def require(self, *names: str) -> int:
+        place = self.find(*names)
+        if place is None:
+            raise self.missing_column(*names)
+        return place
+
+    def missing_column(self, *names: str) -> DiurnaError:
+        own = [own for name in names for own in mapped_names(self.spelling, name)]
+        found = ", ".join(shorten(heading, 30) for heading in self.headings[:12] if heading) or "none"
+        return DiurnaError(
+            f"{self.name}, row {self.header_row}: there is no column {' or '.join(map(repr, [*own, *names]))}. "
+            f"The columns are {found}{', ...' if len(self.headings) > 12 else ''}. Add or rename one, or name "
+            f'yours in study.toml: under [columns], write {names[0]} = "your column".'
+        )
+
+    def other_columns(self, used: Iterable[int | None], known: Iterable[str]) -> dict[str, int]:
+        """The columns not `used`, by name: the mapped or `known` name, or else the heading in lower case."""
+        taken = set(used)
+        named: dict[str, int] = {}
+        headings = [" ".join(heading.lower().split()) for heading in self.headings]
+        spelt = {name_key(name): name for name in [*self.spelling.columns, *known]}
+        for name in spelt.values():
+            place = self.find(name)
+            if place is not None and place not in taken:
+                named[name] = place
+                taken.add(place)
+        for place, heading in enumerate(headings):
+            if place not in taken and self.keys[place] and heading not in named:
+                self.find(heading)  # Refuses two columns of one name.
+                named[heading] = place
+        return dict(sorted(named.items(), key=lambda item: item[1]))
+
+    def text(self, column: int) -> pa.ChunkedArray:
+        return pc.utf8_trim_whitespace(pc.cast(self.columns[column], pa.string())).fill_null("")
+
+    def filled(self, column: int) -> Bools:
+        return np.asarray(pc.not_equal(self.text(column), ""))
+
+    def take(self, keep: Bools) -> Self:
+        if keep.all():
+            return self
+        return replace(self, columns=[column.filter(keep) for column in self.columns], rows=self.rows[keep])
+
+    def error(self, index: int, column: int, problem: str) -> DiurnaError:
+        """An error that quotes one cell. `problem` goes on from "stress is '12'"."""
+        cell = str(self.text(column)[index].as_py())
+        return DiurnaError(
+            f"{self.name}, row {self.rows[index]}: {self.headings[column][:60]} is "
+            f"{shorten(cell) if cell else 'empty'}{problem}"
+        )
+
+    def refuse(self, wrong: Bools, column: int, problem: str) -> None:
+        """Raise an error that quotes the first wrong cell, if there is one."""
+        if wrong.any():
+            others = int(wrong.sum()) - 1
+            more = f" The same goes for {others} more row{'s' * (others > 1)}." if others else ""
+            raise self.error(int(wrong.argmax()), column, problem + more)

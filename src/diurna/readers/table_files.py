@@ -1,0 +1,218 @@
+"""From a CSV, TSV, .xlsx or Parquet file to a `Table`."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import date, time
+from itertools import islice
+
+import chardet
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+from clevercsv import Detector
+
+from diurna.core.errors import DiurnaError
+from diurna.readers.limits import MAX_COLUMNS, MIB, refuse_above, unpacking_allowance
+from diurna.readers.source import Source
+from diurna.readers.table import Table, mapped_names, name_key
+from diurna.settings.study import TableSettings
+
+# Study tables and workbooks are held as Python text, which takes far more memory than a recording's columns.
+MAX_TABLE_BYTES = 200 * MIB
+MAX_TABLE_CELLS = 20_000_000
+MAX_PARQUET_CELLS = 250_000_000
+
+PARQUET_START, ZIP_START, OLD_EXCEL_START = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+# Left to choose among all encodings, detectors misread about four in ten short Windows-1252 files.
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
+DELIMITERS = ",;\t|"
+NO_DELIMITER = "\x1f"
+HEADER_WITHIN_ROWS = 100
+HEAD_CHARACTERS = 2**20
+DIALECT_ROWS, DIALECT_CHARACTERS = 20, 4000
+
+
+def read_table(source: Source, names: Sequence[str], spelling: TableSettings, *, skip_stray: bool = False) -> Table:
+    """The table under the row that holds most of `names`, so that a title above it does no harm.
+
+    With `skip_stray`, as for a recording, a line with the wrong number of cells is counted and left out.
+    Otherwise a short row is filled up with empty cells, and a long one is an error.
+    """
+    keys = {name_key(each) for name in names for each in (name, *mapped_names(spelling, name))}
+    if source.head.startswith(PARQUET_START):
+        return _read_parquet(source, spelling)
+    if source.head.startswith((ZIP_START, OLD_EXCEL_START)):
+        return _from_rows(source.name, _workbook_rows(source, keys), keys, spelling)
+    if skip_stray:
+        return _read_long_text(source, keys, spelling)
+    refuse_above(source.size, MAX_TABLE_BYTES, "bytes", source.name)
+    data = source.read_bytes()
+    text = _decode(data, source.name, spelling.encoding, sample_bytes=len(data) + 1)
+    delimiter, _ = _dialect(_first_lines(text), keys)
+    return _from_rows(source.name, _text_rows(text, delimiter, source.name), keys, spelling, delimiter)
+
+
+def _decode(data: bytes, name: str, encoding: str | None, sample_bytes: int) -> str:
+    encoding = encoding or chardet.detect(data, max_bytes=sample_bytes, include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
+        raise DiurnaError(f"{name} is not text. Save it as CSV or .xlsx, or set `encoding` in study.toml.")
+    return data.decode(encoding, errors="replace")
+
+
+def _first_lines(text: str) -> list[str]:
+    return list(islice(io.StringIO(text[:HEAD_CHARACTERS], newline=""), HEADER_WITHIN_ROWS + DIALECT_ROWS))
+
+
+def _header_place(rows: Sequence[Sequence[str]], keys: set[str]) -> int:
+    """The first row with most of the keys. Among equals, "time, steps" beats "Date, 2024-03-01" in a preamble."""
+
+    def score(place: int) -> tuple[int, bool, int]:
+        cells = [cell.strip(' "') for cell in rows[place][:MAX_COLUMNS]]
+        words = [cell for cell in cells if cell and not cell[0].isdigit()]
+        return len(keys.intersection(map(name_key, words))), len(words) == sum(map(bool, cells)), len(words)
+
+    return max(range(min(len(rows), HEADER_WITHIN_ROWS)), key=score, default=0)
+
+
+def _dialect(lines: list[str], keys: set[str]) -> tuple[str, bool]:
+    """The delimiter, and whether cells are quoted, judged from the header down."""
+    place = _header_place([re.split(f"[{DELIMITERS}]", line.strip()) for line in lines], keys)
+    sample = "".join(lines[place : place + DIALECT_ROWS])[:DIALECT_CHARACTERS]
+    candidates = [mark for mark in DELIMITERS if lines and mark in lines[place]] or [NO_DELIMITER]
+    dialect = Detector().detect(sample, delimiters=candidates) if sample else None
+    return (dialect and dialect.delimiter) or candidates[0], bool(dialect and dialect.quotechar == '"')
+
+
+def _text_rows(text: str, delimiter: str, name: str) -> list[list[str]]:
+    rows: list[list[str]] = []
+    try:
+        rows.extend(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        raise DiurnaError(
+            f"{name}, row {len(rows) + 1}: a cell starts with a quotation mark and does not end with one. "
+            "Close it, or remove it."
+        ) from None
+    return rows
+
+
+def _from_rows(name: str, rows: list[list[str]], keys: set[str], spelling: TableSettings, delimiter: str = "") -> Table:
+    place = _header_place(rows, keys)
+    headings = _headings(name, rows[place] if rows else [])
+    width = len(headings)
+    numbers = [n for n in range(place + 1, len(rows)) if "".join(rows[n]).strip() and rows[n] != rows[place]]
+    _check_size(name, len(numbers), width)
+    for number in numbers:
+        row = rows[number]
+        if delimiter and len(row) > width and "".join(row[width:]).strip():
+            raise DiurnaError(
+                f"{name}, row {number + 1}: there are {len(row)} cells under {width} headings. "
+                f"Put quotation marks around any cell that holds {delimiter!r}, or add the missing heading."
+            )
+        row.extend([""] * (width - len(row)))
+    columns = [pa.chunked_array([[rows[n][column] for n in numbers]], pa.string()) for column in range(width)]
+    return Table(name, headings, columns, np.array(numbers, dtype=np.int64) + 1, spelling, place + 1, delimiter)
+
+
+def _headings(name: str, cells: Iterable[str]) -> list[str]:
+    headings = [cell.strip() for cell in cells]
+    if not any(headings):
+        raise DiurnaError(f"{name} is empty. Give it a row of column names and the rows below it, or remove it.")
+    _check_size(name, 1, len(headings))
+    return headings
+
+
+def _check_size(name: str, rows: int, columns: int, max_cells: int = MAX_TABLE_CELLS) -> None:
+    refuse_above(columns, MAX_COLUMNS, "columns", name)
+    refuse_above(rows * columns, max_cells, "cells", name)
+
+
+def _read_long_text(source: Source, keys: set[str], spelling: TableSettings) -> Table:
+    text = _decode(source.read_bytes(), source.name, spelling.encoding, sample_bytes=2**16)
+    lines = _first_lines(text)
+    delimiter, quoted = _dialect(lines, keys)
+    rows = [next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter), []) for line in lines]
+    place = _header_place(rows, keys)
+    headings = _headings(source.name, rows[place] if rows else [])
+    # Some programs end the header, or each row but the header, with a delimiter.
+    named = max(column for column, heading in enumerate(headings) if heading) + 1
+    widths = [len(row) for row in rows[place + 1 :] if len(row) >= named and not any(row[len(headings) :])]
+    width = max(widths, key=widths.count, default=named)
+    _check_size(source.name, 1, width)
+    stray = 0
+
+    def skip(row: arrow_csv.InvalidRow) -> str:
+        nonlocal stray
+        stray += bool(row.text.strip(DELIMITERS + " "))
+        return "skip"
+
+    labels = [str(column) for column in range(width)]
+    body = pa.py_buffer((text + "\n").encode())[len("".join(lines[: place + 1]).encode()) :]
+    del text
+    try:
+        cells = arrow_csv.read_csv(
+            body,
+            arrow_csv.ReadOptions(column_names=labels, use_threads=False),
+            arrow_csv.ParseOptions(delimiter=delimiter, quote_char=quoted and '"', invalid_row_handler=skip),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(labels, pa.string()),
+                check_utf8=False,
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowException:
+        raise DiurnaError(f"{source.name} has a line of over 1 MB, so it is not a table of samples.") from None
+    numbers = np.arange(place + 2, place + 2 + len(cells))
+    table = Table(source.name, headings[:named], cells.columns[:named], numbers, spelling, place + 1, delimiter)
+    return replace(table, stray_lines=stray)
+
+
+def _read_parquet(source: Source, spelling: TableSettings) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        with source.open() as stream:
+            file = ParquetFile(stream)
+            _check_size(source.name, file.metadata.num_rows, file.metadata.num_columns, MAX_PARQUET_CELLS)
+            cells = file.read(use_threads=False)
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise DiurnaError(f"{source.name} is a damaged Parquet file ({error}). Export it again.") from None
+    headings = ["time" if name == "__index_level_0__" and pa.types.is_timestamp(kind) else name
+                for name, kind in zip(cells.column_names, cells.schema.types, strict=True)]  # fmt: skip
+    return Table(source.name, headings, cells.columns, np.arange(1, len(cells) + 1), spelling)
+
+
+def _workbook_rows(source: Source, keys: set[str]) -> list[list[str]]:
+    """The cells of the first sheet that has any of the keys, as text."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    if source.head.startswith(OLD_EXCEL_START):
+        raise DiurnaError(f"{source.name} is an old or password-protected workbook. Save it as .xlsx or CSV.")
+    refuse_above(source.size, MAX_TABLE_BYTES, "bytes", source.name)
+    data = source.read_bytes()
+    first: list[list[str]] = []
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            unpacked = sum(part.file_size for part in archive.infolist())
+        refuse_above(unpacked, min(MAX_TABLE_BYTES, unpacking_allowance(len(data))), "unpacked bytes", source.name)
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        for name in workbook.sheet_names:
+            cells = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            rows = [[_cell_text(cell) for cell in row] for row in cells]
+            if rows and keys.intersection(map(name_key, rows[_header_place(rows, keys)])):
+                return rows
+            first = first or rows
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise DiurnaError(f"{source.name} is not a readable .xlsx workbook ({error}). Save it again.") from None
+    return first
+
+
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return cell.isoformat() if isinstance(cell, date | time) else str(cell)

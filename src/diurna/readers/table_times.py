@@ -1,0 +1,219 @@
+"""Moments as people write them: dates with or without a time and an offset, Unix times, and elapsed times."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from diurna.core.arrays import Bools, Floats, Ints
+from diurna.core.recording import DAY_NS, HOUR_NS, MINUTE_NS, SECOND_NS
+from diurna.readers.table import Table
+from diurna.readers.table_dates import AmbiguousDateError, read_dates
+from diurna.readers.table_numbers import read_numbers
+
+MOMENT = (
+    r"(?i)^(?P<day>.*?)(?:(?:^|T|_|[\s,]+(?:at |- )?)(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d{1,9})\d*)?)?[\s\pZ]*(?:(?P<half>[ap])\.?m\.?)?\s*"
+    r"(?P<zone>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<zone_hour>[01]?\d):?(?P<zone_minute>[0-5]\d)?)?)?$"
+)
+UNIT_NS = {"s": SECOND_NS, "ms": 10**6, "us": 10**3, "ns": 1, "excel": DAY_NS}
+UNIX_S = (3e8, 7e9)  # 1979 to 2191: narrow enough for a number's size to tell its unit.
+EXCEL_DAYS = (32_874, 73_051)  # 1990 to 2100.
+EXCEL_1970 = 25_569
+LIMIT_NS = 7.3e18
+
+
+class TimeKind(IntEnum):
+    """What a cell turned out to hold."""
+
+    UNREADABLE = 0
+    DATE = 1
+    LOCAL = 2
+    UTC = 3
+    ELAPSED = 4
+
+
+@dataclass(frozen=True)
+class Times:
+    """`ns` counts from 1970 on the wall clock (DATE, LOCAL) or in UTC, or from an unknown start (ELAPSED)."""
+
+    ns: Ints
+    kinds: Ints
+
+    def __getitem__(self, which: slice | Bools) -> "Times":
+        return Times(self.ns[which], self.kinds[which])
+
+    @property
+    def usual_kind(self) -> TimeKind:
+        counts = np.bincount(self.kinds, minlength=len(TimeKind))
+        counts[TimeKind.UNREADABLE] = 0
+        return TimeKind(int(counts.argmax()))
+
+
+def read_times(table: Table, column: int, date_column: int | None = None) -> Times:
+    """A column's moments. Times of day are joined to the dates in `date_column`."""
+    times = _read_column(table, column)
+    if date_column is None or date_column == column or times.usual_kind not in (TimeKind.ELAPSED, TimeKind.UNREADABLE):
+        return times
+    dates = _read_column(table, date_column)
+    if not pa.types.is_time(table.columns[column].type) and not _has_colons(table, column):
+        return dates if times.usual_kind == TimeKind.UNREADABLE or dates.usual_kind != TimeKind.DATE else times
+    dated = np.isin(dates.kinds, (TimeKind.DATE, TimeKind.LOCAL))
+    days = pc.strftime(pa.array(dates.ns.view("datetime64[ns]"), mask=~dated), "%Y-%m-%d")
+    joined = pc.utf8_rtrim_whitespace(pc.binary_join_element_wise(days, table.text(column), " "))
+    return _read_column(replace(table, headings=[table.headings[column]], columns=[joined]), 0)
+
+
+def _has_colons(table: Table, column: int) -> bool:
+    return bool(pc.any(pc.match_substring(table.text(column), ":")).as_py())
+
+
+def _read_column(table: Table, column: int) -> Times:
+    cells = table.columns[column]
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        return _from_timestamps(cells)
+    if pa.types.is_time(cells.type) or pa.types.is_duration(cells.type):
+        whole = cells.cast(pa.int32() if cells.type.bit_width == 32 else pa.int64()).cast(pa.int64())
+        return _times(np.asarray(whole.fill_null(0)) * UNIT_NS[cells.type.unit], cells.is_valid(), TimeKind.ELAPSED)
+    step = max(len(table) // 50, 1)
+    sample = replace(
+        table, columns=[cells.take(np.arange(0, len(table), step))], headings=[""], rows=table.rows[::step]
+    )
+    if cells.type != pa.string() or read_numbers(_with_point(sample), 0, {}).is_numeric:
+        return _from_numbers(table, column)
+    return _from_text(table, column)
+
+
+def _with_point(table: Table) -> Table:
+    return replace(table, spelling=table.spelling.model_copy(update={"decimal": "."}))
+
+
+def _times(ns: Ints, valid: Bools | pa.Array, kind: TimeKind) -> Times:
+    return Times(ns, np.asarray(valid).astype(np.int8) * np.int8(kind))
+
+
+def _from_timestamps(cells: pa.ChunkedArray | pa.Array) -> Times:
+    is_date = pa.types.is_date(cells.type)
+    kind = TimeKind.DATE if is_date else TimeKind.UTC if cells.type.tz else TimeKind.LOCAL
+    cells = cells.cast(pa.timestamp("s")) if is_date else cells
+    counts, unit_ns = np.asarray(cells.cast(pa.int64()).fill_null(0)), UNIT_NS[cells.type.unit]
+    limit = int(LIMIT_NS) // unit_ns
+    return _times(counts * unit_ns, np.asarray(cells.is_valid()) & (counts < limit) & (counts > -limit), kind)
+
+
+def _from_numbers(table: Table, column: int) -> Times:
+    values = read_numbers(table, column, {}).values
+    valid = np.isfinite(values)
+    if not valid.any():
+        return _times(np.zeros(len(table), np.int64), valid, TimeKind.UNREADABLE)
+    usual = float(np.median(values[valid][:: max(len(values) // 1001, 1)]))
+    if not table.spelling.time_unit and 19_700_101 <= usual <= 21_000_101 and table.keys[column] != "time":
+        return _from_text(table, column)
+    unit = table.spelling.time_unit or _unit(table, column, values, usual)
+    unit_ns = UNIT_NS[unit]
+    if unit == "excel":
+        kind = TimeKind.LOCAL if (values[valid] % 1).any() else TimeKind.DATE
+        values, unit_ns = np.rint((values - EXCEL_1970) * 86_400_000), UNIT_NS["ms"]
+    else:
+        kind = TimeKind.UTC if usual * unit_ns >= UNIX_S[0] * SECOND_NS else TimeKind.ELAPSED
+    valid &= np.abs(values) < LIMIT_NS / unit_ns
+    values = np.where(valid, values, 0)
+    whole = np.floor(values)
+    # A float holds today's Unix time to a quarter of a microsecond, so finer digits are noise.
+    grain_ns = min(unit_ns, 1000)
+    ns = whole.astype(np.int64) * unit_ns + np.rint((values - whole) * (unit_ns / grain_ns)).astype(np.int64) * grain_ns
+    return _times(_exact_ns(table, column, ns) if unit == "ns" else ns, valid, kind)
+
+
+def _exact_ns(table: Table, column: int, rounded_ns: Ints) -> Ints:
+    try:
+        return np.asarray(table.columns[column].cast(pa.int64()).fill_null(0))
+    except pa.ArrowInvalid:
+        return rounded_ns
+
+
+def _unit(table: Table, column: int, values: Floats, usual: float) -> str:
+    named = table.keys[column].rpartition("_")[2]
+    if named in UNIT_NS:
+        return named
+    for unit in ("s", "ms", "us", "ns"):
+        if UNIX_S[0] <= usual * UNIT_NS[unit] / SECOND_NS <= UNIX_S[1]:
+            return unit
+    if EXCEL_DAYS[0] <= np.nanmin(values) and np.nanmax(values) <= EXCEL_DAYS[1]:
+        if "date" in table.keys[column]:
+            return "excel"
+        raise table.error(
+            int(np.isfinite(values).argmax()),
+            column,
+            ', which may be seconds or a spreadsheet\'s day number. Set time_unit = "s" or "excel" in study.toml.',
+        )
+    return "s"
+
+
+def _from_text(table: Table, column: int) -> Times:
+    """Blocks in ISO 8601 are read at PyArrow's speed, and the others together, to find their one date order."""
+    cells = table.columns[column].cast(pa.string())
+    times = Times(np.zeros(len(table), np.int64), np.zeros(len(table), np.int8))
+    spelt = np.zeros(len(table), bool)
+    start = 0
+    for chunk in cells.chunks:
+        block = slice(start, start := start + len(chunk))
+        if iso := _from_iso(chunk):
+            times.ns[block], times.kinds[block] = iso.ns, iso.kinds
+        else:
+            spelt[block] = True
+    if spelt.any():
+        rest = _from_spelt(table.take(spelt), column)
+        times.ns[spelt], times.kinds[spelt] = rest.ns, rest.kinds
+    return times
+
+
+def _from_iso(cells: pa.Array) -> Times | None:
+    for zone in (None, "UTC"):
+        try:
+            cells[:1].cast(pa.timestamp("ns", zone))  # A cast that fails is slow, so try one cell first.
+            times = _from_timestamps(cells.cast(pa.timestamp("ns", zone)))
+        except pa.ArrowInvalid:
+            continue
+        times.kinds[np.asarray(pc.binary_length(cells).fill_null(0)) == len("2024-03-01")] = TimeKind.DATE
+        return times
+    return None
+
+
+def _from_spelt(table: Table, column: int) -> Times:
+    parts = pc.extract_regex(table.text(column), MOMENT).combine_chunks()
+
+    def part(name: str) -> pa.Array:
+        return pc.struct_field(parts, name).fill_null("")
+
+    def has(name: str) -> Bools:
+        return np.asarray(pc.not_equal(part(name), ""))
+
+    def number(name: str) -> Ints:
+        return np.asarray(pc.utf8_lpad(part(name), 1, "0").cast(pa.int64()))
+
+    distinct = pc.dictionary_encode(part("day"))
+    try:
+        days = read_dates(distinct.dictionary.to_pylist(), table.spelling.date_order)[np.asarray(distinct.indices)]
+    except AmbiguousDateError as error:
+        example, one, other = error.args
+        raise table.error(
+            pc.index(part("day"), example).as_py(),
+            column,
+            ", and no date in the column shows which number is the day. "
+            f'Set date_order = "{one}" or date_order = "{other}" in study.toml.',
+        ) from None
+    afternoon = np.asarray(pc.equal(pc.ascii_lower(part("half")), "p"))
+    hours = np.where(has("half"), number("hour") % 12 + 12 * afternoon, number("hour"))
+    offset_ns = number("zone_hour") * HOUR_NS + number("zone_minute") * MINUTE_NS
+    ns = np.nan_to_num(days).astype(np.int64) * DAY_NS + hours * HOUR_NS + number("minute") * MINUTE_NS
+    ns += number("second") * SECOND_NS + np.asarray(pc.utf8_rpad(part("fraction"), 9, "0").cast(pa.int64()))
+    ns += np.where(np.asarray(pc.equal(part("sign"), "-")), offset_ns, -offset_ns)
+    dated = np.isfinite(days) & (hours <= 24)
+    kinds = np.select(
+        [dated & (has("zone") | has("sign")), dated & has("hour"), dated, has("hour") & ~has("day")],
+        [TimeKind.UTC, TimeKind.LOCAL, TimeKind.DATE, TimeKind.ELAPSED],
+    )
+    return Times(ns, kinds.astype(np.int8))

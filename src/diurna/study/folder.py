@@ -1,0 +1,118 @@
+"""A study folder: its settings, its people and its tables. Nothing here writes into it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from diurna.core.errors import DiurnaError
+from diurna.core.quality import Note
+from diurna.core.recording import MINUTE_NS, Clock
+from diurna.settings import Settings, make_settings, read_toml
+from diurna.settings.study import PersonSettings, RatingSettings, TableName
+from diurna.study.assessments import TOTAL_NAMES, read_assessments
+from diurna.study.people import Roster, read_people
+from diurna.study.reports import WHEN, read_reports
+from diurna.study.segments import read_segments
+from diurna.study.sheet import Sheet, open_sheet
+
+
+@dataclass(frozen=True)
+class Study:
+    """What a study folder holds, apart from the samples. A table that is absent or has no rows is None.
+
+    - `people`: everyone known, indexed by person, with any of timezone, gender, age and numeric traits.
+    - `reports`: person, date and a column for each of `ratings`; one row a person and day.
+    - `segments`: person, start, end, label and perhaps task. Times are in UTC, unless they have no offset and no
+      zone is known: then they stand as written, labelled UTC, and `segments_clock` is "local".
+    - `assessments`: person, date and any of phq9, item9 and case; one row a person and day.
+    - `folders`: the recordings of those who have any. They are found by listing, so no id ever becomes a path.
+    """
+
+    path: Path
+    settings: Settings
+    people: pd.DataFrame
+    reports: pd.DataFrame | None = None
+    ratings: dict[str, RatingSettings] = field(default_factory=dict)
+    segments: pd.DataFrame | None = None
+    assessments: pd.DataFrame | None = None
+    notes: list[Note] = field(default_factory=list)
+    folders: dict[str, Path] = field(default_factory=dict)
+    segments_clock: Clock = "utc"
+
+    def timezone(self, person: str) -> str | None:
+        own = self.people["timezone"].get(person) if "timezone" in self.people else None
+        return own if isinstance(own, str) else self.settings.timezone
+
+    def recording_folder(self, person: str) -> Path | None:
+        return self.folders.get(person)
+
+    def clock_shift_ns(self, person: str) -> int:
+        """What to add to every time in this person's recordings."""
+        return round(self.settings.people.get(person, PersonSettings()).clock_shift_minutes * MINUTE_NS)
+
+
+def open_study(path: Path | str, overrides: Mapping[str, Any] | None = None) -> Study:
+    """Read and check a study's settings and tables. `overrides` are laid over study.toml."""
+    path = Path(path)
+    folders, notes = _recording_folders(path)
+    toml = path / "study.toml"
+    layers = [read_toml(toml) if toml.is_file() else {}, overrides or {}]
+    settings = make_settings(*layers, source="study.toml" if layers[0] else "settings")
+    zone = settings.timezone or ""
+    roster = Roster(dict.fromkeys(folders, zone), zone)
+    headings: dict[TableName, list[str]] = {
+        "people": ["timezone", "gender", "age"],
+        "reports": [*WHEN, *settings.ratings],
+        "segments": ["start", "end", "label"],
+        "assessments": [*WHEN, *TOTAL_NAMES, "case"],
+    }
+    sheets: dict[str, Sheet] = {
+        name: sheet for name, columns in headings.items() if (sheet := open_sheet(path, name, columns, settings))
+    }
+    listed = read_people(sheets["people"], roster) if "people" in sheets else pd.DataFrame()
+    reports, ratings = read_reports(sheets["reports"], roster, settings) if "reports" in sheets else (None, {})
+    segments, clock = read_segments(sheets["segments"], roster) if "segments" in sheets else (None, "utc")
+    assessments = read_assessments(sheets["assessments"], roster, settings) if "assessments" in sheets else None
+    for person in settings.people.keys() - roster.zones.keys():
+        raise DiurnaError(f"study.toml: [people.{person}] names nobody in this study. Spell the id as its folder is.")
+    if not roster.zones:
+        raise DiurnaError(f"{path} holds no people. Put each person's files in a folder recordings/<person>/.")
+    people = listed.reindex(pd.Index(sorted(roster.zones), dtype="str", name="person"))
+    notes += [note for sheet in sheets.values() for note in sheet.notes]
+    notes += [Note("noted", "person", "has no recordings", person=each) for each in people.index if each not in folders]
+    if "people" in sheets:
+        notes += [
+            Note("noted", "person", "not in people.csv", person=each) for each in folders if each not in listed.index
+        ]
+    reports, segments, assessments = (None if t is None or t.empty else t for t in (reports, segments, assessments))
+    return Study(path, settings, people, reports, ratings, segments, assessments, notes, folders, clock)
+
+
+def is_study(path: Path | str) -> bool:
+    return (Path(path) / "recordings").is_dir()
+
+
+def open_export(path: Path | str, overrides: Mapping[str, Any] | None = None) -> Study:
+    """One file, archive or folder of exports, as a study of one person who is named after it."""
+    path = Path(path)
+    if not path.exists():
+        raise DiurnaError(f"{path} does not exist. Check the spelling of the path.")
+    person = path.resolve().name if path.is_dir() else path.stem
+    people = pd.DataFrame(index=pd.Index([person], dtype="str", name="person"))
+    return Study(path, make_settings(overrides or {}), people, folders={person: path})
+
+
+def _recording_folders(path: Path) -> tuple[dict[str, Path], list[Note]]:
+    recordings = path / "recordings"
+    if not is_study(path):
+        problem = "has no recordings/ folder" if path.exists() else "does not exist"
+        raise DiurnaError(f"{path} {problem}. A study is a folder with each person's files in recordings/<person>/.")
+    entries = [entry for entry in sorted(recordings.iterdir()) if not entry.name.startswith((".", "__MACOSX"))]
+    reason = "lies in no person's folder: move it to recordings/<person>/"
+    loose = [
+        Note("dropped", "file", reason, file=f"recordings/{entry.name}") for entry in entries if not entry.is_dir()
+    ]
+    return {entry.name: entry for entry in entries if entry.is_dir()}, loose

@@ -1,0 +1,92 @@
+"""segments.csv: labelled stretches of time."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.arrays import Ints
+from diurna.core.recording import Clock
+from diurna.readers.table_numbers import read_numbers
+from diurna.readers.table_times import TimeKind
+from diurna.study.people import Roster
+from diurna.study.sheet import Sheet
+
+
+def read_segments(sheet: Sheet, roster: Roster) -> tuple[pd.DataFrame, Clock]:
+    """person, start, end, label and any task, and the clock of the times. Labels that are all numbers are numeric."""
+    _, start, end, label = (sheet.table.require(name) for name in ("person", "start", "end", "label"))
+    # "none" and "NA" can be the names of conditions, so only an empty cell or a declared code is no label.
+    codes = [code if isinstance(code, str) else f"{code:g}" for code in sheet.table.spelling.missing]
+    labelled = np.asarray(~sheet.texts(label).isin(["", *codes]))
+    numbers = read_numbers(sheet.table, label, {})
+    numeric = numbers.is_numeric and not numbers.unreadable.any()
+    labelled = np.isfinite(numbers.values) if numeric else labelled
+    sheet.note("dropped", "segment", "has no label", (~labelled).sum())
+    sheet.keep(labelled)
+    people = roster.identify(sheet)
+    moments_ns, clock = _moments_ns(sheet, [start, end], roster.zones_of(people))
+    start_ns, end_ns = np.split(moments_ns, 2)
+    sheet.table.refuse(end_ns <= start_ns, end, ", which is not after the start. Correct it, with its date.")
+    values = pd.Series(numbers.values[labelled])
+    if numeric:
+        labels = values.astype("int64") if ((values % 1 == 0) & (values.abs() < 2**53)).all() else values
+    else:
+        labels = _one_spelling(sheet.texts(label))
+        labels = labels.mask(values.notna(), labels.str.replace(",", "."))
+    segments = pd.DataFrame(
+        {
+            "person": people,
+            "start": pd.to_datetime(start_ns, unit="ns", utc=True),
+            "end": pd.to_datetime(end_ns, unit="ns", utc=True),
+            "label": labels,
+        }
+    )
+    task = sheet.table.find("task")
+    if task is not None and sheet.table.filled(task).any():
+        sheet.table.refuse(~sheet.table.filled(task), task, ". Name the task on every row, or on none.")
+        segments["task"] = _one_spelling(sheet.texts(task))
+    repeated = segments.duplicated()
+    sheet.note("dropped", "segment", "listed twice", repeated.sum())
+    segments = segments[~repeated].sort_values(["person", "start", "end"], kind="stable", ignore_index=True)
+    groups = [segments[name] for name in ("person", "task") if name in segments]
+    latest_end = segments["end"].groupby(groups).cummax().groupby(groups).shift()
+    sheet.note("noted", "segment", "overlaps an earlier one", (segments["start"] < latest_end).sum())
+    return segments, clock
+
+
+def _one_spelling(texts: pd.Series) -> pd.Series:
+    """Stress and stress are one label, spelt the commoner way."""
+    commonest = {text.casefold(): text for text in reversed(texts.value_counts().index)}
+    return texts.map(lambda text: commonest[text.casefold()]).astype("str")
+
+
+def _moments_ns(sheet: Sheet, columns: list[int], zones: pd.Series) -> tuple[Ints, Clock]:
+    """The columns' moments, end to end. With no zone, a time with no offset stays as it is."""
+    both = sheet.stacked(columns)
+    date_column = sheet.table.find("date")
+    if date_column is not None:
+        dates = sheet.stacked([date_column] * len(columns)).table
+        table = both.table
+        both.table = replace(table, headings=table.headings + dates.headings, columns=table.columns + dates.columns)
+    zones = pd.concat([zones] * len(columns), ignore_index=True)
+    times = both.times(0, None if date_column is None else 1, zones)
+    local = times.kinds != TimeKind.UTC
+    unplaced = local & np.asarray(zones == "")
+    if not unplaced.all():
+        both.table.refuse(
+            unplaced,
+            0,
+            ', with no offset and no time zone. Add a line such as timezone = "America/Chicago" to study.toml.',
+        )
+    for zone in set(zones[local]) - {""}:
+        rows = local & np.asarray(zones == zone)
+        wall = pd.DatetimeIndex(times.ns.view("datetime64[ns]"))
+        moments = wall.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
+        both.table.refuse(
+            rows & moments.isna(),
+            0,
+            f", a time that the clocks in {zone} skipped or showed twice. Add its offset, as in 01:30-05:00.",
+        )
+        times.ns[rows] = moments.asi8[rows]
+    return times.ns, "local" if unplaced.any() else "utc"

@@ -1,0 +1,159 @@
+"""One of a study's own tables. A wrong cell stops the reading, with its row and the cure."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from diurna.core.arrays import Bools, Floats, Ints
+from diurna.core.errors import DiurnaError
+from diurna.core.local_time import wall_clock_ns
+from diurna.core.quality import Action, Note
+from diurna.readers.source import Source
+from diurna.readers.table import Table
+from diurna.readers.table_files import read_table
+from diurna.readers.table_numbers import YES_NO, no_value_words, read_numbers
+from diurna.readers.table_times import TimeKind, Times, read_times
+from diurna.settings.study import StudySettings, TableName, check_timezone
+
+SUFFIXES = (".csv", ".tsv", ".xlsx")
+
+# Columns that REDCap and Qualtrics add to an export, by their `name_key`.
+REDCAP = r"redcap_.*|.*_complete|.*_timestamp|record_id|event_name|repeat_(instrument|instance)|complete|"
+QUALTRICS = (
+    r"(start|end|recorded)_?date|status|response_?(id|type|set)|ip_?address|progress|duration_in_seconds|finished|"
+    r"recipient.*|external_?(data_?)?reference|location_?(latitude|longitude|accuracy)|distribution_?channel|"
+    r"user_?language|q_[a-z].*|.*_(first_click|last_click|page_submit|click_count)|.*_do(_.*)?|sc[0-9]+|.*_text|"
+)
+BOOKKEEPING = re.compile(REDCAP + QUALTRICS + r"survey_identifier|data_access_group|unnamed_[0-9]+|index|id")
+
+
+@dataclass
+class Sheet:
+    """`export_zones` holds, by column, the zone in which a survey service wrote its times."""
+
+    table: Table
+    notes: list[Note] = field(default_factory=list)
+    export_zones: dict[int, str] = field(default_factory=dict)
+
+    def note(self, action: Action, unit: str, reason: str, count: int = 1, person: str = "") -> None:
+        if count:
+            self.notes.append(Note(action, unit, reason, int(count), person=person, file=self.table.name))
+
+    def keep(self, rows: Bools) -> None:
+        self.table = self.table.take(rows)
+
+    def texts(self, column: int) -> pd.Series:
+        return pd.Series(self.table.text(column), dtype="str")
+
+    def answered(self, column: int) -> Bools:
+        return np.asarray(~self.texts(column).str.lower().isin(no_value_words(self.table)))
+
+    def numbers(self, column: int, words: Mapping[str, float] = YES_NO) -> Floats:
+        numbers = read_numbers(self.table, column, words)
+        self.table.refuse(
+            numbers.unreadable,
+            column,
+            ", which is not a number. Correct it, or list it in study.toml under `missing` (no answer) or `words`.",
+        )
+        return numbers.values
+
+    def numeric_columns(self, used: Iterable[int | None], known: Iterable[str] = ()) -> dict[str, int]:
+        """The other columns that hold numbers. A survey's bookkeeping counts only if it is mapped to a name."""
+        numeric = {}
+        for name, column in self.table.other_columns([*used, *self._bookkeeping()], known).items():
+            numbers = read_numbers(self.table, column)
+            if numbers.is_numeric:
+                numeric[name] = column
+            elif numbers.unreadable.any():
+                self.note("noted", "column", f"'{name}' holds text, not numbers, and is not used")
+        return numeric
+
+    def _bookkeeping(self) -> set[int]:
+        mapped = {self.table.find(name) for name in self.table.spelling.columns}
+        return {place for place, key in enumerate(self.table.keys) if BOOKKEEPING.fullmatch(key)} - mapped
+
+    def times(self, column: int, date_column: int | None, zones: pd.Series) -> Times:
+        """Dates and moments. `zones` gives each row's zone, or "" where none is known."""
+        times = read_times(self.table, column, date_column)
+        self.table.refuse(
+            np.isin(times.kinds, (TimeKind.UNREADABLE, TimeKind.ELAPSED)),
+            column,
+            ", which is not a date. Write it as 2024-03-01 or 2024-03-01 14:30, or check `date_order` in study.toml.",
+        )
+        if column in self.export_zones:
+            moved = (times.kinds == TimeKind.LOCAL) & np.asarray(zones != "")
+            moments = pd.DatetimeIndex(times.ns[moved].view("datetime64[ns]"))
+            zone, summer = self.export_zones[column], np.ones(len(moments), bool)
+            times.ns[moved] = moments.tz_localize(zone, ambiguous=summer, nonexistent="shift_forward").asi8
+            times.kinds[moved] = TimeKind.UTC
+        return times
+
+    def wall_clock_ns(self, times: Times, column: int, zones: pd.Series) -> Ints:
+        """What each person's own clock showed."""
+        absolute = times.kinds == TimeKind.UTC
+        self.table.refuse(
+            absolute & np.asarray(zones == ""),
+            column,
+            ', and its local date depends on the time zone. Add a line such as timezone = "America/Chicago" '
+            "to study.toml, or a timezone column to people.csv.",
+        )
+        wall_ns = times.ns.copy()
+        for zone in zones[absolute].unique():
+            rows = absolute & np.asarray(zones == zone)
+            wall_ns[rows] = wall_clock_ns(times.ns[rows], zone)
+        return wall_ns
+
+    def stacked(self, columns: list[int]) -> "Sheet":
+        """These columns as one, so that what any of them shows of its spelling holds for all."""
+        table = self.table
+        cells = pa.chunked_array([chunk for column in columns for chunk in table.columns[column].chunks], pa.string())
+        heading = " or ".join(table.headings[column] for column in columns)
+        return Sheet(replace(table, headings=[heading], columns=[cells], rows=np.tile(table.rows, len(columns))))
+
+
+def open_sheet(folder: Path, name: TableName, columns: list[str], settings: StudySettings) -> Sheet | None:
+    """The study's table of this name, if it has one. `columns` helps to find its header."""
+    paths = sorted(path for path in folder.iterdir() if path.stem.lower() == name and path.suffix.lower() in SUFFIXES)
+    if not paths:
+        return None
+    if len(paths) > 1:
+        raise DiurnaError(f"{folder} holds both {paths[0].name} and {paths[1].name}. Keep only the current one.")
+    try:
+        sheet = Sheet(read_table(Source(paths[0], paths[0].name), ["person", *columns], settings.spelling_of(name)))
+    except OSError as error:
+        raise DiurnaError(f"{paths[0]} cannot be opened: {error.strerror}. Check that you may read it.") from None
+    _drop_qualtrics_rows(sheet)
+    return sheet
+
+
+def _drop_qualtrics_rows(sheet: Sheet) -> None:
+    """Qualtrics puts the questions under the header and, in CSV, a row of import ids. Previews are no answers."""
+    table = sheet.table
+    extra = 0
+    for index in range(min(len(table), 2)):
+        cells = [str(column[index].as_py()) for column in table.columns]
+        if any(cell.startswith('{"ImportId"') for cell in cells):
+            extra = index + 1
+            sheet.export_zones = {place: zone for place, cell in enumerate(cells) if (zone := _export_zone(cell))}
+        elif {"Response ID", "Recorded Date", "Start Date"}.intersection(cells):
+            extra = index + 1
+    sheet.keep(np.arange(len(table)) >= extra)
+    for key, marks in [("distributionchannel", ["preview", "test"]), ("status", ["survey preview", "survey test"])]:
+        if key in table.keys:
+            trial = np.asarray(sheet.texts(table.keys.index(key)).str.lower().isin(marks))
+            sheet.note("dropped", "row", "a preview or test of the survey", trial.sum())
+            sheet.keep(~trial)
+
+
+def _export_zone(cell: str) -> str | None:
+    try:
+        zone = str(json.loads(cell)["timeZone"])
+        return check_timezone("UTC" if zone == "Z" else zone)
+    except (ValueError, KeyError, TypeError):
+        return None
