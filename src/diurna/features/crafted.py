@@ -208,6 +208,6 @@ def _of_known(statistic: Callable[[Floats], float], values: Floats | Bools, at_l
 
 
 def _median(values: Floats) -> float:
-    """Several times quicker than `np.median`, because NumPy's sort uses vector instructions."""
-    ordered = np.sort(values)
-    return float(ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
+    """Over twice as quick as `np.median`: NumPy uses vector instructions only to partition at a single place."""
+    parted = np.partition(values, len(values) // 2)
+    return float(parted[len(values) // 2] + parted[: (len(values) + 1) // 2].max()) / 2

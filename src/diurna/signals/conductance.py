@@ -1,6 +1,7 @@
 """Cleaning skin conductance."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from diurna.core.arrays import Ints
 from diurna.core.quality import Note
@@ -15,8 +16,9 @@ FASTEST_FALL_SHARE_PER_S = 0.5
 SMALLEST_FALL_US = 0.05
 # Above 4 Hz a jump still takes a single sample, so the limits for one sample shrink no further.
 SHORTEST_JUMP_S = 0.25
-# In medians of the absolute change between samples: about 5.4 standard deviations of white noise.
-NOISE_MULTIPLE = 8
+# A fall must also stand out from the sensor's noise: 20 lower quartiles of the changes nearby are 6.4 SD of it.
+NOISE_QUARTILES = 20
+NOISE_SAMPLES = 64
 
 
 def clean_conductance(signal: Signal, settings: WristSettings | None = None) -> tuple[Signal, list[Note]]:
@@ -33,15 +35,16 @@ def clean_conductance(signal: Signal, settings: WristSettings | None = None) -> 
 
 
 def _jumps(signal: Signal) -> Ints:
-    runs = find_runs(signal)
-    if np.isnan(runs.rate_hz):
-        return np.empty(0, dtype=np.int64)
+    """The samples just before a jump. Each is judged by its own surroundings, never by the whole recording."""
     change_us = np.diff(signal.values)
-    change_us[runs.bounds[1:-1] - 1] = 0
+    change_us[find_runs(signal).bounds[1:-1] - 1] = 0
     size_us = np.abs(change_us)
-    noise_us = NOISE_MULTIPLE * np.median(size_us[:: len(size_us) // 5000 | 1])
-    at = np.flatnonzero(size_us > max(SMALLEST_FALL_US, noise_us))
+    at = np.flatnonzero(size_us > SMALLEST_FALL_US)
     step_s = np.maximum((signal.time_ns[at + 1] - signal.time_ns[at]) / SECOND_NS, SHORTEST_JUMP_S)
-    too_fast = size_us[at] > FASTEST_CHANGE_US_PER_S * step_s
-    falls = -change_us[at] > FASTEST_FALL_SHARE_PER_S * step_s * signal.values[at]
-    return at[too_fast | falls]
+    too_fast = at[size_us[at] > FASTEST_CHANGE_US_PER_S * step_s]
+    falls = at[-change_us[at] > FASTEST_FALL_SHARE_PER_S * step_s * signal.values[at]]
+    if not len(falls):
+        return too_fast
+    nearby_us = sliding_window_view(np.pad(size_us, NOISE_SAMPLES // 2, "symmetric"), NOISE_SAMPLES)[falls]
+    nearby_us.sort()
+    return np.union1d(too_fast, falls[size_us[falls] > NOISE_QUARTILES * nearby_us[:, NOISE_SAMPLES // 4]])

@@ -33,9 +33,15 @@ class Runs:
 def find_runs(signal: Signal) -> Runs:
     if len(signal) < 2:
         return Runs(np.arange(len(signal) + 1), np.nan)
-    longest_step_ns = int(max(GAP_STEPS * signal.step_ns, SHORTEST_GAP_NS))
-    bounds = np.r_[0, np.flatnonzero(np.diff(signal.time_ns) > longest_step_ns) + 1, len(signal)]
-    span_ns = int((signal.time_ns[bounds[1:] - 1] - signal.time_ns[bounds[:-1]]).sum())
+    time_ns, step_ns = signal.time_ns, signal.step_ns
+    longest_step_ns = int(max(GAP_STEPS * step_ns, SHORTEST_GAP_NS))
+    # Only a block of samples that lasts longer than a gap can hold one, so few single steps need a look.
+    block = min(int(0.8 * longest_step_ns / max(step_ns, 1)), len(signal))
+    long_blocks = np.flatnonzero(np.diff(time_ns[::block], append=time_ns[-1]) > longest_step_ns)
+    after = (block * long_blocks[:, None] + np.arange(1, block + 1)).ravel()
+    after = after[after < len(signal)]
+    bounds = np.r_[0, after[time_ns[after] - time_ns[after - 1] > longest_step_ns], len(signal)]
+    span_ns = int((time_ns[bounds[1:] - 1] - time_ns[bounds[:-1]]).sum())
     return Runs(bounds, (len(signal) - len(bounds) + 1) * SECOND_NS / span_ns if span_ns else np.nan)
 
 
