@@ -46,22 +46,38 @@ class Norm:
         mean, sd = _moments(weights, values, variances)
         return cls(list(features), mean.tolist(), np.where(sd > 0, sd, 1).tolist())
 
-    def standardise(self, windows: pd.DataFrame, kind: NormKind, causal: bool = False) -> pd.DataFrame:
-        """`features` under this norm, or under the own norm of the one person whose windows these are.
+    def standardise(
+        self,
+        windows: pd.DataFrame,
+        kind: NormKind,
+        causal: bool = False,
+        *,
+        own: pd.DataFrame | None = None,
+        own_sd: bool = True,
+    ) -> pd.DataFrame:
+        """`features` under this norm, or under the norm of the one person whose windows these are.
 
-        A `causal` individual norm uses only the windows that start earlier. It begins as the population's, which
-        counts for three windows. Otherwise all of the person's windows count, and what never varies becomes 0.
+        An individual norm is taken from `own`, which is `windows` unless given. If `causal`, each row uses only
+        the windows that had ended by its start, pooled with the population's norm, which counts for three
+        windows. Without `own_sd`, only the mean is the person's. What a person has never shown keeps the
+        population's mean, and what never varied keeps its SD.
         """
         values, variances, weights = _observations(windows, self.features)
         mean, sd = np.array(self.mean), np.array(self.sd)
-        if kind == "individual" and causal:
-            order = np.argsort(windows["start"].array.asi8, kind="stable")
-            shift, scale = _earlier_moments(weights[order], (values[order] - mean) / sd, variances[order] / sd**2)
-            back = np.argsort(order)
-            mean, sd = mean + shift[back] * sd, scale[back] * sd
-        elif kind == "individual":
-            mean, own_sd = _moments(weights, values, variances)
-            sd = np.where(own_sd > 0, own_sd, sd)
+        if kind == "individual":
+            seen, variances, weights = (
+                (values, variances, weights) if own is None else _observations(own, self.features)
+            )
+            terms = weights, (seen - mean) / sd, variances / sd**2
+            if causal:
+                ends, starts = (windows if own is None else own)["end"].array, windows["start"].array
+                order = ends.argsort()
+                shift, scale = _running_moments(*(term[order] for term in terms))
+                ended = ends[order].searchsorted(starts, side="right")
+                shift, scale = shift[ended], scale[ended]
+            else:
+                shift, scale = _moments(*terms)
+            mean, sd = mean + shift * sd, np.where((scale > 0) & own_sd, scale * sd, sd)
 
         names = _normed(self.features)
         means, sds = (dict(zip(names, np.broadcast_to(a, values.shape).T, strict=True)) for a in (mean, sd))
@@ -108,11 +124,10 @@ def _moments(weights: Floats, values: Floats, variances: Floats) -> tuple[Floats
     return mean, np.where(sd > 1e-9 * np.abs(mean), sd, 0)
 
 
-def _earlier_moments(weights: Floats, z: Floats, variances: Floats) -> tuple[Floats, Floats]:
-    """For each row, the mean and SD of the rows before it, pooled with a prior of mean 0 and SD 1."""
-    terms = np.where(weights > 0, [np.ones_like(z), z, z**2 + variances], 0) * weights
-    earlier = np.zeros_like(terms)
-    np.cumsum(terms[:, :-1], axis=1, out=earlier[:, 1:])
+def _running_moments(weights: Floats, z: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    """Row k has the mean and SD of the first k rows, pooled with a prior of mean 0 and SD 1."""
+    earlier = np.zeros((3, len(z) + 1, z.shape[1]))
+    np.cumsum(np.where(weights > 0, [np.ones_like(z), z, z**2 + variances], 0) * weights, axis=1, out=earlier[:, 1:])
     count = earlier[0] + PRIOR_WINDOWS
     mean = earlier[1] / count
     return mean, np.sqrt((earlier[2] + PRIOR_WINDOWS) / count - mean**2)

@@ -17,7 +17,7 @@ def by_size(sizes: Ints) -> Iterator[tuple[Ints, int]]:
     powers = np.where(sizes > 0, np.frexp(np.maximum(sizes, 32) - 1)[1], 0)
     for power in np.flatnonzero(np.bincount(powers)[1:]) + 1:
         rows, width = np.flatnonzero(powers == power), 1 << int(power)
-        batch = max(1, 2**17 // width)
+        batch = max(1, 2**16 // width)
         for at in range(0, len(rows), batch):
             yield rows[at : at + batch], width
 

@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from diurna.core.arrays import Bools, Floats, Ints
-from diurna.signals.beat_times import timing_step_ms
+from diurna.signals.beat_times import find_stretches, timing_step_ms
 from diurna.signals.running_ranks import running_ranks
 
 
@@ -37,10 +37,8 @@ def correct_intervals(time_ns: Ints, rr_ms: Floats, follows: Bools, confidence: 
     """Finds and repairs artifacts in one or more intervals. `follows` is False at the first and after each gap."""
     rr = rr_ms.astype(np.float32)
     change = np.diff(rr, prepend=rr[:1])
-    # Beyond a minute's gap the heart may be in another state, so its beats set no threshold here.
-    firsts = np.flatnonzero(~follows)
-    stretches = firsts[(firsts == 0) | (time_ns[firsts] - time_ns[firsts - 1] > 60e9)]
-    median = running_ranks(rr, stretches, 11, (5,))[0]
+    firsts, stretches = np.flatnonzero(~follows), find_stretches(time_ns)
+    median = running_ranks(rr, stretches, 11, {5: 1})
     offset = rr - median
     offset += np.minimum(offset, 0)
     # Zeros would narrow the quartiles where gaps are many, so the distance from the median stands in.
@@ -50,7 +48,7 @@ def correct_intervals(time_ns: Ints, rr_ms: Floats, follows: Bools, confidence: 
 
     # In noise the quartiles widen until nothing stands out. No sinus rhythm is so irregular.
     confidence = confidence * np.clip(2 - 2.5 * change_limit / median, 0, 1)
-    floor_ms = 2.5 * timing_step_ms(rr_ms)
+    floor_ms = 2.5 * timing_step_ms(rr, stretches)
     change_limit = np.maximum(np.minimum(change_limit, 0.5 * median), floor_ms)
     offset_limit = np.maximum(np.minimum(offset_limit, 0.25 * median), floor_ms)
     artifact = np.zeros(len(rr) + 1, np.int8)
@@ -60,9 +58,7 @@ def correct_intervals(time_ns: Ints, rr_ms: Floats, follows: Bools, confidence: 
 
 def _threshold(values: Floats, stretches: Ints) -> Floats:
     """5.2 quartile deviations of 91 absolute values. Each quartile lies midway between two ranks."""
-    a, b, c, d = running_ranks(np.abs(values), stretches, 91, (22, 23, 67, 68))
-    threshold: Floats = 5.2 / 4 * (c + d - a - b)
-    return threshold
+    return running_ranks(np.abs(values), stretches, 91, {22: -1.3, 23: -1.3, 67: 1.3, 68: 1.3})
 
 
 @njit(cache=True)
@@ -89,7 +85,7 @@ def _classify(rr: Floats, follows: Bools, d: Floats, m: Floats, median: Floats, 
 def _repair(found: Correction, median: Floats) -> Correction:
     """Merges around an extra beat, splits around a missed one, and interpolates the rest."""
     time_ns, rr_ms, follows, confidence, artifact = found
-    flagged = np.flatnonzero(artifact)
+    flagged = np.flatnonzero(artifact != 0)
     kinds = artifact[flagged]
     extra, missed = flagged[kinds == Artifact.EXTRA], flagged[kinds == Artifact.MISSED]
     misplaced = flagged[(kinds == Artifact.ECTOPIC) | (kinds == Artifact.LONG_OR_SHORT)]
@@ -104,9 +100,10 @@ def _repair(found: Correction, median: Floats) -> Correction:
     rr_ms[inner] = (rr_ms[inner - 1] + rr_ms[inner + 1]) / 2
     confidence[misplaced] = confidence[missed] = 0
 
-    copies = np.ones(len(rr_ms), np.intp)
-    copies[extra + 1], copies[missed] = 0, 2
-    source = np.repeat(np.arange(len(rr_ms)), copies)
+    if not len(extra) and not len(missed):
+        return Correction(time_ns, rr_ms, follows, confidence, artifact)
+    source = np.delete(np.arange(len(rr_ms)), extra + 1)
+    source = np.insert(source, np.searchsorted(source, missed), missed)
     repaired = Correction(time_ns[source], rr_ms[source], follows[source], confidence[source], artifact[source])
     halves = np.searchsorted(source, missed)
     midpoints_ns = time_ns[missed] - (rr_ms[missed] * 1e6).astype(np.int64)

@@ -4,11 +4,55 @@ import numpy as np
 from numba import njit
 
 from diurna.core.arrays import Bools, Floats, Ints
-from diurna.core.recording import SECOND_NS
+from diurna.core.channels import KNOWN_CHANNELS
+from diurna.core.recording import MINUTE_NS, SECOND_NS, Signal
 
 MS_NS = 1_000_000
+RR = KNOWN_CHANNELS["rr_ms"]
+IMPOSSIBLE = f"the interval lies outside {RR.low:g} to {RR.high:g} ms"
 REPEATED = "the device repeated its last interval"
 OVERFULL = "the intervals add up to more time than their timestamps allow; are two devices mixed?"
+
+
+def drop_false_intervals(intervals: Signal) -> tuple[Signal, dict[str, Ints]]:
+    """The intervals that can be heartbeats, and the timestamps of the others, by cause."""
+    dropped = {}
+    for cause, find in (
+        (IMPOSSIBLE, lambda rr: ~((rr.values >= RR.low) & (rr.values <= RR.high))),
+        (REPEATED, _repeated),
+        (OVERFULL, lambda rr: _overfull(rr, 1.4)),
+    ):
+        if (false := find(intervals)).any():
+            dropped[cause], intervals = intervals.time_ns[false], intervals.take(~false)
+    return intervals, dropped
+
+
+def _repeated(intervals: Signal) -> Bools:
+    """Copies of the interval before: in a run too long for a heart, or where there is no time for them.
+
+    The second is a watch that reports on its own timer. Coarse timing makes longer runs natural.
+    """
+    rr_ms = intervals.values
+    same = np.zeros(len(rr_ms) + 1, np.bool_)
+    same[1:-1] = (rr_ms[1:] == rr_ms[:-1]) & (np.diff(intervals.time_ns) < MINUTE_NS)
+    repeated = same[:-1] & _overfull(intervals, 1.02)
+    firsts, lasts = np.flatnonzero(same[1:] != same[:-1]).reshape(-1, 2).T + 1
+    if (long := lasts - firsts >= 7).any():
+        steps_ms = timing_step_ms(rr_ms, find_stretches(intervals.time_ns))
+        for first, last in zip(firsts[long], lasts[long], strict=True):
+            repeated[first:last] |= last - first >= steps_ms[first]
+    return repeated
+
+
+def _overfull(intervals: Signal, limit: float) -> Bools:
+    """Blocks of 32 timestamps whose intervals add up to over `limit` times the time that passed."""
+    time_ns = intervals.time_ns
+    edges = np.flatnonzero(time_ns[1:] != time_ns[:-1])[::32]
+    if len(edges) > 1:
+        total_ms = np.add.reduceat(intervals.values, edges + 1)[:-1]
+        if (blocks := total_ms > limit * np.diff(time_ns[edges]) / MS_NS + 1500).any():
+            return np.repeat(blocks, np.diff(np.r_[0, edges[1:-1] + 1, len(intervals)]))
+    return np.zeros(len(intervals), np.bool_)
 
 
 def follows_previous(time_ns: Ints, rr_ms: Floats) -> Bools:
@@ -25,36 +69,22 @@ def has_coarse_stamps(time_ns: Ints, rr_ms: Floats) -> bool:
     return bool(early > 0.01 * len(steps_ns) or not (steps_ns[:: len(steps_ns) // 500 + 1] % SECOND_NS).any())
 
 
-def timing_step_ms(rr_ms: Floats) -> float:
-    """The grid on which the beats were timed, such as 40 ms at 25 Hz. A few milliseconds if there is none."""
-    changes_ms = np.abs(np.diff(rr_ms))[:: len(rr_ms) // 2000 + 1]
-    changes_ms = np.sort(changes_ms[changes_ms > 1.5])
-    return min(float(changes_ms[len(changes_ms) // 20]), 40) if len(changes_ms) else 1.0
+def find_stretches(time_ns: Ints) -> Ints:
+    """The first index of each stretch. After a minute's gap the heart, or the device, may be in another state."""
+    return np.append(0, np.flatnonzero(np.diff(time_ns) > MINUTE_NS) + 1)
 
 
-def find_stuck(rr_ms: Floats) -> Bools:
-    """The copies in each run of equal intervals that is too long for a heart. Coarse timing allows longer runs."""
-    same = np.zeros(len(rr_ms) + 1, np.bool_)
-    same[1:-1] = rr_ms[1:] == rr_ms[:-1]
-    firsts, lasts = np.flatnonzero(same[1:] != same[:-1]).reshape(-1, 2).T + 1
-    step_ms = timing_step_ms(rr_ms)
-    too_long = lasts - firsts >= (7 if step_ms < 7.5 else step_ms)
-    stuck = np.zeros(len(rr_ms), np.bool_)
-    for first, last in zip(firsts[too_long], lasts[too_long], strict=True):
-        stuck[first:last] = True
-    return stuck
+def timing_step_ms(rr_ms: Floats, stretches: Ints) -> Floats:
+    """The grid on which each interval's stretch was timed, such as 40 ms at 25 Hz, or a few ms if there is none.
 
-
-def find_overfull(time_ns: Ints, rr_ms: Floats, limit: float) -> Bools:
-    """Blocks of 32 timestamps whose intervals add up to over `limit` times the time that passed."""
-    edges = np.flatnonzero(time_ns[1:] != time_ns[:-1])[::32]
-    overfull = np.zeros(len(rr_ms), np.bool_)
-    if len(edges) > 1:
-        total_ms = np.add.reduceat(rr_ms, edges + 1)[:-1]
-        blocks = total_ms > limit * np.diff(time_ns[edges]) / MS_NS + 1500
-        sizes = np.diff(np.r_[0, edges[1:-1] + 1, len(rr_ms)])
-        overfull = np.repeat(blocks, sizes)
-    return overfull
+    It is the 5th percentile, to the next whole millisecond and up to 40, of the changes that are not mere rounding.
+    """
+    sizes = np.diff(stretches, append=len(rr_ms))
+    changes_ms = np.minimum(np.abs(np.diff(rr_ms, prepend=rr_ms[:1])) + 0.9, 40).astype(np.intp)
+    changes_ms[stretches] = 0
+    changes_ms += np.repeat(41 * np.arange(len(sizes)), sizes)
+    counts = np.bincount(changes_ms, minlength=41 * len(sizes)).reshape(-1, 41)[:, 2:].cumsum(axis=1)
+    return np.repeat(2 + np.argmax(20 * counts >= counts[:, -1:], axis=1).astype(np.float32), sizes)
 
 
 def rebuild_times(time_ns: Ints, rr_ms: Floats) -> tuple[Ints, Bools]:
@@ -68,17 +98,16 @@ def rebuild_times(time_ns: Ints, rr_ms: Floats) -> tuple[Ints, Bools]:
     lag_ms = (time_ns[ends] - time_ns[0]) / MS_NS - elapsed_ms[ends]
     after_gap = np.zeros(len(ends), np.bool_)
     _level_lags(lag_ms, np.maximum(rr_ms[ends], 1000) + 300, after_gap)
-    sizes = np.diff(ends, prepend=-1)
     follows = np.ones(len(rr_ms), np.bool_)
-    follows[(ends - sizes + 1)[after_gap]] = False
-    rebuilt_ns = time_ns[0] + ((elapsed_ms + np.repeat(lag_ms, sizes)) * MS_NS).astype(np.int64)
-    return np.maximum.accumulate(rebuilt_ns), follows
+    follows[0] = follows[ends[:-1][after_gap[1:]] + 1] = False
+    shifts = np.flatnonzero(np.append(lag_ms[1:] != lag_ms[:-1], True))
+    elapsed_ms += np.repeat(lag_ms[shifts], np.diff(ends[shifts], prepend=-1))
+    return np.maximum.accumulate(time_ns[0] + (elapsed_ms * MS_NS).astype(np.int64)), follows
 
 
 @njit(cache=True)
 def _level_lags(lag_ms: Floats, tolerance_ms: Floats, after_gap: Bools) -> None:
     """Marks the gaps, and replaces each lag by the mean of its run."""
-    after_gap[0] = True
     first = 0
     for i in range(len(lag_ms)):
         for earlier in range(i - 1, max(first, i - 12) - 1, -1):

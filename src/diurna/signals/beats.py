@@ -3,13 +3,16 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from diurna.core.arrays import Bools, Floats, Ints
+from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
-from diurna.core.recording import SECOND_NS, Signal, Signals
+from diurna.core.recording import DAY_NS, SECOND_NS, Signal, Signals
 from diurna.settings.beats import BeatSettings
 from diurna.signals import beat_times
 from diurna.signals.beat_correction import Artifact, correct_intervals
+from diurna.signals.plausible import keep_plausible
 
 CHOICE_NS = 30 * SECOND_NS
 REPAIRS = {
@@ -42,8 +45,8 @@ class Beats:
 
 
 def find_beats(signals: Signals, settings: BeatSettings) -> Beats:
-    """Corrected beats from `rr_ms`, `ppg` or both (sorted, plausible values). With neither, no beats."""
-    intervals, ppg = (signal if (signal := signals.get(name)) else None for name in ("rr_ms", "ppg"))
+    """Corrected beats from `rr_ms`, `ppg` or both (sorted, in their units). With neither, no beats."""
+    intervals, ppg = (signals.get("rr_ms"), signals.get("ppg"))
     if intervals and ppg and settings.source == "best":
         return _better_of(_device_beats(intervals, settings), _pulse_beats(ppg, settings))
     if ppg and (settings.source == "pulse" or not intervals):
@@ -51,18 +54,50 @@ def find_beats(signals: Signals, settings: BeatSettings) -> Beats:
     return _device_beats(intervals, settings) if intervals else Beats()
 
 
+def beats_from_intervals(rr_ms: ArrayLike, settings: BeatSettings, time_s: ArrayLike | None = None) -> Beats:
+    """Corrected beats from an array of intervals. Intervals in seconds are recognised, converted and noted.
+
+    `time_s` gives the beat that ends each interval, in seconds from any origin. Without it the intervals follow
+    one another from 0, and a NaN is a gap.
+    """
+    intervals, notes = in_milliseconds(rr_ms)
+    if time_s is None:
+        time_ns = np.cumsum(durations_ns(intervals))
+    else:
+        seconds = np.asarray(time_s, dtype=np.float64)
+        if seconds.shape != intervals.shape or not (np.abs(seconds) < 9e9).all() or (np.diff(seconds) < 0).any():
+            raise DiurnaError(
+                f"time_s must give a time in seconds, in rising order and without NaN, for each of the "
+                f"{len(intervals)} intervals. It has shape {seconds.shape}."
+            )
+        time_ns = np.rint(seconds * 1e6).astype(np.int64) * 1000
+    beats = find_beats({"rr_ms": Signal("rr_ms", time_ns, intervals, "none")}, settings)
+    return replace(beats, notes=notes + beats.notes)
+
+
+def in_milliseconds(rr: ArrayLike) -> tuple[Floats, list[Note]]:
+    """A caller's intervals as float64 milliseconds. Raises `DiurnaError` if their unit is doubtful."""
+    values = np.asarray(rr, dtype=np.float64)
+    if values.ndim != 1:
+        raise DiurnaError(f"Expected a one-dimensional series of R-R intervals, but found shape {values.shape}.")
+    values = np.where(np.isfinite(values), values, np.nan)
+    signal, notes = keep_plausible(Signal("rr_ms", np.zeros(len(values), np.int64), values))
+    if len(signal) < len(values):
+        raise DiurnaError(
+            f"The R-R intervals are typically {np.median(values[values > 0]):.4g}, which is neither milliseconds "
+            "nor seconds. If these are heart rates or counts of samples, convert them to milliseconds."
+        )
+    return signal.values, notes
+
+
+def durations_ns(rr_ms: Floats) -> Ints:
+    """How long each interval lasts. One of unknown length, a NaN or a filler such as 0, counts as a second."""
+    return np.rint(np.where(rr_ms > 0, np.minimum(rr_ms, DAY_NS / 1e6), 1000) * 1e6).astype(np.int64)
+
+
 def _device_beats(intervals: Signal, settings: BeatSettings) -> Beats:
-    time_ns, rr_ms = intervals.time_ns, np.asarray(intervals.values, dtype=np.float64)
-    dropped = {}
-    repeated = beat_times.find_stuck(rr_ms)
-    # A watch that reports on its own timer gives an interval again until the next beat, which overfills the time.
-    repeated[1:] |= beat_times.find_overfull(time_ns, rr_ms, 1.02)[1:] & (rr_ms[1:] == rr_ms[:-1])
-    if repeated.any():
-        dropped[beat_times.REPEATED] = time_ns[repeated]
-        time_ns, rr_ms = time_ns[~repeated], rr_ms[~repeated]
-    if (overfull := beat_times.find_overfull(time_ns, rr_ms, 1.4)).any():
-        dropped[beat_times.OVERFULL] = time_ns[overfull]
-        time_ns, rr_ms = time_ns[~overfull], rr_ms[~overfull]
+    intervals, dropped = beat_times.drop_false_intervals(intervals)
+    time_ns, rr_ms = intervals.time_ns, intervals.values
     notes = [Note("dropped", "beat", cause, len(times), "rr_ms") for cause, times in dropped.items()]
     if len(rr_ms) > 1 and beat_times.has_coarse_stamps(time_ns, rr_ms):
         time_ns, follows = beat_times.rebuild_times(time_ns, rr_ms)
@@ -90,7 +125,7 @@ def correct_beats(beats: Beats, channel: str) -> Beats:
     if not len(beats):
         return beats
     *arrays, artifact = correct_intervals(beats.time_ns, beats.rr_ms, beats.follows, beats.confidence)
-    corrected = artifact != Artifact.NONE
+    corrected = artifact != 0
     counts = np.bincount(artifact[corrected], minlength=len(Artifact))
     counts[Artifact.MISSED] //= 2
     notes = [Note("repaired", "beat", words, int(counts[kind]), channel) for kind, words in REPAIRS.items()]
@@ -105,7 +140,8 @@ def _better_of(device: Beats, pulse: Beats) -> Beats:
     time_ns = np.concatenate([device.time_ns, pulse.time_ns])
     from_device = np.arange(len(time_ns)) < len(device)
     # Detected beats are timed between samples, so a device that rounds its own has to cover more to win.
-    device_worth = 1 if beat_times.timing_step_ms(device.rr_ms[~device.corrected]) < 10 else 0.8
+    steps_ms = beat_times.timing_step_ms(device.rr_ms, beat_times.find_stretches(device.time_ns))
+    device_worth = np.where(steps_ms < 15, 1, 0.8)
     lead_ms = np.concatenate([device_worth * device.rr_ms * device.confidence, -pulse.rr_ms * pulse.confidence])
     block = np.unique(time_ns // CHOICE_NS, return_inverse=True)[1]
     device_wins = (np.bincount(block, lead_ms) > 0) | (np.bincount(block, ~from_device) == 0)
