@@ -1,3 +1,43 @@
-"""Personal forecasts, momentary affect and depression screening from wearable studies."""
+"""Personal forecasts, momentary affect and depression screening from wearable studies.
+
+Each name is imported on first use, so that `import diurna` costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from diurna.core.errors import DiurnaError as DiurnaError
+    from diurna.core.parallel import use_scheduler as use_scheduler
+    from diurna.study.folder import open_study as open_study
+    from diurna.study.simulation.study import simulate_study as simulate_study
+    from diurna.workflows.affect import arousal_over_time as arousal_over_time
+    from diurna.workflows.demo import demo as demo
+    from diurna.workflows.features import extract_features as extract_features
+    from diurna.workflows.inspect import inspect as inspect
+    from diurna.workflows.run import run as run
+
+_MODULES = {
+    "DiurnaError": "core.errors",
+    "arousal_over_time": "workflows.affect",
+    "demo": "workflows.demo",
+    "extract_features": "workflows.features",
+    "inspect": "workflows.inspect",
+    "open_study": "study.folder",
+    "run": "workflows.run",
+    "simulate_study": "study.simulation.study",
+    "use_scheduler": "core.parallel",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'diurna' has no attribute {name!r}")
+    return getattr(import_module(f"diurna.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -34,3 +34,12 @@ def quality_table(notes: Iterable[Note]) -> pd.DataFrame:
     """The rows of `quality.csv`. Notes that count nothing are left out."""
     table = pd.DataFrame([vars(note) for note in notes if note.count], columns=[field.name for field in fields(Note)])
     return table[QUALITY_COLUMNS].astype(dict.fromkeys(QUALITY_COLUMNS, "str") | {"count": "int64"})
+
+
+def summarise_quality(quality: pd.DataFrame, most_files: int = 5) -> list[str]:
+    """Sentences on what nobody should miss: files that were left out, whole or in part."""
+    lost = quality[(quality["action"] == "dropped") & quality["unit"].isin(["file", "channel"])]
+    sentences = [f"Left out of {row.file}: {row.reason}" for row in lost.head(most_files).itertuples()]
+    if len(lost) > most_files:
+        sentences.append(f"quality.csv lists {len(lost) - most_files} more files or channels that were left out.")
+    return sentences

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,10 @@ from diurna.features.minutes import count_by_minute, is_daily_value, level_by_mi
 from diurna.features.summaries import MINUTE_KEYS, main_statistic, summarise_days
 from diurna.settings import Settings
 
-WRIST_CHANNELS = ("eda_us", "temp_c", *ACCELERATION)
+if TYPE_CHECKING:
+    from diurna.signals.beats import Beats
+
+WRIST_CHANNELS = ("eda_us", "temp_c", "acc_g", *ACCELERATION)
 BEAT_CHANNELS = ("rr_ms", "ppg")
 # A sensor that is said to run at 1 Hz may run a little slower.
 SLOWEST_RAW_HZ = 0.9
@@ -69,18 +73,23 @@ def extract_day(signals: Signals, day: LocalDay, settings: Settings) -> DayFeatu
 def _add_channel(features: DayFeatures, signal: Signal, settings: Settings) -> None:
     kind = settings.kind_of(signal.channel)
     name = f"{signal.channel}_channel" if signal.channel in RESERVED_NAMES else signal.channel
-    if is_daily_value(signal, features.day):
+    if is_daily_value(signal, features.day.start_ns):
         features.values |= {f"{name}_coverage": 1.0, f"{name}_{main_statistic(kind)}": float(signal.values[0])}
     else:
         features.minutes[name] = (count_by_minute if kind == "count" else level_by_minute)(signal, features.day)
 
 
-def _add_beats(features: DayFeatures, signals: Signals, settings: Settings) -> None:
+def find_windows(signals: Signals, settings: Settings) -> tuple["Beats", pd.DataFrame]:
+    # Imported here, so that a study with no heartbeats never loads Numba.
     from diurna.features.windows import recording_windows
     from diurna.signals.beats import find_beats
 
     beats = find_beats(signals, settings.beats)
-    features.windows = recording_windows(beats, settings.beats)
+    return beats, recording_windows(beats, settings.beats)
+
+
+def _add_beats(features: DayFeatures, signals: Signals, settings: Settings) -> None:
+    beats, features.windows = find_windows(signals, settings)
     features.notes += beats.notes
     refused = features.windows["reason"].value_counts().drop("", errors="ignore")
     features.notes += [Note("dropped", "window", str(reason), int(count)) for reason, count in refused.items()]

@@ -12,9 +12,9 @@ STILL_MINUTES = 90
 NIGHT_MINUTES = 12 * 60
 
 
-def is_daily_value(signal: Signal, day: LocalDay) -> bool:
+def is_daily_value(signal: Signal, midnight_ns: int) -> bool:
     """A lone sample at midnight, which is what a date with no time gives, stands for its whole day."""
-    return len(signal) == 1 and bool(signal.time_ns[0] == day.start_ns)
+    return len(signal) == 1 and bool(signal.time_ns[0] == midnight_ns)
 
 
 def mean_by_minute(signal: Signal, day: LocalDay) -> Floats:

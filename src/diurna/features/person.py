@@ -2,22 +2,23 @@
 
 import json
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock
 
 from diurna.core.errors import DiurnaError
 from diurna.core.local_time import LocalDay, local_days
 from diurna.core.quality import Note
-from diurna.core.recording import Clock, Signal, Signals
+from diurna.core.recording import SECOND_NS, Clock, Signal, Signals
 from diurna.core.storage import digest, read_json, remove, written_whole
-from diurna.features.extract import DayFeatures, extract_day, tabulate
+from diurna.features.extract import BEAT_CHANNELS, DayFeatures, extract_day, find_windows, tabulate
+from diurna.features.minutes import is_daily_value
 from diurna.features.summaries import MINUTE_KEYS, summarise_hours
+from diurna.features.withholding import withhold
 from diurna.signals.stitch import stitch
 from diurna.study.cache import CachedFile, PersonSource, load_signals, refresh_files
 
@@ -33,11 +34,15 @@ EMPTY_COLUMNS = {
 
 @dataclass(frozen=True)
 class PersonFeatures:
-    """A person's tables, each read from the cache when first asked for. `folder` is None with no dated samples."""
+    """A person's tables, each read from the cache when first asked for.
+
+    `folder` is None with no dated samples. `withheld` has, for a channel, dates on which it counts as missing.
+    """
 
     source: PersonSource
     files: list[CachedFile]
     folder: Path | None
+    withheld: dict[str, set[pd.Timestamp]] = field(default_factory=dict)
 
     @property
     def person(self) -> str:
@@ -59,7 +64,7 @@ class PersonFeatures:
     def minutes(self) -> pd.DataFrame:
         """`time`, `date`, `wall_minute` and the channels, for every minute of each day that has data."""
         self.require_timezone()
-        return self.read_table("minutes")
+        return withhold(self.read_table("minutes"), self.withheld)
 
     @cached_property
     def hours(self) -> pd.DataFrame:
@@ -68,7 +73,7 @@ class PersonFeatures:
     @cached_property
     def days(self) -> pd.DataFrame:
         self.require_timezone()
-        return self.read_table("days")
+        return withhold(self.read_table("days"), self.withheld)
 
     @cached_property
     def windows(self) -> pd.DataFrame:
@@ -88,13 +93,21 @@ class PersonFeatures:
         """The samples of all files in a span of time, with overlaps counted once."""
         return _stitch(self._parts(start_ns, end_ns, channels), start_ns, end_ns)[0]
 
-    def require_timezone(self) -> None:
-        """Refuse to guess where UTC times have to be set on local days."""
-        if self.source.timezone is None and "utc" in self.clocks:
-            name = next(file.name for file in self.files if "utc" in file.clocks)
+    def clockless_windows(self) -> Iterator[pd.DataFrame]:
+        """The windows of each file that has beats but no clock time, with `file`, `start_s` and `end_s`."""
+        for file in self.files:
+            if "none" in file.clocks and (signals := load_signals(self.source, file, -(2**62), 2**62, BEAT_CHANNELS)):
+                windows = find_windows({signal.channel: signal for signal in signals}, self.source.settings)[1]
+                seconds = {f"{edge}_s": windows[edge].astype("int64") / SECOND_NS for edge in ("start", "end")}
+                yield windows.assign(file=file.name, **seconds).drop(columns=["start", "end"])
+
+    def require_timezone(self, clock: Clock = "utc") -> None:
+        """Refuse to guess where times on this clock have to be set on the other."""
+        if self.source.timezone is None and clock in self.clocks:
+            name = next(file.name for file in self.files if clock in file.clocks)
             raise DiurnaError(
-                f"{name} gives UTC times, and the local time zone is unknown. Name it in study.toml, as in "
-                'timezone = "America/Chicago", in a timezone column of people.csv, or with --timezone.'
+                f"{name} gives {'UTC' if clock == 'utc' else clock} times, and the local time zone is unknown. Name it "
+                'in study.toml, as in timezone = "America/Chicago", in a column of people.csv, or with --timezone.'
             )
 
     def read_table(self, name: str) -> pd.DataFrame:
@@ -145,9 +158,14 @@ def _stitch(parts: list[Signal], start_ns: int, end_ns: int) -> tuple[Signals, l
             inside = part.between(start_ns, end_ns)
             if len(inside):
                 by_channel.setdefault(part.channel, []).append(inside)
-    stitched = {channel: stitch(by_channel[channel]) for channel in sorted(by_channel)}
+    stitched = {channel: stitch(_finest(by_channel[channel], start_ns)) for channel in sorted(by_channel)}
     notes = [note for _, notes in stitched.values() for note in notes]
     return {channel: signal for channel, (signal, _) in stitched.items() if len(signal)}, notes
+
+
+def _finest(parts: list[Signal], midnight_ns: int) -> list[Signal]:
+    """A daily total says again what the day's own samples say."""
+    return [part for part in parts if not is_daily_value(part, midnight_ns)] or parts
 
 
 def _day_keys(files: list[CachedFile]) -> dict[str, str]:
@@ -161,8 +179,7 @@ def _day_keys(files: list[CachedFile]) -> dict[str, str]:
 
 def refresh_person(source: PersonSource) -> PersonFeatures:
     """Bring the person's cache up to date. A finished set of tables is never changed, only replaced."""
-    source.cache.mkdir(parents=True, exist_ok=True)
-    with FileLock(source.cache / "lock"):
+    with source.lock():
         files = refresh_files(source)
         keys = _day_keys(files)
         versions = source.cache / digest(source.settings.model_dump(mode="json", include={"wrist", "beats"}))

@@ -11,10 +11,10 @@ import pyarrow.parquet as pq
 
 from diurna.core.parallel import map_in_order
 from diurna.core.quality import Note, quality_table
-from diurna.core.storage import digest, remove
 from diurna.features.person import PersonFeatures, refresh_person
 from diurna.features.summaries import MINUTE_KEYS
-from diurna.study.cache import PersonSource, study_cache_folder
+from diurna.features.withholding import withhold
+from diurna.study.cache import PersonSource, person_sources, study_cache_folder
 from diurna.study.folder import Study
 
 Result = TypeVar("Result")
@@ -34,13 +34,28 @@ class StudyFeatures:
     @cached_property
     def days(self) -> pd.DataFrame:
         """A row for each person and local date with any sample."""
-        for person in self._people.values():
-            person.require_timezone()
+        self.require_timezone()
         return self._days
+
+    def require_timezone(self, only_for_segments: bool = False) -> None:
+        """Refuse to guess a zone. Segments need none if they are on the same clock as the recordings."""
+        for person in self._people.values():
+            if not only_for_segments or self.study.segments_clock == "local":
+                person.require_timezone()
+            if self.study.segments is not None and self.study.segments_clock == "utc":
+                person.require_timezone("local")
 
     def person(self, person: str) -> PersonFeatures:
         # A copy, so that the tables it loads are freed with it.
         return replace(self._people[person])
+
+    def without(self, withheld: dict[str, dict[str, set[pd.Timestamp]]]) -> "StudyFeatures":
+        """The same features with, for some people and channels, some dates taken as missing."""
+        if not withheld:
+            return self
+        days = [withhold(own, withheld.get(person, {})) for person, own in self._days.groupby("person", sort=False)]
+        people = {name: replace(person, withheld=withheld.get(name, {})) for name, person in self._people.items()}
+        return replace(self, _people=people, _days=pd.concat(days))
 
     def map_people(
         self, function: Callable[[PersonFeatures], Result], description: str, people: Iterable[str] | None = None
@@ -52,29 +67,13 @@ class StudyFeatures:
 
 def build_features(study: Study) -> StudyFeatures:
     """Read what is new in the study's recordings, and return everyone's features."""
-    cache = study_cache_folder(study.path)
-    sources = [
-        PersonSource(
-            person,
-            folder.absolute() if (folder := study.recording_folder(person)) else None,
-            (study.path if study.path.is_dir() else study.path.parent).absolute(),
-            cache / "people" / digest(person),
-            study.settings,
-            study.timezone(person),
-            study.clock_shift_ns(person),
-        )
-        for person in study.people.index
-    ]
-    # Whoever has left the study leaves the cache too.
-    for withdrawn in set(cache.glob("people/*")) - {source.cache for source in sources}:
-        remove(withdrawn)
-
+    sources = person_sources(study)
     people, days, channels, notes = zip(*map_in_order(_refresh, sources, "Reading recordings"), strict=True)
     table = pd.concat(days, keys=study.people.index, names=["person"]).reset_index("person").reset_index(drop=True)
     keys = ["person", "date", "coverage"]
     return StudyFeatures(
         study,
-        cache,
+        study_cache_folder(study.path),
         sorted(set().union(*channels) - set(MINUTE_KEYS)),
         quality_table([*study.notes, *(note for theirs in notes for note in theirs)]),
         {person.person: person for person in people},

@@ -9,6 +9,7 @@ from pydantic import NonNegativeInt, ValidationError
 
 from diurna.core.errors import DiurnaError
 from diurna.settings.affect import PAPER_AFFECT, AffectSettings
+from diurna.settings.alerts import AlertSettings
 from diurna.settings.autoencoder import PAPER_AUTOENCODER, AutoencoderSettings
 from diurna.settings.beats import PAPER_BEATS, BeatSettings
 from diurna.settings.forecast import PAPER_FORECAST, ForecastSettings
@@ -39,6 +40,7 @@ class Settings(StudySettings):
     forecast: ForecastSettings = ForecastSettings()
     affect: AffectSettings = AffectSettings()
     screen: ScreenSettings = ScreenSettings()
+    alerts: AlertSettings = AlertSettings()
 
 
 def make_settings(*layers: Mapping[str, Any], source: str = "settings") -> Settings:
@@ -54,7 +56,8 @@ def _explain(problem: Mapping[str, Any]) -> str:
     key = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
         return f"there is no setting '{key}'. Check its spelling against docs/settings.md"
-    return f"{key} is {problem['input']!r}. {problem['msg'].removeprefix('Value error, ').rstrip('.')}"
+    cure = str(problem["msg"]).removeprefix("Value error, ").rstrip(".")
+    return f"{key} is {problem['input']!r}. {cure}" if key else cure
 
 
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,18 +10,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from filelock import BaseFileLock, FileLock
 from platformdirs import user_cache_path
 
 from diurna import __version__
 from diurna.core.errors import DiurnaError
 from diurna.core.local_time import day_starts_ns, local_dates
 from diurna.core.quality import Note
-from diurna.core.recording import Clock, Signal
+from diurna.core.recording import SECOND_NS, Clock, Signal
 from diurna.core.storage import digest, read_json, remove, written_whole
 from diurna.readers.dispatch import list_files, read_recording
 from diurna.settings import Settings
-from diurna.settings.study import StudySettings
+from diurna.settings.study import RECORDING_KEYS
 from diurna.signals.plausible import keep_plausible
+from diurna.study.folder import Study
 
 # A row group is the least that can be read, so it bounds the waste in loading one day of a long file.
 ROW_GROUP_SAMPLES = 2**18
@@ -49,16 +51,25 @@ class PersonSource:
         """With no zone, wall-clock times are taken as they are."""
         return self.timezone or "UTC"
 
+    def lock(self) -> BaseFileLock:
+        """Held while the person's cache changes. The system frees it if the process is killed."""
+        self.cache.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.cache / "lock")
+
 
 @dataclass(frozen=True)
 class CachedFile:
-    """What one file held. `chunks` has the channel and the first and last time of each row group."""
+    """What one file held.
+
+    `chunks` has the channel and the first and last time of each row group, and `steps_s` the time between samples.
+    """
 
     name: str
     key: str
     format: str = ""
     chunks: list[tuple[str, int, int]] = field(default_factory=list)
     samples_by_date: dict[str, int] = field(default_factory=dict)
+    steps_s: dict[str, float] = field(default_factory=dict)
     clocks: list[Clock] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
 
@@ -73,6 +84,27 @@ def study_cache_folder(study: Path) -> Path:
     return folder
 
 
+def person_sources(study: Study) -> list[PersonSource]:
+    """A source for each person. Whoever has left the study leaves the cache too."""
+    cache = study_cache_folder(study.path)
+    root = study.path.absolute() if study.path.is_dir() else study.path.absolute().parent
+    sources = [
+        PersonSource(
+            person,
+            folder.absolute() if (folder := study.recording_folder(person)) else None,
+            root,
+            cache / "people" / digest(person),
+            study.settings,
+            study.timezone(person),
+            study.clock_shift_ns(person),
+        )
+        for person in study.people.index
+    ]
+    for withdrawn in set(cache.glob("people/*")) - {source.cache for source in sources}:
+        remove(withdrawn)
+    return sources
+
+
 def refresh_files(source: PersonSource) -> list[CachedFile]:
     """Bring the cache up to date with the person's files. The caller holds the person's lock."""
     folder = source.cache / "files"
@@ -80,15 +112,18 @@ def refresh_files(source: PersonSource) -> list[CachedFile]:
     index = folder / "index.json"
     stored = set(os.listdir(folder))  # noqa: PTH208
     known = {entry["key"]: entry for entry in read_json(index)} if index.name in stored else {}
-    settings = source.settings.model_dump(mode="json", include=set(StudySettings.model_fields) - {"ratings"})
+    settings = source.settings.model_dump(mode="json", include=set(RECORDING_KEYS))
     reading = digest(__version__, settings, source.timezone, source.clock_shift_ns)
 
     files, failures = [], []
-    for path in list_files(source.recordings) if source.recordings else []:
+    paths = list_files(source.recordings) if source.recordings else []
+    # A WFDB header says how the annotations beside it are to be read.
+    headers = {path.with_suffix(""): path for path in paths if path.suffix == ".hea"}
+    for path in paths:
         name = path.relative_to(source.root).as_posix()
         try:
-            status = path.stat()
-            key = digest(reading, name, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            header = headers.get(path.with_suffix("")) if headers else None
+            key = digest(reading, name, _state(path), header and _state(header))
             if key in known and (f"{key}.parquet" in stored or not known[key]["chunks"]):
                 files.append(CachedFile(**known[key] | {"notes": [Note(**note) for note in known[key]["notes"]]}))
                 continue
@@ -108,6 +143,11 @@ def refresh_files(source: PersonSource) -> list[CachedFile]:
     return files + failures
 
 
+def _state(path: Path) -> tuple[int, int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 def _store(file: CachedFile, signals: list[Signal], source: PersonSource) -> CachedFile:
     kept = []
     for signal in signals:
@@ -122,6 +162,9 @@ def _store(file: CachedFile, signals: list[Signal], source: PersonSource) -> Cac
     else:
         for signal in kept:
             _count_by_date(signal, source.zone, file.samples_by_date)
+            # Of a count that omits its zeros, only the shortest steps show the rate. Beats have none.
+            if len(signal) > 20 and signal.channel != "rr_ms":
+                file.steps_s[signal.channel] = float(np.percentile(np.diff(signal.time_ns[:2000]), 10)) / SECOND_NS
     if kept:
         with written_whole(_parquet_path(source, file)) as draft:
             file.chunks.extend(_write_chunks(kept, draft))

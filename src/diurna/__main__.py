@@ -1,0 +1,3 @@
+from diurna.cli import main
+
+main()

@@ -1,0 +1,137 @@
+"""The command line: parse, one call, print. The library is imported only once a command runs."""
+
+import logging
+import sys
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import diurna
+from diurna.core.errors import DiurnaError
+
+app = typer.Typer(
+    help="Personal forecasts, momentary affect and depression screening from wearable studies.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Typer's own tracebacks and help pages load Rich, and tracebacks could show health data.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+AnyInput = Annotated[Path, typer.Argument(metavar="PATH", help="A file, an export or a study folder.")]
+StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="A study folder.")]
+ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="The model folder that 'run' wrote.")]
+Out = Annotated[Path, typer.Option("-o", "--out", help="The folder for the results.")]
+Preset = Annotated[str | None, typer.Option(help="'paper' for the published methods and settings.")]
+Seed = Annotated[int | None, typer.Option(help="The same seed gives the same results.")]
+Timezone = Annotated[str | None, typer.Option(help="The local zone, such as America/Chicago.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any setting of study.toml. May be repeated.")
+]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler for the per-person work.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"diurna {diurna.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo(
+    out: Out = Path("diurna-demo"),
+    effect: Annotated[float, typer.Option(help="What the sensors know about the labels: 0 is nothing.")] = 1.0,
+    people: Annotated[int, typer.Option(min=10)] = 40,
+    days: Annotated[int, typer.Option(min=21)] = 60,
+    preset: Preset = None,
+    seed: Seed = None,
+    assignments: Assignments = None,
+) -> None:
+    """Simulate a small study and run it."""
+    settings = _settings(assignments, preset=preset, seed=seed)
+    _finish(diurna.demo(out, settings, people=people, days=days, effect=effect), out / "report.html")
+
+
+@app.command()
+def inspect(
+    path: AnyInput,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    timezone: Timezone = None,
+    assignments: Assignments = None,
+) -> None:
+    """Say what a file, export or study holds, and what is wrong with it."""
+    from diurna.core.storage import to_json
+    from diurna.report.inspection import inspection_text
+
+    found = diurna.inspect(path, _settings(assignments, timezone=timezone))
+    print(to_json(found) if as_json else inspection_text(found))
+
+
+@app.command()
+def features(
+    path: AnyInput,
+    out: Out,
+    timezone: Timezone = None,
+    preset: Preset = None,
+    assignments: Assignments = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Write window, hour and day features, and what was dropped."""
+    with diurna.use_scheduler(scheduler):
+        tables = diurna.extract_features(path, out, _settings(assignments, timezone=timezone, preset=preset))
+    _finish(tables.summary(), out)
+
+
+@app.command()
+def run(
+    study: StudyFolder,
+    out: Out,
+    preset: Preset = None,
+    seed: Seed = None,
+    timezone: Timezone = None,
+    assignments: Assignments = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Evaluate and fit every task that the study has labels for."""
+    with diurna.use_scheduler(scheduler):
+        results = diurna.run(study, out, _settings(assignments, preset=preset, seed=seed, timezone=timezone))
+    _finish(results.summary(), out / "report.html")
+
+
+def _settings(assignments: list[str] | None, **options: Any) -> dict[str, Any]:
+    from diurna.settings import merge
+
+    layers = [{name: value for name, value in options.items() if value is not None}]
+    for assignment in assignments or []:
+        key, equals, value = assignment.partition("=")
+        # A shell strips quotes, so a bare word counts as text.
+        is_word = value[:1].isalpha() and value not in ("true", "false")
+        try:
+            layers.append(tomllib.loads(f"{key}{equals}'{value}'" if is_word else assignment))
+        except tomllib.TOMLDecodeError:
+            raise DiurnaError(f"--set {assignment} is no line of TOML. Write it like --set seed=1.") from None
+    return merge(*layers)
+
+
+def _finish(sentences: Iterable[str], written: Path) -> None:
+    print(*sentences, f"Written: {written}", sep="\n")
+
+
+def main() -> None:
+    logger = logging.getLogger("diurna")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    try:
+        app()
+    except (DiurnaError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,82 @@
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+
+import pandas as pd
+import pytest
+
+from diurna.core import parallel
+from diurna.core.errors import DiurnaError
+from diurna.core.parallel import map_in_order, use_scheduler
+from diurna.study.cache import study_cache_folder
+from tests.studies import features_of, random_day, write_study
+
+
+@pytest.fixture
+def studies(tmp_path):
+    """The same study twice, so that each has its own cache."""
+    recordings = {f"p{n}/{day}.csv": random_day(f"2024-01-0{day}", n) for n in range(24) for day in (1, 2)}
+    return [write_study(tmp_path / name, recordings) for name in ("here", "there")]
+
+
+def test_worker_processes_give_the_same_results(studies, monkeypatch):
+    monkeypatch.setenv("DIURNA_JOBS", "1")
+    alone = features_of(studies[0]).days
+    monkeypatch.setenv("DIURNA_JOBS", "2")
+    monkeypatch.setattr(parallel, "WORTH_WORKERS_S", -1)
+    pd.testing.assert_frame_equal(features_of(studies[1]).days, alone, check_exact=True)
+    assert os.getpid() not in map_in_order(lambda _: os.getpid(), range(4), "")
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A real scheduler on the loopback address, and two worker processes."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    address, local = f"tcp://127.0.0.1:{port}", ["--host", "127.0.0.1", "--no-dashboard"]
+    local += ["--dashboard-address", "127.0.0.1:0"]
+    worker = ["worker", address, *local, "--no-nanny", "--nthreads", "1", "--local-directory", tmp_path]
+    commands = [["scheduler", "--port", str(port), *local], worker, worker]
+    processes = [subprocess.Popen([sys.executable, "-m", "dask", *one], stderr=subprocess.DEVNULL) for one in commands]
+    try:
+        from distributed import Client
+
+        with Client(address, timeout=90) as client:
+            client.wait_for_workers(2, timeout=90)
+        yield address, processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(studies, cluster):
+    address, workers = cluster
+    people, done_at_the_kill = study_cache_folder(studies[1]) / "people", []
+
+    def kill_one_midway():
+        deadline = time.monotonic() + 90
+        while len(list(people.glob("*"))) < 6 and time.monotonic() < deadline:
+            time.sleep(0.002)
+        workers[0].kill()
+        done_at_the_kill.append(len(list(people.glob("*"))))
+
+    killer = threading.Thread(target=kill_one_midway)
+    killer.start()
+    with use_scheduler(address):
+        there = features_of(studies[1])
+        killer.join()
+        assert set(map_in_order(lambda _: os.getpid(), range(4), "")) == {workers[1].pid}
+    assert 6 <= done_at_the_kill[0] < 24
+    here = features_of(studies[0])
+    pd.testing.assert_frame_equal(there.days, here.days, check_exact=True)
+    pd.testing.assert_frame_equal(there.quality, here.quality)
+
+
+def test_a_bad_number_of_jobs_is_named(monkeypatch):
+    monkeypatch.setenv("DIURNA_JOBS", "many")
+    with pytest.raises(DiurnaError, match="DIURNA_JOBS is 'many'"):
+        parallel.count_jobs()

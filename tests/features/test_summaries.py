@@ -1,0 +1,97 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from diurna.core.errors import DiurnaError
+from diurna.core.local_time import PERIODS
+from tests.studies import features_of, series, write_study
+
+
+def only_day(tmp_path, toml='timezone = "America/Chicago"', **files):
+    features = features_of(write_study(tmp_path, {f"a/{name}.csv": table for name, table in files.items()}, toml))
+    (_, day), *others = features.days.iterrows()
+    assert not others
+    return day, features.person("a")
+
+
+def test_masked_summaries_agree_with_pandas(tmp_path):
+    rng = np.random.default_rng(0)
+    table = series("2024-03-09", 3 * 1440 - 60, zone="America/Chicago", light=rng.gamma(2, size=3 * 1440 - 60))
+    table = table[rng.random(len(table)) < 0.7]
+    days = features_of(write_study(tmp_path, {"a/light.parquet": table})).days
+    by_date = table.groupby(table["time"].dt.date)["light"]
+    np.testing.assert_allclose(days["light_mean"], by_date.mean())
+    np.testing.assert_allclose(days["light_sd"], by_date.std(ddof=0))
+    np.testing.assert_allclose(days["coverage"], by_date.size() / [1440, 1380, 1440])
+    for name, (first, last) in PERIODS.items():
+        inside = table[table["time"].dt.hour.between(first, last - 1)]
+        np.testing.assert_allclose(days[f"light_{name}_max"], inside.groupby(inside["time"].dt.date)["light"].max())
+
+
+@pytest.mark.parametrize(
+    ("zone", "date", "hours"),
+    [
+        ("America/Chicago", "2024-03-10", 23),
+        ("America/Chicago", "2024-11-03", 25),
+        ("America/Santiago", "2024-04-06", 25),
+        ("Asia/Kathmandu", "2024-03-10", 24),
+    ],
+)
+def test_days_are_local(tmp_path, zone, date, hours):
+    steps = series(date, hours * 60, zone=zone, steps=1)
+    steps["time"] = steps["time"].dt.tz_convert("UTC")
+    day, person = only_day(tmp_path, f'timezone = "{zone}"', steps=steps)
+    assert (day["date"], day["steps_sum"], day["coverage"]) == (pd.Timestamp(date), hours * 60, 1)
+    assert person.hours["steps"].tolist() == [60] * hours
+
+
+def test_a_count_that_omits_its_zeros_matches_one_that_states_them(tmp_path):
+    counts = np.zeros(1440, dtype=int)
+    counts[480:1320:7] = 30
+    full = series("2024-01-05", 1440, steps=counts)
+    stated, _ = only_day(tmp_path / "stated", steps=full)
+    omitted, _ = only_day(tmp_path / "omitted", steps=full[full["steps"] > 0])
+    pd.testing.assert_series_equal(stated, omitted)
+    assert (omitted["steps_sum"], omitted["steps_0h_3h_sum"]) == (3600, 0)
+
+
+def test_zeros_are_not_invented_while_another_channel_shows_the_device_off(tmp_path):
+    steps = series("2024-01-05 10:00", 40, "7min", steps=30)
+    day, _ = only_day(tmp_path, steps=steps, pulse=series("2024-01-05 10:00", 360, hr_bpm=70))
+    assert (day["steps_sum"], day["steps_coverage"]) == (1200, 0.25)
+    assert "steps_0h_3h_sum" not in day
+
+
+def test_a_gap_among_stated_zeros_is_missing(tmp_path):
+    day, person = only_day(tmp_path, steps=series("2024-01-05", 720, steps=[0, 5] * 360))
+    assert (day["steps_mean"], day["coverage"]) == (2.5, 0.5)
+    assert person.hours["steps"].isna().tolist() == [False] * 12 + [True] * 12
+
+
+def test_slow_series_and_daily_values(tmp_path):
+    day, person = only_day(
+        tmp_path,
+        'timezone = "UTC"\n[channels.calories]\nkind = "count"',
+        hourly=series("2024-01-05", 24, "h", calories=np.arange(24) * 7),
+        night=series("2024-01-05", 72, "5min", rmssd=50.0, coverage=0.9),
+        daily=pd.DataFrame({"time": ["2024-01-05"], "sleep_score": [81], "steps": [9000]}),
+    )
+    assert person.hours["calories"].tolist() == list(np.arange(24) * 7)
+    assert (day["rmssd_coverage"], day["coverage"], day["coverage_channel_max"]) == (0.25, 1, 0.9)
+    assert (day["sleep_score_mean"], day["steps_sum"]) == (81, 9000)
+    assert "steps" not in person.hours
+
+
+def test_time_off_the_wrist_is_masked_and_counted(tmp_path):
+    table = series("2024-01-05", 1440, worn=[1] * 1080 + [0] * 360, temp_c=[33] * 1080 + [21] * 360)
+    day, person = only_day(tmp_path, table=table)
+    assert (day["temp_c_mean"], day["coverage"]) == (33, 0.75)
+    assert [(note.unit, note.count, note.date) for note in person.notes] == [("minute", 360, "2024-01-05")]
+
+
+def test_the_zone_is_asked_for_only_when_needed(tmp_path):
+    local = write_study(tmp_path / "local", {"a/x.csv": series("2024-01-05", 60, steps=1)}, toml="")
+    assert features_of(local).days["steps_0h_3h_sum"].tolist() == [60]
+    utc = write_study(tmp_path / "utc", {"a/x.csv": series("2024-01-05", 60, zone="UTC", steps=1)}, toml="")
+    with pytest.raises(DiurnaError, match=r"x\.csv gives UTC times.*timezone ="):
+        _ = features_of(utc).days
