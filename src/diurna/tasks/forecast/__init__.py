@@ -1,0 +1,1 @@
+"""Tomorrow's ratings, from earlier answers and sensors."""

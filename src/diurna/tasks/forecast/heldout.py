@@ -1,0 +1,58 @@
+"""Held-out forecasts beside their baselines, for the forward split and for the paper's."""
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.arrays import Bools
+from diurna.core.progress import track
+from diurna.evaluation.baselines import BASELINES, baseline_forecasts
+from diurna.evaluation.splits import user_dependent_folds, user_independent_folds
+from diurna.models.panel import KEYS, Panel
+from diurna.settings import Settings
+from diurna.settings.forecast import PaperSplit
+from diurna.tasks.forecast.inputs import NO_SENSORS, DayTables
+from diurna.tasks.forecast.rating import Candidate, RatingModel
+from diurna.tasks.forecast.selection import choose, fit_encoders
+
+COLUMNS = [*KEYS, "label", "observed", "forecast", "low", "high", "without_sensors", *BASELINES, "basis"]
+
+
+def hold_out(model: RatingModel, tables: DayTables, train: Bools, test: Bools, settings: Settings) -> pd.DataFrame:
+    """The model's forecasts of the answers in `test`, and those of its rivals, which learn from `train` as it did."""
+    rows = model.with_interval(model.forecast(tables))
+    rows["without_sensors"] = rows["forecast"]
+    if model.candidate.features != NO_SENSORS:
+        plain = RatingModel.fit(tables, model.label, train, Candidate(), settings)
+        rows["without_sensors"] = plain.forecast(tables)["forecast"]
+    answers = rows["observed"].to_numpy()
+    rows = rows.join(baseline_forecasts(Panel(rows), answers, float(np.nanmean(answers[train]))))
+    return rows[test & ~np.isnan(answers)]
+
+
+def paper_split(split: PaperSplit, tables: DayTables, labels: list[str], settings: Settings) -> pd.DataFrame:
+    """Li & Sano's four folds, which share one test part. Encoders and choices are made anew without it."""
+    features, table = tables.features, tables[NO_SENSORS]
+    reported = table[labels].notna().any(axis=1).to_numpy()
+    deal = user_dependent_folds if split == "user_dependent" else user_independent_folds
+    folds = np.zeros((4, 3, len(table)), dtype=bool)
+    folds[:, :, reported] = deal(table["person"][reported], settings.seed)
+
+    tested = table.loc[folds[0, 2], KEYS]
+    if split == "user_dependent":
+        eves = pd.MultiIndex.from_frame(tested.assign(date=tested["date"] - pd.Timedelta(days=1)))
+        unseen = pd.MultiIndex.from_frame(features.days[KEYS]).isin(eves)
+    else:
+        unseen = features.days["person"].isin(tested["person"]).to_numpy()
+    candidates, encoders, _ = fit_encoders(features, ~unseen, settings)
+    tables = DayTables(features, tables.labels, tables.min_coverage, encoders)
+
+    parts = []
+    for number, (train, validation, test) in enumerate(track(folds, f"The {split} split", len(folds)), start=1):
+        for label in labels:
+            if not all(table[label][part].count() for part in (train, validation, test)):
+                continue
+            candidate, validated, _ = choose(tables, label, [(train, validation)], candidates, settings)
+            model = RatingModel.fit(tables, label, train, candidate, settings)
+            model = model.calibrated(validated, settings.forecast.interval)
+            parts.append(hold_out(model, tables, train, test, settings)[COLUMNS].assign(fold=number))
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=[*COLUMNS, "fold"])

@@ -1,0 +1,57 @@
+"""The tables that forecasters take: a row for each person and date, with that day's ratings and sensor features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.arrays import Bools
+from diurna.features.study import StudyFeatures
+from diurna.models.panel import KEYS
+
+if TYPE_CHECKING:
+    from diurna.tasks.learned.encoder import DayEncoder
+
+NO_SENSORS = "none"
+
+
+@dataclass
+class DayTables:
+    """One table for each kind of feature, built when first asked for. All have the same rows, sorted by person and
+    date: every day with a report or a recording, and those in `wanted`. `only_people` leaves the others out."""
+
+    features: StudyFeatures
+    labels: Sequence[str]
+    min_coverage: float
+    encoders: "dict[str, DayEncoder]" = field(default_factory=dict)
+    wanted: pd.DataFrame | None = None
+    only_people: Sequence[str] | None = None
+    _built: dict[str, pd.DataFrame] = field(default_factory=dict, init=False)
+
+    def __getitem__(self, kind: str) -> pd.DataFrame:
+        if kind not in self._built:
+            self._built[kind] = self._ratings() if kind == NO_SENSORS else self._with_sensors(kind)
+        return self._built[kind]
+
+    def _ratings(self) -> pd.DataFrame:
+        reports = self.features.study.reports
+        keys = pd.concat([table[KEYS] for table in (self.features.days, reports, self.wanted) if table is not None])
+        keys = keys.astype({"person": "str", "date": "datetime64[ns]"}).drop_duplicates().sort_values(KEYS)
+        if self.only_people is not None:
+            keys = keys[keys["person"].isin(self.only_people)]
+        table = keys.reset_index(drop=True) if reports is None else keys.merge(reports, "left", KEYS)
+        return table.reindex(columns=[*KEYS, *self.labels])
+
+    def _with_sensors(self, kind: str) -> pd.DataFrame:
+        days = self.features.days
+        days = days[(days["coverage"].fillna(0) >= self.min_coverage) & days["person"].isin(self[NO_SENSORS]["person"])]
+        sensors = days if kind == "crafted" else self.encoders[kind].transform(self.features, days)
+        return self[NO_SENSORS].merge(sensors, "left", KEYS, suffixes=("", " (sensor)"))
+
+
+def latest_share(table: pd.DataFrame, rows: Bools, fraction: float) -> Bools:
+    """The latest `fraction` of each person's `rows`, rounded up."""
+    own = table["date"].where(rows).groupby(table["person"])
+    return np.asarray(own.rank(ascending=False) <= np.ceil(fraction * own.transform("count")))

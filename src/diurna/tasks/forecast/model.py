@@ -1,0 +1,150 @@
+"""A study's fitted forecasters: new forecasts, what each is made of, and one person's as plain arithmetic."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.errors import DiurnaError
+from diurna.core.storage import read_json, write_json
+from diurna.features.study import StudyFeatures
+from diurna.models.panel import KEYS
+from diurna.models.paper_forecaster import PaperForecaster
+from diurna.tasks.forecast.inputs import NO_SENSORS, DayTables
+from diurna.tasks.forecast.rating import RatingModel
+from diurna.tasks.forecast.words import term_words
+
+if TYPE_CHECKING:
+    from diurna.tasks.learned.encoder import DayEncoder
+
+COLUMNS = [*KEYS, "label", "forecast", "low", "high", "basis"]
+TERM_NUMBERS = ("value", "centre", "spread", "low", "high", "weight", "contribution")
+DAY = pd.Timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class PersonForecaster:
+    """One person's forecaster for one day, with nothing about any other person.
+
+        forecast = clip(sum(weight * clip((value - centre) / spread, low, high)), lowest, highest)
+
+    `inputs` has a row for each term of the sum, with its `name`, `words`, the day table's `column` if it is a
+    sensor's, those numbers, and their `contribution`. A missing value adds nothing. The interval runs `reach`
+    to either side of the forecast, within the same limits.
+    """
+
+    inputs: pd.DataFrame
+    lowest: float
+    highest: float
+    reach: float
+
+    @property
+    def forecast(self) -> float:
+        return float(np.clip(self.inputs["contribution"].sum(), self.lowest, self.highest))
+
+
+@dataclass(frozen=True)
+class ForecastModel:
+    """`labels` are all the ratings that the forecasters read. `encoders` are those that some rating uses, by kind."""
+
+    ratings: dict[str, RatingModel]
+    labels: list[str]
+    min_coverage: float
+    encoders: "dict[str, DayEncoder]"
+
+    def predict(self, features: StudyFeatures, dates: Iterable[pd.Timestamp | str] | None = None) -> pd.DataFrame:
+        """`person, date, label, forecast, low, high`, and the `basis` of each forecast in words.
+
+        Rows run from each person's first day to the day after their last, or are everyone's on the given `dates`.
+        Each uses only the days before it.
+        """
+        if dates is None:
+            wanted = _every_day(features)
+        else:
+            days = pd.to_datetime(list(dates)).normalize().unique()
+            wanted = pd.MultiIndex.from_product([features.study.people.index, days], names=KEYS).to_frame(index=False)
+        tables = self._tables(features, wanted)
+        rows = pd.MultiIndex.from_frame(tables[NO_SENSORS][KEYS]).isin(pd.MultiIndex.from_frame(wanted))
+        forecasts = [model.with_interval(model.forecast(tables)[rows])[COLUMNS] for model in self.ratings.values()]
+        return pd.concat(forecasts).sort_index(kind="stable").reset_index(drop=True)
+
+    def contributions(self, features: StudyFeatures, person: str, date: pd.Timestamp | str, label: str) -> pd.DataFrame:
+        """The `name`, `words` and `contribution` of each part of one forecast, largest first. They add up to it."""
+        arithmetic = self._arithmetic(features, person, date, label)
+        parts = arithmetic.inputs[["name", "words", "contribution"]]
+        cut_off = arithmetic.forecast - parts["contribution"].sum()
+        parts.loc[len(parts)] = ["limit", "keeping within the scale", cut_off]
+        parts = parts[parts["contribution"] != 0]
+        return parts.sort_values("contribution", key=abs, ascending=False, kind="stable", ignore_index=True)
+
+    def person_forecaster(
+        self, features: StudyFeatures, person: str, date: pd.Timestamp | str, label: str
+    ) -> PersonForecaster:
+        """This person's weights as they stand on `date`, and that day's inputs."""
+        forecaster = self._rating(label).forecaster
+        if isinstance(forecaster, PaperForecaster) and forecaster.network_:
+            raise DiurnaError('The LSTM is one network for everyone, not a sum. Set forecast.model = "personal".')
+        if isinstance(forecaster, PaperForecaster) and forecaster.borrows_from_one_person(
+            person, features.study.people
+        ):
+            raise DiurnaError(
+                f"{person} is forecast with another person's weights. Run the study again with their answers."
+            )
+        return self._arithmetic(features, person, date, label)
+
+    def _arithmetic(
+        self, features: StudyFeatures, person: str, date: pd.Timestamp | str, label: str
+    ) -> PersonForecaster:
+        if person not in features.study.people.index:
+            raise DiurnaError(f"There is no person {person!r} in {features.study.path}. Spell the id as its folder is.")
+        model, day = self._rating(label), pd.Timestamp(date).normalize()
+        tables = self._tables(features, pd.DataFrame({"person": [person], "date": [day]}), [person])
+        forecasts = model.with_interval(model.forecast(tables))
+        row = int(np.flatnonzero(forecasts["date"] == day)[0])
+        inputs = [
+            {"name": term.name, "words": term_words(term), "column": term.column}
+            | {name: np.broadcast_to(getattr(term, name), len(forecasts))[row] for name in TERM_NUMBERS}
+            for term in model.terms(tables)
+        ]
+        return PersonForecaster(pd.DataFrame(inputs), *map(float, forecasts.loc[row, ["lowest", "highest", "reach"]]))
+
+    def _rating(self, label: str) -> RatingModel:
+        if label not in self.ratings:
+            raise DiurnaError(f"This model does not forecast {label!r}. Choose from: {', '.join(self.ratings)}.")
+        return self.ratings[label]
+
+    def _tables(self, features: StudyFeatures, wanted: pd.DataFrame, people: list[str] | None = None) -> DayTables:
+        return DayTables(features, self.labels, self.min_coverage, self.encoders, wanted, people)
+
+    def save(self, folder: Path) -> None:
+        """Folders go by number, because the ratings' names are the user's text."""
+        for number, model in enumerate(self.ratings.values()):
+            model.save(folder / f"rating-{number}")
+        for number, encoder in enumerate(self.encoders.values()):
+            encoder.save(folder / f"encoder-{number}")
+        names = {"ratings": list(self.ratings), "labels": self.labels, "encoders": list(self.encoders)}
+        write_json(names | {"min_coverage": self.min_coverage}, folder / "forecast.json")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        stored, encoders = read_json(folder / "forecast.json"), {}
+        for number, kind in enumerate(stored["encoders"]):
+            from diurna.tasks.learned.encoder import DayEncoder
+
+            encoders[kind] = DayEncoder.load(folder / f"encoder-{number}")
+        ratings = {label: RatingModel.load(folder / f"rating-{at}") for at, label in enumerate(stored["ratings"])}
+        return cls(ratings, stored["labels"], stored["min_coverage"], encoders)
+
+
+def _every_day(features: StudyFeatures) -> pd.DataFrame:
+    """From each person's first day to their tomorrow. Someone with no data yet gets the study's tomorrow."""
+    known = pd.concat([table[KEYS] for table in (features.days, features.study.reports) if table is not None])
+    if known.empty:
+        raise DiurnaError(f"{features.study.path} has no dated recording or report, so there is no day to forecast.")
+    own, people, tomorrow = known.groupby("person")["date"], features.study.people.index, known["date"].max() + DAY
+    first, last = own.min().reindex(people).fillna(tomorrow), (own.max() + DAY).reindex(people).fillna(tomorrow)
+    starts = first.repeat((last - first).dt.days + 1)
+    return (starts + starts.groupby("person").cumcount().to_numpy() * DAY).reset_index()

@@ -1,0 +1,188 @@
+"""The forecast task: choose and fit before one calendar cut, forecast every later report, then fit on everything."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.errors import DiurnaError
+from diurna.core.progress import track
+from diurna.core.quality import Note
+from diurna.core.storage import write_csv, write_json
+from diurna.evaluation.regression import forecast_metrics, interval_metrics
+from diurna.evaluation.splits import forward_cut
+from diurna.features.study import StudyFeatures
+from diurna.models.panel import KEYS, sample_of_people
+from diurna.models.paper_forecaster import PaperForecaster
+from diurna.settings import Settings
+from diurna.tasks.forecast.heldout import COLUMNS, hold_out, paper_split
+from diurna.tasks.forecast.inputs import NO_SENSORS, DayTables
+from diurna.tasks.forecast.model import ForecastModel
+from diurna.tasks.forecast.rating import RatingModel
+from diurna.tasks.forecast.selection import choose, fit_encoders, forward_folds
+from diurna.tasks.forecast.summary import describe_rating
+
+if TYPE_CHECKING:
+    from diurna.tasks.learned.encoder import DayEncoder
+
+FEWEST_ANSWERS, FEWEST_DATES = 10, 3
+
+
+@dataclass
+class ForecastResult:
+    """`heldout` and `metrics` (by rating) are those of the forward split at `cut`.
+
+    - `model` is fitted on all answers. `model_before_cut` made the held-out forecasts.
+    - `candidates`: each candidate's validation `error` by `label`, and which was `chosen`.
+    - `other_splits`: the held-out rows of the paper's splits that were asked for, with their `fold`.
+    - `attention`: the LSTM's, for each held-out `person`, `date`, `label` and `days_before`. Empty for other models.
+    - `encoders`: every day encoder that was tried, by kind. They saw only days before the cut.
+    """
+
+    heldout: pd.DataFrame
+    metrics: dict[str, Any]
+    model: ForecastModel
+    model_before_cut: ForecastModel
+    cut: pd.Timestamp
+    candidates: pd.DataFrame
+    other_splits: dict[str, pd.DataFrame]
+    attention: pd.DataFrame
+    encoders: "dict[str, DayEncoder]"
+    notes: list[Note]
+
+    @property
+    def weights(self) -> dict[str, pd.DataFrame]:
+        """For each rating, `model`'s sensor weights: a row a person and a column a feature, if it uses any."""
+        return {label: rating.forecaster.person_weights() for label, rating in self.model.ratings.items()}
+
+    def summary(self) -> list[str]:
+        return [sentence for label, scores in self.metrics.items() for sentence in describe_rating(label, scores)]
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_json(self.metrics, folder / "metrics.json")
+        weights = pd.concat(
+            table.melt(var_name="feature", value_name="weight", ignore_index=False).reset_index().assign(label=label)
+            for label, table in self.weights.items()
+        )
+        tables = {
+            "heldout": self.heldout,
+            "candidates": self.candidates,
+            "weights": weights,
+            "attention": self.attention,
+        }
+        for name, table in (tables | {f"heldout_{split}": rows for split, rows in self.other_splits.items()}).items():
+            if len(table):
+                write_csv(table, folder / f"{name}.csv")
+
+    def __repr__(self) -> str:
+        return "\n".join(self.summary())
+
+
+def run_forecast(features: StudyFeatures, settings: Settings) -> ForecastResult:
+    """Evaluate next-day forecasts of every rating in the study's reports, and fit them on all of it."""
+    study, chosen = features.study, settings.forecast
+    if study.reports is None:
+        raise DiurnaError(f"{study.path} has no ratings to forecast. Add reports.csv with person, date and a rating.")
+    cut = forward_cut(study.reports["date"], chosen.cut)
+    labels, notes = _labels_with_enough(study.reports, cut)
+    candidates, encoders, encoder_notes = fit_encoders(features, (features.days["date"] < cut).to_numpy(), settings)
+    too_short = int((features.days["coverage"].fillna(0) < chosen.min_coverage).sum())
+    notes += [*encoder_notes, Note("dropped", "day", "less was recorded than forecast.min_coverage asks", too_short)]
+
+    tables = DayTables(features, list(study.ratings), chosen.min_coverage, encoders)
+    train = (tables[NO_SENSORS]["date"] < cut).to_numpy()
+    early, final, heldout, tried = {}, {}, [], []
+    for label in track(labels, "Forecasting"):
+        sample = _validation_tables(tables, label, cut, settings.seed)
+        table = sample[NO_SENSORS]
+        folds = forward_folds(table, ((table["date"] < cut) & table[label].notna()).to_numpy(), settings)
+        candidate, validated, errors = choose(sample, label, folds, candidates, settings)
+        early[label] = RatingModel.fit(tables, label, train, candidate, settings).calibrated(validated, chosen.interval)
+        rows = hold_out(early[label], tables, train, ~train, settings)
+        model = RatingModel.fit(tables, label, np.ones_like(train), candidate, settings)
+        final[label] = model.calibrated(pd.concat([validated, rows]), chosen.interval)
+        heldout.append(rows[COLUMNS])
+        tried.append(errors.assign(label=label))
+
+    other_splits = {str(split): paper_split(split, tables, labels, settings) for split in chosen.also_splits}
+    used = {kind: encoders[kind] for rating in early.values() if (kind := rating.candidate.features) in encoders}
+    model_before_cut = ForecastModel(early, list(study.ratings), chosen.min_coverage, used)
+    return ForecastResult(
+        pd.concat(heldout).sort_index(kind="stable").reset_index(drop=True),
+        {
+            label: _metrics(early[label], rows, other_splits, tables[NO_SENSORS][train], cut, settings)
+            for label, rows in zip(labels, heldout, strict=True)
+            if len(rows)
+        },
+        replace(model_before_cut, ratings=final),
+        model_before_cut,
+        cut,
+        pd.concat(tried, ignore_index=True),
+        other_splits,
+        pd.concat([_attention(early[label], tables, cut) for label in labels], ignore_index=True),
+        encoders,
+        [note for note in notes if note.count],
+    )
+
+
+def _labels_with_enough(reports: pd.DataFrame, cut: pd.Timestamp) -> tuple[list[str], list[Note]]:
+    labels, notes = [], []
+    need = f"{FEWEST_ANSWERS} answers on at least {FEWEST_DATES} dates before the cut"
+    for label in reports.columns.drop(KEYS):
+        dates = reports["date"][reports[label].notna()]
+        if (dates < cut).sum() < FEWEST_ANSWERS or dates[dates < cut].nunique() < FEWEST_DATES:
+            notes.append(Note("dropped", "report", f"{label} is not forecast: that needs {need}", len(dates)))
+            continue
+        labels.append(label)
+        if dates.max() < cut:
+            notes.append(
+                Note("noted", "rating", f"{label} has no answer after the cut, so its forecasts have no score")
+            )
+    if not labels:
+        raise DiurnaError(
+            f"A forecast needs {need} ({cut.date()}), and there are {(reports['date'] < cut).sum()} reports before it. "
+            "Collect more days, or raise forecast.cut."
+        )
+    return labels, notes
+
+
+def _validation_tables(tables: DayTables, label: str, cut: pd.Timestamp, seed: int) -> DayTables:
+    """In a large study, a sample of people is enough to choose on, and only their days need encoding for it."""
+    table = tables[NO_SENSORS]
+    answered = ((table["date"] < cut) & table[label].notna()).to_numpy()
+    people = list(table["person"].iloc[sample_of_people(table, answered, seed)].unique())
+    return tables if len(people) == table["person"][answered].nunique() else replace(tables, only_people=people)
+
+
+def _metrics(
+    model: RatingModel,
+    rows: pd.DataFrame,
+    other_splits: dict[str, pd.DataFrame],
+    training: pd.DataFrame,
+    cut: pd.Timestamp,
+    settings: Settings,
+) -> dict[str, Any]:
+    yes_no, seed = bool(model.scale.yes_no), settings.seed
+    scores = forecast_metrics(rows, yes_no, seed) | interval_metrics(rows, seed)
+    scores |= {"interval": settings.forecast.interval, "cut": cut.date().isoformat(), "model": settings.forecast.model}
+    columns = model.forecaster.sensor_columns
+    scores |= {"features": model.candidate.features if columns else NO_SENSORS, "sensor_columns": columns}
+    parts = {split: table[table["label"] == model.label] for split, table in other_splits.items()}
+    parts["new_people"] = rows[~rows["person"].isin(training["person"][training[model.label].notna()])]
+    for name, part in parts.items():
+        if len(part):
+            scores[name] = forecast_metrics(part, yes_no, seed) | {"optimistic": name == "user_dependent"}
+    return scores
+
+
+def _attention(model: RatingModel, tables: DayTables, cut: pd.Timestamp) -> pd.DataFrame:
+    if not isinstance(model.forecaster, PaperForecaster) or not model.forecaster.network_:
+        return pd.DataFrame(columns=[*KEYS, "days_before", "attention", "label"])
+    table = tables[model.candidate.features]
+    weights = pd.DataFrame(model.forecaster.attention(table), pd.MultiIndex.from_frame(table[KEYS]))
+    weights = weights[((table["date"] >= cut) & table[model.label].notna()).to_numpy()].dropna()
+    weights.columns = pd.RangeIndex(1, weights.shape[1] + 1, name="days_before")
+    return weights.stack().rename("attention").reset_index().assign(label=model.label)

@@ -1,0 +1,83 @@
+"""Choosing the features on training data alone."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.arrays import Bools
+from diurna.core.errors import DiurnaError
+from diurna.core.quality import Note
+from diurna.evaluation.regression import losses
+from diurna.evaluation.splits import forward_cut
+from diurna.features.study import StudyFeatures
+from diurna.settings import Settings
+from diurna.settings.forecast import FeatureKind
+from diurna.tasks.forecast.inputs import NO_SENSORS, DayTables, latest_share
+from diurna.tasks.forecast.rating import Candidate, RatingModel
+
+if TYPE_CHECKING:
+    from diurna.tasks.learned.encoder import DayEncoder
+
+WRIST_COVERAGE = ["eda_us_coverage", "temp_c_coverage", "acc_g_coverage"]
+
+
+def fit_encoders(
+    features: StudyFeatures, train: Bools, settings: Settings
+) -> tuple[list[Candidate], "dict[str, DayEncoder]", list[Note]]:
+    """The candidates, simplest first, and the encoders that they need, fitted on the rows `train` of the days."""
+    chosen, days = settings.forecast, features.days
+    days = days[latest_share(days, train, chosen.training_fraction)]
+    has_wrist = days.reindex(columns=WRIST_COVERAGE).notna().any(axis=None)
+    kinds: Sequence[FeatureKind] = chosen.features or ("crafted", "temporal" if has_wrist else "pca")
+    candidates = [Candidate()] if chosen.model == "personal" else []
+    encoders, notes = {}, []
+    for kind in dict.fromkeys(kinds):
+        if kind != "crafted":
+            from diurna.tasks.learned.encoder import DayEncoder
+
+            try:
+                encoders[str(kind)] = DayEncoder.fit(features, days, kind, settings)
+            except DiurnaError as error:
+                if chosen.features:
+                    raise
+                notes.append(Note("noted", "study", f"the forecast tried no learned features. {error}"))
+                continue
+            notes += encoders[kind].notes
+        candidates += [Candidate(kind, "few")] if chosen.model == "personal" else []
+        candidates.append(Candidate(kind, "all"))
+    return candidates, encoders, notes
+
+
+def forward_folds(table: pd.DataFrame, train: Bools, settings: Settings) -> list[tuple[Bools, Bools]]:
+    """Rows to fit on and later rows to validate on, all inside `train`, which must span several dates."""
+    # A model that reads no new answers is tested over a long stretch, so it is validated over one.
+    adapts = settings.forecast.model == "personal" and not settings.forecast.sensors_only
+    dates = table["date"]
+    second = np.unique(dates[train])[1]
+    cuts = sorted({max(forward_cut(dates[train], share), second) for share in ((0.4, 0.6, 0.8) if adapts else (0.6,))})
+    return [
+        ((dates < start).to_numpy(), train & dates.between(start, end, "left").to_numpy())
+        for start, end in zip(cuts, [*cuts[1:], pd.Timestamp.max], strict=True)
+    ]
+
+
+def choose(
+    tables: DayTables, label: str, folds: list[tuple[Bools, Bools]], candidates: list[Candidate], settings: Settings
+) -> tuple[Candidate, pd.DataFrame, pd.DataFrame]:
+    """The first candidate within one standard error of the best, its validation forecasts, and everyone's errors."""
+    answered = tables[NO_SENSORS][label].notna().to_numpy()
+    forecasts = [
+        pd.concat(
+            RatingModel.fit(tables, label, fit, candidate, settings).forecast(tables)[validation & answered]
+            for fit, validation in folds
+        )
+        for candidate in candidates
+    ]
+    yes_no = bool(tables.features.study.ratings[label].yes_no)
+    loss = np.array([losses(rows["observed"], rows["forecast"], yes_no) for rows in forecasts])
+    behind = loss - loss[loss.mean(axis=1).argmin()]
+    first = int(np.argmax(behind.mean(axis=1) <= behind.std(axis=1) / np.sqrt(loss.shape[1])))
+    errors = pd.DataFrame(candidates).assign(error=loss.mean(axis=1), chosen=np.arange(len(candidates)) == first)
+    return candidates[first], forecasts[first], errors

@@ -1,0 +1,47 @@
+"""One rating's metrics in plain sentences."""
+
+from typing import Any
+
+from diurna.evaluation.baselines import BASELINES
+from diurna.tasks.forecast.inputs import NO_SENSORS
+
+SPLIT_WORDS = {
+    "user_dependent": "With each person's days shuffled, which is optimistic,",
+    "user_independent": "On people who were left out of training,",
+}
+
+
+def describe_rating(label: str, scores: dict[str, Any]) -> list[str]:
+    measure = "Brier score" if scores["measure"] == "brier" else "mean absolute error"
+    error, best = scores["error"]["value"], scores["best_baseline"]
+    places = 2 if error >= 1 else 3 if error >= 0.05 or not error else 6
+
+    def number(value: float) -> str:
+        return f"{value:z.{places}f}"
+
+    def amount(estimate: dict[str, float]) -> str:
+        if scores["people"] < 2:
+            return f"{number(estimate['value'])} (one person gives no interval)"
+        return f"{number(estimate['value'])} (95% interval {number(estimate['low'])} to {number(estimate['high'])})"
+
+    gain, lift = scores["gain_over_baseline"], scores["sensor_lift"]
+    verdict = "better than" if gain["low"] > 0 else "worse than" if gain["high"] < 0 else "not clearly different from"
+    sentences = [
+        f"Forecasts of {label} have a {measure} of {number(error)} on {scores['answers']:,} held-out answers from "
+        f"{scores['people']:,} {'people' if scores['people'] > 1 else 'person'}: {verdict} the best simple rule, "
+        f"{BASELINES[best]} ({number(scores['baselines'][best])}). The {scores['interval']:.0%} interval held "
+        f"{scores['coverage']['value']:.0%} of the answers."
+    ]
+    if scores["features"] == NO_SENSORS:
+        sentences.append(f"The sensors did not help to forecast {label} in the training period, so they are left out.")
+    else:
+        effect = "helped" if lift["low"] > 0 else "did harm" if lift["high"] < 0 else "made no clear difference"
+        against = "" if scores["model"] == "personal" else ", against the training mean"
+        sentences.append(f"For {label} the sensors {effect}{against}: the error fell by {amount(lift)}.")
+    for split, opening in SPLIT_WORDS.items():
+        if other := scores.get(split):
+            sentences.append(
+                f"{opening} the error for {label} is {number(other['error']['value'])}, and "
+                f"{number(other['baselines']['without_sensors'])} without sensors."
+            )
+    return sentences

@@ -1,0 +1,34 @@
+"""The columns of the day table, in words that a participant would follow."""
+
+import re
+
+from diurna.core.channels import describe_channel
+from diurna.core.local_time import PERIODS
+from diurna.features.crafted_names import CRAFTED_FEATURES
+from diurna.models.terms import Term
+
+STATISTICS = {
+    "mean": "average {}",
+    "sum": "total {}",
+    "sd": "variation in {}",
+    "min": "lowest {}",
+    "max": "highest {}",
+    "coverage": "time with a reading of {}",
+}
+SUMMARY = re.compile(rf"(.+?)(?:_({'|'.join(PERIODS)}))?_({'|'.join(STATISTICS)})")
+LEARNED = re.compile(r"(.+)_learned_(\d+)")
+
+
+def column_words(column: str) -> str:
+    if column in CRAFTED_FEATURES:
+        return CRAFTED_FEATURES[column].words
+    if learned := LEARNED.fullmatch(column):
+        return f"daily pattern {int(learned[2])} of {describe_channel(learned[1]).words}"
+    if summary := SUMMARY.fullmatch(column):
+        hours = ", {:02}:00 to {:02}:00".format(*PERIODS[summary[2]]) if summary[2] else ""
+        return STATISTICS[summary[3]].format(describe_channel(summary[1]).words) + hours
+    return "time with the device on" if column == "coverage" else column
+
+
+def term_words(term: Term) -> str:
+    return f"your {column_words(term.column)} ({term.words})" if term.column else term.words
