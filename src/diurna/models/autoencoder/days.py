@@ -1,0 +1,156 @@
+"""Day curves made ready for a model, and stored so that a batch is one slice and needs no copy."""
+
+import hashlib
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from diurna.core.arrays import Floats
+from diurna.core.errors import DiurnaError
+from diurna.models.autoencoder.options import MINUTES, Options
+
+# Days worked on at once outside training: 90 MB at 8 Hz.
+CHUNK_DAYS = 32
+
+
+def prepare_day(curve: Floats, options: Options) -> Floats | None:
+    """One day (minute, sample) with each minute whole or all NaN, or None if too little of it was recorded.
+
+    A minute with at least half of its samples is filled up with their mean. Any other is missing.
+    """
+    day = np.array(curve, np.float32)
+    present = np.isfinite(day)
+    counts = present.sum(1, keepdims=True)
+    usable = 2 * counts[:, 0] >= day.shape[1]
+    if not usable.any() or usable.mean() < options.min_coverage:
+        return None
+    day[~present] = 0
+    np.copyto(day, day.sum(1, keepdims=True) / np.maximum(counts, 1), where=~present)
+    if options.log_knee is not None:
+        day = np.log1p(np.maximum(day, 0) / np.float32(options.log_knee))
+    day[~usable] = day[usable].mean() if options.impute_mean else np.nan
+    if options.scale_daily:
+        day -= np.nanmin(day)
+        day /= np.nanmax(day) or 1
+    return day
+
+
+@dataclass(frozen=True)
+class Scale:
+    """One centre and spread for all of a channel's training days, so that a day keeps its level."""
+
+    centre: float
+    spread: float
+
+    def apply(self, values: Floats) -> Floats:
+        return (values - np.float32(self.centre)) / np.float32(self.spread)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Standardised days. `samples` (day, minute, sample) is 0 and `levels`, the minute means, NaN where missing."""
+
+    samples: Floats
+    levels: Floats
+
+    @classmethod
+    def of(cls, prepared: Floats, scale: Scale) -> "Batch":
+        samples = scale.apply(prepared)
+        levels = samples.mean(2)
+        samples[np.isnan(levels)] = 0
+        return cls(samples, levels)
+
+
+class Shelf:
+    """Room for days: in memory if they fit in `memory_mb`, else in a nameless file that goes away with the shelf."""
+
+    def __init__(self, days: int, samples_per_minute: int, memory_mb: float, folder: Path | None) -> None:
+        self.day_shape = (MINUTES, samples_per_minute)
+        self.day_bytes = 4 * MINUTES * samples_per_minute
+        self.on_disk = days * self.day_bytes > memory_mb * 1e6
+        if not self.on_disk:
+            self.array = np.empty((days, *self.day_shape), np.float32)
+            return
+        folder = folder or Path(tempfile.gettempdir())
+        if days * self.day_bytes > shutil.disk_usage(folder).free:
+            raise DiurnaError(
+                f"The autoencoder needs {days * self.day_bytes / 1e9:.1f} GB in {folder}, which has less free. "
+                "Free some space, move the cache with DIURNA_CACHE, or lower autoencoder.rate_hz."
+            )
+        self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        weakref.finalize(self, self.file.close)
+
+    def write(self, row: int, day: Floats) -> None:
+        if self.on_disk:
+            self.file.seek(row * self.day_bytes)
+            self.file.write(day.tobytes())
+            self.file.flush()
+        else:
+            self.array[row] = day
+
+    def read(self, start: int, stop: int) -> Floats:
+        if not self.on_disk:
+            return self.array[start:stop]
+        # Mapping only these days keeps the resident memory flat, however large the file.
+        return np.memmap(self.file, np.float32, "r+", start * self.day_bytes, (stop - start, *self.day_shape))
+
+
+class TrainingDays:
+    """Prepared days, standardised and shuffled once.
+
+    `days` yields at most `capacity` results of `prepare_day`. Without a `scale`, it is learned from them.
+    """
+
+    def __init__(
+        self,
+        days: Iterable[Floats],
+        capacity: int,
+        samples_per_minute: int,
+        *,
+        seed: int,
+        scale: Scale | None = None,
+        memory_mb: float = 1024,
+        folder: Path | None = None,
+    ) -> None:
+        self.samples_per_minute = samples_per_minute
+        self.shelf = Shelf(capacity, samples_per_minute, memory_mb, folder)
+        levels = np.empty((capacity, MINUTES), np.float32)
+        count = 0
+        for day in days:
+            self.shelf.write(count, day)
+            levels[count] = day.mean(1)
+            count += 1
+        self.levels = levels[:count]
+        self.scale = scale or _learn_scale(self.levels)
+        self.digest = self._shuffle_and_standardise(np.random.default_rng(seed))
+
+    def __len__(self) -> int:
+        return len(self.levels)
+
+    def batch(self, start: int, stop: int) -> Batch:
+        return Batch(self.shelf.read(start, stop), self.levels[start:stop])
+
+    def _shuffle_and_standardise(self, random: np.random.Generator) -> str:
+        """Fisher-Yates in place, two days in memory at a time. Returns a digest of the result."""
+        digest = hashlib.sha256()
+        for row in range(len(self)):
+            other = int(random.integers(row, len(self)))
+            drawn = Batch.of(np.asarray(self.shelf.read(other, other + 1)), self.scale)
+            self.shelf.write(other, self.shelf.read(row, row + 1)[0])
+            self.shelf.write(row, drawn.samples[0])
+            self.levels[row] = drawn.levels[0]
+            digest.update(drawn.samples.tobytes())
+            digest.update(np.isnan(drawn.levels).tobytes())
+        return digest.hexdigest()
+
+
+def _learn_scale(levels: Floats) -> Scale:
+    values = levels[~np.isnan(levels)]
+    if not values.size:
+        return Scale(0, 1)
+    return Scale(float(values.mean(dtype=np.float64)), float(values.std(dtype=np.float64)) or 1)

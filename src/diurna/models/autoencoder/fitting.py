@@ -1,0 +1,126 @@
+"""Fitting one channel's model, checking that it learned, and reusing it in later runs."""
+
+import contextlib
+import copy
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from diurna.core.errors import DiurnaError
+from diurna.models.autoencoder.days import CHUNK_DAYS, Batch, TrainingDays
+from diurna.models.autoencoder.linear import Shapes, principal_shapes, smooth_shapes
+from diurna.models.autoencoder.model import DayModel
+from diurna.models.autoencoder.options import Options
+
+Progress = Callable[[range], Iterable[int]]
+
+MIN_DAYS = 5
+MAX_HELD_BACK_DAYS = 256
+# Codes have a standard deviation of about 1.
+CONSTANT_SD = 1e-3
+FINE_TUNE_PATIENCE_EPOCHS = 30
+
+
+def held_back_days(days: int) -> int:
+    """How many of the shuffled days choose the epoch and measure the errors instead of being learned from."""
+    return min(max(days // 10, 1), MAX_HELD_BACK_DAYS)
+
+
+def fit_model(days: TrainingDays, options: Options, cache: Path | None = None, progress: Progress = iter) -> DayModel:
+    """A model of at least `MIN_DAYS` days. In the folder `cache`, finished work is reused and unfinished resumed."""
+    path = cache / _file_name(days.digest, days.scale, days.samples_per_minute, vars(options)) if cache else None
+    return _cached(path, lambda checkpoint: _fit(days, options, checkpoint, progress))
+
+
+def fine_tune(general: DayModel, days: TrainingDays, cache: Path) -> Path:
+    """The file in `cache` of a copy of `general`, trained further on one person's `days`.
+
+    A fifth of them is held back for early stopping. If no epoch does better on those, the weights stay as they were.
+    """
+
+    def fit(checkpoint: Path | None) -> DayModel:
+        from diurna.models.autoencoder.training import Training
+
+        model = copy.deepcopy(general)
+        assert model.network
+        options = dataclasses.replace(model.options, max_steps=None)
+        training = Training(model.network, days, len(days) - max(len(days) // 5, 1), options)
+        training.run(iter, checkpoint, FINE_TUNE_PATIENCE_EPOCHS)
+        return model
+
+    # The scale and the errors, to their last digit, tell one general model from another.
+    path = cache / _file_name(days.digest, vars(general.options), general.scale, general.errors)
+    _cached(path, fit)
+    return path
+
+
+def _fit(days: TrainingDays, options: Options, checkpoint: Path | None, progress: Progress) -> DayModel:
+    n_train = len(days) - held_back_days(len(days))
+    levels = days.levels[:n_train]
+    model = pca = DayModel(options, days.samples_per_minute, days.scale, principal_shapes(levels, options.n_features))
+    mean_day = dataclasses.replace(pca, shapes=Shapes(pca.shapes.mean_day, np.zeros_like(pca.shapes.basis)))
+    errors = {"mean_day": _error(mean_day, days, n_train), "pca": _error(pca, days, n_train)}
+    pca.errors, pca.constants = errors | {"model": errors["pca"]}, _constants(pca, days)
+    # With nothing left for PCA, all days are alike and a network has nothing to learn either.
+    if options.kind == "pca" or not pca.kept:
+        return pca
+
+    from diurna.models.autoencoder.training import Training
+
+    model = dataclasses.replace(pca, shapes=smooth_shapes(levels, options.n_features))
+    Training(model.add_network(), days, n_train, options).run(progress, checkpoint, patience=None)
+    model.errors, model.constants = errors | {"model": _error(model, days, n_train)}, _constants(model, days)
+    return dataclasses.replace(pca, collapsed=True) if has_collapsed(model) else model
+
+
+def has_collapsed(model: DayModel) -> bool:
+    """Whether the code is constant, or gains under a tenth of what PCA gains over the mean day, where that is much."""
+    gain, pca_gain = (model.errors["mean_day"] - model.errors[name] for name in ("model", "pca"))
+    days_have_shapes = pca_gain > 0.05 * model.errors["mean_day"]
+    return not model.kept or not np.isfinite(gain) or (days_have_shapes and gain < 0.1 * pca_gain)
+
+
+def _batches(days: TrainingDays, start: int, stop: int) -> Iterator[Batch]:
+    return (days.batch(first, min(first + CHUNK_DAYS, stop)) for first in range(start, stop, CHUNK_DAYS))
+
+
+def _error(model: DayModel, days: TrainingDays, start: int) -> float:
+    """The mean squared error over the recorded samples of the days from `start` on."""
+    errors = []
+    for batch in _batches(days, start, len(days)):
+        squares = np.square(model.standard_curves(model.full_codes(batch)) - batch.samples)
+        errors.append(squares.mean(2)[~np.isnan(batch.levels)])
+    return float(np.concatenate(errors).mean(dtype=np.float64))
+
+
+def _constants(model: DayModel, days: TrainingDays) -> dict[int, float]:
+    codes = np.concatenate([model.full_codes(batch) for batch in _batches(days, 0, min(len(days), 256))])
+    return {int(index): float(codes[0, index]) for index in np.flatnonzero(codes.std(0) < CONSTANT_SD)}
+
+
+def _cached(path: Path | None, fit: Callable[[Path | None], DayModel]) -> DayModel:
+    """Two runs at once need no lock: they write the same bytes, and each file appears whole."""
+    if path is None:
+        return fit(None)
+    with contextlib.suppress(DiurnaError):
+        return DayModel.load(path)
+    checkpoint = path.with_suffix(".checkpoint")
+    model = fit(checkpoint)
+    model.save(path)
+    checkpoint.unlink(missing_ok=True)
+    return model
+
+
+def _file_name(*inputs: object) -> str:
+    return hashlib.sha256(repr((_code_digest(), inputs)).encode()).hexdigest()[:32] + ".safetensors"
+
+
+@functools.cache
+def _code_digest() -> str:
+    """A model that an older version of this code trained is not reused."""
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()

@@ -1,0 +1,153 @@
+"""The locally connected autoencoder of Li & Sano (2020, section 3.2.2), with or without its LSTMs.
+
+Hidden tensors are (minute or frame, unit, day), so that the minutes of a frame join without a copy.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from diurna.core.arrays import Floats
+from diurna.models.autoencoder.days import Batch
+from diurna.models.autoencoder.linear import Shapes, least_squares
+from diurna.models.autoencoder.options import FRAMES, MINUTES, Options
+
+FRAME_MINUTES = MINUTES // FRAMES
+LSTM_WIDTH = 16
+
+
+class Inputs(NamedTuple):
+    """`samples` (minute, day, sample) is a view of the stored days. `levels` and `present` are (minute, day)."""
+
+    samples: Tensor
+    levels: Tensor
+    present: Tensor
+
+    @classmethod
+    def of(cls, batch: Batch, device: torch.device) -> "Inputs":
+        levels = torch.from_numpy(batch.levels).to(device).T.contiguous()
+        samples = torch.from_numpy(batch.samples).to(device).transpose(0, 1)
+        return cls(samples, levels.nan_to_num(), (~levels.isnan()).float())
+
+
+class DayNetwork(nn.Module):
+    """Three locally connected layers (a minute, 3 hours, 3 hours) and back through the same weights.
+
+    With a linear path, the layers learn corrections to the code and the curve that `shapes` gives.
+    """
+
+    mean_day: Tensor
+    basis: Tensor
+    products: Tensor
+    ridge: Tensor
+
+    def __init__(self, samples_per_minute: int, shapes: Shapes, options: Options) -> None:
+        super().__init__()
+        self.temporal, self.linear_path = options.kind == "temporal", options.linear_path
+        terms = zip(("basis", "products", "ridge"), shapes.least_squares_terms(), strict=True)
+        for name, values in (("mean_day", shapes.mean_day[:, None]), *terms):
+            self.register_buffer(name, torch.tensor(values), persistent=False)
+        self._add_minute_layer(samples_per_minute, options.minute_width)
+        self._add_inner_layers(options, torch.Generator().manual_seed(options.seed))
+
+    def _add_minute_layer(self, samples: int, width: int) -> None:
+        """Units start in pairs, relu(x - k) and relu(k - x), which pass any level on and cannot both be dead."""
+        sign = torch.tensor([1.0, -1.0]).repeat(width // 2)[:, None]
+        knee = torch.linspace(-1, 1, width // 2 + 2)[1:-1].repeat_interleave(2)[:, None] * 2
+        # The last row is the output's bias. Kept with the weights, it lets one product serve encoder and loss.
+        rows = torch.cat([sign * 2 / width, torch.zeros(1, 1)])
+        self.minute_weight = nn.Parameter(rows.repeat(MINUTES, 1, samples))
+        self.minute_in_bias = nn.Parameter((-sign * knee * 2 / width).repeat(MINUTES, 1, 1))
+        self.minute_out_bias = nn.Parameter((-sign * knee).repeat(MINUTES, 1, 1))
+        # One value a unit for all minutes: these learn a channel's floor and ceiling from few days.
+        self.unit_slope = nn.Parameter(sign.clone())
+        self.unit_bias = nn.Parameter(torch.zeros(width, 1))
+        self.unit_gain = nn.Parameter(torch.ones(width, 1))
+
+    def _add_inner_layers(self, options: Options, generator: torch.Generator) -> None:
+        width, features = options.frame_width, options.n_features
+        inner = LSTM_WIDTH if self.temporal else features // FRAMES
+        # Weights start smooth in time and of size 1. Their products are scaled instead, so that one step of Adam
+        # on hundreds of correlated inputs cannot switch a unit off for good.
+        knots = torch.randn(FRAMES * width, options.minute_width, 6, generator=generator)
+        smooth = nn.functional.interpolate(knots, FRAME_MINUTES, mode="linear", align_corners=True)
+        self.frame_weight = nn.Parameter((smooth / smooth.std()).mT.reshape(FRAMES, width, -1))
+        self.frame_scale = 4 / (FRAME_MINUTES * options.minute_width) ** 0.75
+        self.inner_weight = nn.Parameter(torch.randn(FRAMES, inner, width, generator=generator) / width**0.5)
+        self.frame_in_bias = nn.Parameter(torch.zeros(FRAMES, width, 1))
+        self.inner_bias = nn.Parameter(torch.zeros(FRAMES, inner, 1))
+        self.frame_out_bias = nn.Parameter(torch.zeros(FRAMES, width, 1))
+        # Beside a linear path the layers start almost silent. Alone, their code must stand out from the noise.
+        self.code_gain = nn.Parameter(torch.full((features,), 0.1 if self.linear_path else 3.0))
+        self.curve_gain = nn.Parameter(torch.full((options.minute_width, 1), 0.1))
+        if self.temporal:
+            self.encoder, self.decoder = _lstm(inner, features, generator), _lstm(features, inner, generator)
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        """The code (day, feature) of each day."""
+        return self.encode(self.project(inputs), inputs)
+
+    def project(self, inputs: Inputs) -> Tensor:
+        """The only product in the encoder that touches every sample: (minute, unit and bias, day)."""
+        return self.minute_weight @ inputs.samples.mT
+
+    def encode(self, projected: Tensor, inputs: Inputs, shift: int = 0) -> Tensor:
+        """Codes from `project`'s result, as if the days had come `shift` minutes later."""
+        hidden = torch.add(self.minute_in_bias, projected[:, :-1], alpha=1 / inputs.samples.shape[2]).relu()
+        hidden = (hidden * inputs.present[:, None]).roll(shift, 0).view(FRAMES, -1, projected.shape[2])
+        hidden = torch.baddbmm(self.frame_in_bias, self.frame_weight, hidden, alpha=self.frame_scale).relu()
+        hidden = torch.baddbmm(self.inner_bias, self.inner_weight, hidden)
+        # The static code has no ReLU: with two units a frame, one dead unit would be a constant feature.
+        code = self.code_gain * (self.encoder(hidden.relu().mT)[0][-1] if self.temporal else hidden.flatten(0, 1).T)
+        if self.linear_path:
+            present = inputs.present.roll(shift, 0)
+            deviations = (inputs.levels.roll(shift, 0) - self.mean_day) * present
+            terms = self.basis, self.products, self.ridge
+            code = code + least_squares(deviations.T.double(), present.T.double(), *terms, torch.linalg.solve).float()
+        return torch.as_tensor(code)
+
+    def expand(self, code: Tensor, shift: int = 0) -> Tensor:
+        """The decoder up to its last hidden layer, with a row of ones for the bias: (minute, unit and bias, day)."""
+        days = len(code)
+        hidden = self.decoder(code.expand(FRAMES, -1, -1))[0].mT if self.temporal else code.T.reshape(FRAMES, -1, days)
+        hidden = torch.baddbmm(self.frame_out_bias, self.inner_weight.mT, hidden, alpha=3 if self.temporal else 1)
+        hidden = (self.frame_weight.mT @ hidden.relu()).view(MINUTES, -1, days)
+        curve = self.mean_day + self.basis.float() @ code.T if self.linear_path else self.mean_day
+        hidden = torch.addcmul(hidden * (0.3 * self.curve_gain), self.unit_slope, curve[:, None]).roll(-shift, 0)
+        hidden = (hidden + (self.minute_out_bias + self.unit_bias)).relu() * self.unit_gain
+        return nn.functional.pad(hidden, (0, 0, 0, 1), value=1.0)
+
+    def decode(self, code: Tensor, shift: int = 0) -> Tensor:
+        """The reconstruction (minute, day, sample). Training never builds it."""
+        return self.expand(code, shift).mT @ self.minute_weight
+
+    def encode_array(self, batch: Batch) -> Floats:
+        with torch.no_grad():
+            return np.asarray(self(Inputs.of(batch, self.minute_weight.device)).cpu())
+
+    def decode_array(self, codes: Floats) -> Floats:
+        with torch.no_grad():
+            code = torch.tensor(codes, dtype=torch.float32, device=self.minute_weight.device)
+            return np.asarray(self.decode(code).transpose(0, 1).cpu())
+
+    def arrays(self) -> dict[str, Floats]:
+        return {name: values.cpu().numpy().copy() for name, values in self.state_dict().items()}
+
+    def load_arrays(self, arrays: dict[str, Floats]) -> None:
+        self.load_state_dict({name: torch.tensor(arrays[name]) for name in self.state_dict()})
+
+
+def _lstm(inputs: int, outputs: int, generator: torch.Generator) -> nn.LSTM:
+    """Two layers that pass their input on at the start: PyTorch's own weights let little of it through."""
+    lstm = nn.LSTM(inputs, outputs, num_layers=2)
+    forget_gate, cell_input = slice(outputs, 2 * outputs), slice(2 * outputs, 3 * outputs)
+    with torch.no_grad():
+        for name, values in lstm.named_parameters():
+            values.uniform_(-(outputs**-0.5), outputs**-0.5, generator=generator)
+            if name.startswith("weight_ih"):
+                values.normal_(std=values.shape[1] ** -0.5, generator=generator)[cell_input] *= 2
+            elif name.startswith("bias_ih"):
+                values[forget_gate] += 1
+    return lstm

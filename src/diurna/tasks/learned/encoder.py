@@ -1,0 +1,188 @@
+"""A study's learned day features: one model a channel, side by side."""
+
+import itertools
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.arrays import Floats
+from diurna.core.channels import describe_channel
+from diurna.core.errors import DiurnaError
+from diurna.core.progress import log, track
+from diurna.core.quality import Note
+from diurna.core.storage import read_json, write_json
+from diurna.features.study import StudyFeatures
+from diurna.models.autoencoder.days import CHUNK_DAYS
+from diurna.models.autoencoder.model import DayModel
+from diurna.models.autoencoder.options import MINUTES, Kind
+from diurna.settings import Settings
+from diurna.tasks.learned.channel import ChannelEncoder, fit_channel, prepared_days
+from diurna.tasks.learned.plan import ChannelPlan, describe_duration, describe_rate, plan_channels
+
+KEYS = ["person", "date"]
+METHODS = {"temporal": "the LC-LSTM-DAE", "static": "the static LC-DAE", "pca": "principal components"}
+
+
+@dataclass
+class DayEncoder:
+    """Turns each day of a study into learned features, which depend on that day and the fitted models alone."""
+
+    kind: Kind
+    channels: dict[str, ChannelEncoder]
+    notes: list[Note]
+
+    @classmethod
+    def fit(cls, features: StudyFeatures, train_days: pd.DataFrame, kind: Kind, settings: Settings) -> "DayEncoder":
+        """Learn from the days (person, date) in `train_days`, labelled or not, and from no others."""
+        plans, notes = plan_channels(features, train_days, kind, settings)
+        if kind != "pca":
+            _announce(plans, settings.autoencoder.fine_tune)
+        channels = {}
+        for plan in plans:
+            encoder, found = fit_channel(features, plan, settings)
+            notes += found
+            if encoder:
+                channels[plan.channel] = encoder
+        if not channels:
+            reasons = "; ".join(f"{note.channel}: {note.reason}" for note in notes if note.unit == "channel")
+            raise DiurnaError(f"No channel gave learned features ({reasons}). Use other features.")
+        return cls(kind, channels, [note for note in notes if note.count])
+
+    def transform(self, features: StudyFeatures, days: pd.DataFrame | None = None) -> pd.DataFrame:
+        """`person`, `date` and `columns` for each day with data, or only for those among `days` (person, date).
+
+        A channel's columns are NaN on a day that has too little of it.
+        """
+        table = _rows(features, days)
+        codes = np.full((len(table), len(self.columns)), np.nan)
+        for person, dates in track(list(table.groupby("person")["date"]), "Encoding days"):
+            source, row_of = features.person(str(person)), dict(zip(dates, dates.index, strict=True))
+            first = 0
+            for channel, encoder in self.channels.items():
+                model = encoder.model_of(source.person)
+                prepared = prepared_days(source, channel, dates, model.samples_per_minute, model.options)
+                while chunk := dict(itertools.islice(prepared, CHUNK_DAYS)):
+                    rows = [row_of[date] for date in chunk]
+                    codes[rows, first : first + len(model.kept)] = model.encode(np.stack(list(chunk.values())))
+                first += len(model.kept)
+        return pd.concat([table, pd.DataFrame(codes, columns=self.columns)], axis=1)
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for channel in self.channels for column in self.columns_of(channel)]
+
+    def columns_of(self, channel: str) -> list[str]:
+        return [f"{channel}_learned_{index + 1:02}" for index in self.channels[channel].model.kept]
+
+    def decode(self, channel: str, codes: Floats, person: str | None = None) -> Floats:
+        """The minute means (day, minute) that rows of `columns_of(channel)` stand for.
+
+        They are in the channel's unit, or 0-1 under `scale_daily`. Name the `person` to use a fine-tuned model.
+        """
+        minutes: Floats = self.channels[channel].model_of(person).decode(np.atleast_2d(codes)).mean(2)
+        return minutes
+
+    def examples(self, features: StudyFeatures, days: pd.DataFrame) -> pd.DataFrame:
+        """A few `days` (person, date) by `channel` and `minute`, `observed` and `reconstructed`, in `decode`'s unit."""
+        tables = []
+        for (person, dates), channel in itertools.product(
+            _rows(features, days).groupby("person")["date"], self.channels
+        ):
+            model = self.channels[channel].model_of(str(person))
+            source = features.person(str(person))
+            for date, day in prepared_days(source, channel, dates, model.samples_per_minute, model.options):
+                curves = {"observed": model.to_unit(day), "reconstructed": model.decode(model.encode(day[None]))[0]}
+                keys = {"person": person, "date": date, "channel": channel, "minute": np.arange(MINUTES)}
+                tables.append(pd.DataFrame(keys | {name: curve.mean(1) for name, curve in curves.items()}))
+        columns = [*KEYS, "channel", "minute", "observed", "reconstructed"]
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
+
+    @property
+    def reconstruction(self) -> pd.DataFrame:
+        """A row a channel, with the mean squared errors of the mean day, PCA and the model, in standardised units.
+
+        They are measured on the tenth of the training days that was held back, which also chose the best epoch.
+        """
+        return pd.DataFrame(
+            {
+                "channel": channel,
+                "method": "pca" if encoder.model.collapsed else self.kind,
+                "rate_hz": encoder.model.samples_per_minute / 60,
+                "days": encoder.days,
+                "steps": encoder.steps,
+                "features": len(encoder.model.kept),
+                **{f"{name}_error": error for name, error in encoder.model.errors.items()},
+            }
+            for channel, encoder in self.channels.items()
+        )
+
+    def summary(self) -> list[str]:
+        """For each channel, what was picked and how well it rebuilds a day."""
+        sentences = []
+        for channel, encoder in self.channels.items():
+            model, errors = encoder.model, encoder.model.errors
+            method = METHODS[self.kind if model.network else "pca"]
+            how = f"{encoder.steps:,} steps on {encoder.days:,} days" if model.network else f"{encoder.days:,} days"
+            text = f"{len(model.kept)} features of {describe_channel(channel).words} come from {method}"
+            text += f" ({how} at {describe_rate(model.samples_per_minute)})"
+            text += ", because the network learned next to nothing." if model.collapsed else "."
+            if errors["mean_day"] > 0:
+                text += f" On held-back days their squared error is {errors['model'] / errors['mean_day']:.1%}"
+                text += " of the mean day's"
+                text += f"; PCA's is {errors['pca'] / errors['mean_day']:.1%}." if model.network else "."
+            sentences.append(text)
+        return sentences
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        channels = []
+        for number, (channel, encoder) in enumerate(self.channels.items()):
+            encoder.model.save(_model_file(folder, number))
+            for place, path in enumerate(encoder.personal.values()):
+                if path.resolve() != _model_file(folder, number, place).resolve():
+                    shutil.copyfile(path, _model_file(folder, number, place))
+            channels.append(
+                {"name": channel, "days": encoder.days, "steps": encoder.steps, "people": [*encoder.personal]}
+            )
+        notes = [vars(note) for note in self.notes]
+        write_json({"kind": self.kind, "channels": channels, "notes": notes}, folder / "encoder.json")
+
+    @classmethod
+    def load(cls, folder: Path) -> "DayEncoder":
+        saved = read_json(folder / "encoder.json")
+        channels = {
+            entry["name"]: ChannelEncoder(
+                DayModel.load(_model_file(folder, number)),
+                entry["days"],
+                entry["steps"],
+                {person: _model_file(folder, number, place) for place, person in enumerate(entry["people"])},
+            )
+            for number, entry in enumerate(saved["channels"])
+        }
+        return cls(saved["kind"], channels, [Note(**note) for note in saved["notes"]])
+
+
+def _announce(plans: list[ChannelPlan], fine_tuning: bool) -> None:
+    parts = (
+        f"{describe_channel(plan.channel).words} at {describe_rate(plan.samples_per_minute)} for {plan.steps:,} steps"
+        for plan in plans
+    )
+    log.info(
+        "Learning day features from %s. Unless an earlier run did so, this takes about %s on one core%s.",
+        ", ".join(parts),
+        describe_duration(sum(plan.cost_s for plan in plans)),
+        ", and fine-tuning adds as many epochs again for each person at most" if fine_tuning else "",
+    )
+
+
+def _rows(features: StudyFeatures, days: pd.DataFrame | None) -> pd.DataFrame:
+    table = features.days[KEYS]
+    return (table if days is None else table.merge(days[KEYS].drop_duplicates(), on=KEYS)).reset_index(drop=True)
+
+
+def _model_file(folder: Path, channel: int, person: int | None = None) -> Path:
+    """Files go by number, because the names of channels and people are the user's text."""
+    return folder / (f"channel-{channel}" + ("" if person is None else f"-person-{person}") + ".safetensors")

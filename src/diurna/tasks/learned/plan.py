@@ -1,0 +1,148 @@
+"""Which channels, at what rate, for how many steps. Costs come from a formula, so the plan is the same anywhere."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+
+import pandas as pd
+
+from diurna.core.channels import describe_channel
+from diurna.core.errors import DiurnaError
+from diurna.core.quality import Note
+from diurna.features.curves import MINUTE_RATE_HZ, fastest_rate_hz
+from diurna.features.study import StudyFeatures
+from diurna.models.autoencoder.fitting import MIN_DAYS, held_back_days
+from diurna.models.autoencoder.options import Kind, Options
+from diurna.settings import Settings
+from diurna.settings.autoencoder import RATES_HZ, AutoencoderSettings
+
+FIRST_CHANNELS = ("eda_us", "temp_c", "acc_g", "steps", "activity", "hr_bpm", "motion_g")
+# Below these values, in the channel's unit, the logarithmic scale turns linear. For counts it is 1.
+LOG_KNEES = {"eda_us": 0.05, "motion_g": 0.01}
+# Under a budget, more days than these would cost time to read and add little.
+MAX_BUDGET_DAYS = 20_000
+MIN_STEPS = 50
+RAW_DAY_READ_S = 0.03
+TOO_SHORT = "too little of the day was recorded for learned features"
+
+
+@dataclass(frozen=True)
+class ChannelPlan:
+    """`days` (person, date) are the ones to learn from."""
+
+    channel: str
+    days: pd.DataFrame
+    rate_hz: float
+    options: Options
+
+    @property
+    def samples_per_minute(self) -> int:
+        return round(60 * self.rate_hz)
+
+    @property
+    def steps(self) -> int:
+        if self.options.kind == "pca":
+            return 0
+        batches = math.ceil((len(self.days) - held_back_days(len(self.days))) / self.options.batch_size)
+        return min(self.options.epochs * batches, self.options.max_steps or 2**62)
+
+    @property
+    def step_s(self) -> float:
+        """One step on one core of a current processor: a fixed part, the inner layers, and the minute layer."""
+        options = self.options
+        inner = options.minute_width * (options.frame_width + 64) * options.batch_size * 5e-7
+        minute = self.samples_per_minute * (options.minute_width + 4) * (options.batch_size + 8) * 2.3e-7
+        return 0.006 + inner + minute
+
+    @property
+    def cost_s(self) -> float:
+        return self.steps * self.step_s + (RAW_DAY_READ_S * len(self.days) if self.samples_per_minute > 1 else 0)
+
+
+def plan_channels(
+    features: StudyFeatures, train_days: pd.DataFrame, kind: Kind, settings: Settings
+) -> tuple[list[ChannelPlan], list[Note]]:
+    """A plan for each channel that has enough of `train_days`. The channels share the budget equally."""
+    chosen = settings.autoencoder
+    days, notes = _days_by_channel(features, train_days, chosen)
+    share_s = _budget_s(chosen, max(map(len, days.values()))) / len(days)
+    plans = []
+    for channel, rows in days.items():
+        if share_s < math.inf and len(rows) > MAX_BUDGET_DAYS:
+            rows = rows.sample(MAX_BUDGET_DAYS, random_state=settings.seed).sort_index()
+        plan = ChannelPlan(channel, rows, MINUTE_RATE_HZ, _options(channel, kind, settings))
+        plan = dataclasses.replace(plan, rate_hz=_rate_hz(plan, features, share_s, settings))
+        if plan.steps * plan.step_s > share_s:
+            steps = max(int(share_s / plan.step_s), MIN_STEPS)
+            plan = dataclasses.replace(plan, options=dataclasses.replace(plan.options, max_steps=steps))
+        plans.append(plan)
+    return plans, notes
+
+
+def _budget_s(chosen: AutoencoderSettings, days: int) -> float:
+    if chosen.budget_s == "auto":
+        return min(max(0.002 * days, 3), 60)
+    return math.inf if chosen.budget_s == "unlimited" else chosen.budget_s
+
+
+def _days_by_channel(
+    features: StudyFeatures, train_days: pd.DataFrame, chosen: AutoencoderSettings
+) -> tuple[dict[str, pd.DataFrame], list[Note]]:
+    if unknown := [name for name in chosen.channels if name not in features.channels]:
+        raise DiurnaError(
+            f"autoencoder.channels names {', '.join(unknown)}, which the study does not have by the minute. "
+            f"Choose from: {', '.join(features.channels) or 'none'}."
+        )
+    keys = ["person", "date"]
+    table = features.days.merge(train_days[keys].drop_duplicates(), on=keys)
+    days, notes = {}, []
+    for channel in chosen.channels or [name for name in features.channels if name != "worn"]:
+        coverage = table[f"{channel}_coverage"]
+        days[channel] = table.loc[(coverage > 0) & (coverage >= chosen.min_coverage), keys]
+        notes.append(Note("dropped", "day", TOO_SHORT, int((coverage > 0).sum()) - len(days[channel]), channel))
+    enough = [channel for channel in days if len(days[channel]) >= MIN_DAYS]
+    if not enough:
+        raise DiurnaError(
+            f"Learned features need {MIN_DAYS} training days on which a channel covers {chosen.min_coverage:.0%} of "
+            f"the minutes, and the best channel has {max(map(len, days.values()), default=0)}. "
+            "Lower autoencoder.min_coverage, or use other features."
+        )
+    if not chosen.channels:
+        enough.sort(key=lambda name: ((*FIRST_CHANNELS, name).index(name), -len(days[name])))
+        del enough[chosen.max_channels :]
+    for channel in days:
+        if channel not in enough:
+            reason = "too few days" if len(days[channel]) < MIN_DAYS else "more channels than autoencoder.max_channels"
+            notes.append(Note("dropped", "channel", f"no learned features: {reason}", channel=channel))
+    return {channel: days[channel] for channel in enough}, notes
+
+
+def _options(channel: str, kind: Kind, settings: Settings) -> Options:
+    chosen = settings.autoencoder
+    knee = 1.0 if describe_channel(channel).kind == "count" else LOG_KNEES.get(channel)
+    shared = chosen.model_dump(include={entry.name for entry in dataclasses.fields(Options)})
+    return Options(kind=kind, log_knee=knee if chosen.log_scale else None, seed=settings.seed, **shared)
+
+
+def _rate_hz(plan: ChannelPlan, features: StudyFeatures, share_s: float, settings: Settings) -> float:
+    """The rate asked for, or else the highest at which all epochs fit the budget; never above the data's own."""
+    asked = settings.autoencoder.rate_hz
+    if plan.options.kind == "pca":
+        return MINUTE_RATE_HZ
+    if asked == "auto":
+        affordable = (rate for rate in RATES_HZ if dataclasses.replace(plan, rate_hz=rate).cost_s <= share_s)
+        asked = next(affordable, MINUTE_RATE_HZ)
+    if asked == MINUTE_RATE_HZ:
+        return MINUTE_RATE_HZ
+    own = [fastest_rate_hz(features.person(person), plan.channel) for person in plan.days["person"].unique()]
+    return min(asked, max(own) if settings.wrist.upsample else min(own))
+
+
+def describe_rate(samples_per_minute: int) -> str:
+    return "one sample a minute" if samples_per_minute == 1 else f"{samples_per_minute / 60:g} Hz"
+
+
+def describe_duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{math.ceil(seconds)} s"
+    return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:.1f} hours"
