@@ -1,0 +1,71 @@
+"""A person's channels as arrays with a row a day and a column a wall-clock minute."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.arrays import Bools, Floats
+from diurna.core.local_time import MINUTES_PER_DAY
+
+# The channels that measure movement, best first, each with the least amount that counts as any.
+MOVEMENT_UNITS = {"activity": 1.0, "motion_g": 0.005, "steps": 1.0}
+
+
+@dataclass(frozen=True)
+class DayGrid:
+    """`dates` need not be consecutive. NaN is missing, as is the hour that the clocks skip in spring."""
+
+    dates: pd.DatetimeIndex
+    channels: dict[str, Floats]
+
+    @classmethod
+    def from_minutes(cls, minutes: pd.DataFrame) -> "DayGrid":
+        """From a table of `date`, `wall_minute` and channels. Of autumn's repeated hour, the second is kept."""
+        row, dates = pd.factorize(minutes["date"].to_numpy(), sort=True)
+        cell = row * MINUTES_PER_DAY + minutes["wall_minute"].to_numpy()
+        channels = {}
+        for name in minutes.columns:
+            if name not in ("time", "date", "wall_minute"):
+                values = np.full(len(dates) * MINUTES_PER_DAY, np.nan)
+                values[cell] = minutes[name].to_numpy()
+                channels[name] = values.reshape(-1, MINUTES_PER_DAY)
+        return cls(pd.DatetimeIndex(dates), channels)
+
+    @cached_property
+    def _follows(self) -> Bools:
+        return np.asarray(np.diff(self.dates.to_numpy()) == np.timedelta64(1, "D"))
+
+    def yesterday(self, values: Floats) -> Floats:
+        """For each day, the row of the day before."""
+        earlier = np.full(values.shape, np.nan)
+        earlier[1:][self._follows] = values[:-1][self._follows]
+        return earlier
+
+
+def known_mean(values: Floats | Bools, axis: int = -1, min_share: float = 0) -> Floats:
+    """The mean of what is not NaN. It is NaN where nothing is known, or less than `min_share` of the values."""
+    known = ~np.isnan(values)
+    count = known.sum(axis)
+    enough = count >= max(1, min_share * values.shape[axis])
+    return np.asarray(np.where(known, values, 0).sum(axis) / np.where(enough, count, np.nan))
+
+
+def known_sd(values: Floats, axis: int = -1) -> Floats:
+    return np.sqrt(known_mean((values - np.expand_dims(known_mean(values, axis), axis)) ** 2, axis))
+
+
+def moving_mean(values: Floats, width: int) -> Floats:
+    """The mean of the known values among the odd `width` around each column. A missing value stays missing."""
+    known = ~np.isnan(values)
+    sums = np.zeros((2, len(values), values.shape[1] + width))
+    sums[:, :, width // 2 + 1 : sums.shape[2] - width // 2] = np.where(known, values, 0), known
+    sums = sums.cumsum(axis=2)
+    total, count = sums[:, :, width:] - sums[:, :, :-width]
+    return np.asarray(total / np.where(known, count, np.nan))
+
+
+def log_movement(values: Floats, channel: str) -> Floats:
+    """Counts span orders of magnitude, so they are compared as logarithms. No movement stays 0."""
+    return np.asarray(np.log1p(np.maximum(values, 0) / MOVEMENT_UNITS.get(channel, 1.0)))

@@ -1,0 +1,111 @@
+"""Rest-activity measures of each day, from one channel of movement.
+
+None depends on how many days were recorded. Interdaily stability does (it falls as 1/days for pure noise), so its
+place is taken by each day's correlation with the day before.
+"""
+
+import numpy as np
+
+from diurna.core.arrays import Bools, Floats
+from diurna.core.local_time import PERIODS
+from diurna.features.day_grid import DayGrid, known_mean, known_sd, log_movement, moving_mean
+
+MIN_HOURS = 18
+MIN_HOUR_SHARE = 0.25
+NIGHT_PERIODS = ("0h_3h", "3h_10h")
+# A worn device moves at least once in this many hours.
+OFF_BODY_HOURS = 18
+
+
+def drop_unworn_days(values: Floats) -> Floats:
+    """Counts go on as zeros when the device lies on a table. Such a day is missing, not a day of perfect rest."""
+    hourly = np.fmax.reduce(values.reshape(len(values), 24, 60), axis=2)
+    unworn = ((hourly == 0).sum(axis=1) >= OFF_BODY_HOURS) & ((hourly > 0).sum(axis=1) < 3)
+    return np.where(unworn[:, None], np.nan, values)
+
+
+def rhythm_measures(grid: DayGrid, channel: str, asleep: Bools) -> dict[str, Floats]:
+    """The measures, named `<channel>_<measure>`. They are NaN on a day with fewer than 18 recorded hours."""
+    raw = grid.channels[channel]
+    logs = log_movement(raw, channel)
+    hourly, hourly_logs = (known_mean(values.reshape(-1, 24, 60), min_share=MIN_HOUR_SHARE) for values in (raw, logs))
+    complete = (~np.isnan(hourly)).sum(axis=1) >= MIN_HOURS
+    measures = {
+        **_levels(raw, logs, asleep, channel),
+        **_fragmentation(raw, logs, asleep),
+        **_nonparametric(hourly, channel),
+        **_cosinor(hourly_logs),
+        **{f"log_{name}": known_mean(hourly_logs[:, slice(*PERIODS[name])]) for name in NIGHT_PERIODS},
+        "stability": _correlation(hourly_logs, grid.yesterday(np.where(complete[:, None], hourly_logs, np.nan))),
+    }
+    return {f"{channel}_{name}": np.where(complete, values, np.nan) for name, values in measures.items()}
+
+
+def _levels(raw: Floats, logs: Floats, asleep: Bools, channel: str) -> dict[str, Floats]:
+    awake_logs = np.where(asleep, np.nan, logs)
+    return {
+        "log_of_mean": log_movement(known_mean(raw), channel),
+        "log_mean": known_mean(logs),
+        "log_sd": known_sd(logs),
+        "variation": _ratio(known_sd(raw), known_mean(raw)),
+        "still_share": known_mean(_still(logs)),
+        "log_peak_31min": log_movement(np.fmax.reduce(moving_mean(raw, 31), axis=1), channel),
+        "awake_log_mean": known_mean(awake_logs),
+        "awake_log_sd": known_sd(awake_logs),
+        "awake_still_share": known_mean(_still(awake_logs)),
+        "asleep_log_mean": known_mean(np.where(asleep, logs, np.nan)),
+    }
+
+
+def _fragmentation(raw: Floats, logs: Floats, asleep: Bools) -> dict[str, Floats]:
+    """How movement carries on from one minute to the next. The chances are the inverse of mean bout lengths."""
+    still = _still(logs)
+    now, following = still[:, :-1], still[:, 1:]
+    awake = np.where(asleep, np.nan, raw)
+    return {
+        "autocorrelation": _correlation(raw[:, :-1], raw[:, 1:]),
+        "awake_rmssd_ratio": _ratio(np.sqrt(known_mean(np.diff(awake) ** 2)), known_mean(awake)),
+        "chance_of_stopping": known_mean(np.where(now == 0, following, np.nan)),
+        "chance_of_starting": known_mean(np.where(now == 1, 1 - following, np.nan)),
+    }
+
+
+def _nonparametric(hourly: Floats, channel: str) -> dict[str, Floats]:
+    """The most active 10 hours, the least active 5, relative amplitude and intradaily variability."""
+
+    def runs(hours: int) -> Floats:
+        # The day wraps round, so that a night which spans midnight is one run.
+        return known_mean(hourly[:, (np.arange(24)[:, None] + np.arange(hours)) % 24], min_share=0.6)
+
+    tens = runs(10)
+    most, least = np.fmax.reduce(tens, axis=1), np.fmin.reduce(runs(5), axis=1)
+    return {
+        "log_m10": log_movement(most, channel),
+        "log_l5": log_movement(least, channel),
+        "m10_onset_h": np.nan_to_num(tens, nan=-np.inf).argmax(axis=1).astype(float),
+        "relative_amplitude": _ratio(most - least, most + least),
+        "intradaily_variability": _ratio(known_mean(np.diff(hourly) ** 2), known_sd(hourly) ** 2),
+    }
+
+
+def _cosinor(hourly: Floats) -> dict[str, Floats]:
+    """The 24 h cosine that fits best: its amplitude, and the hour of its peak counted from 03:00 to 27:00."""
+    angle = (np.arange(24) + 0.5) * (2 * np.pi / 24)
+    basis = np.column_stack([np.ones(24), np.cos(angle), np.sin(angle)]) * ~np.isnan(hourly)[:, :, None]
+    gram = basis.mT @ basis + 1e-9 * np.eye(3)
+    _, cosine, sine = np.linalg.solve(gram, basis.mT @ np.nan_to_num(hourly)[:, :, None])[:, :, 0].T
+    return {"amplitude": np.hypot(cosine, sine), "acrophase_h": (np.arctan2(sine, cosine) * (12 / np.pi) - 3) % 24 + 3}
+
+
+def _still(logs: Floats) -> Floats:
+    return np.where(np.isnan(logs), np.nan, logs < np.log(2))
+
+
+def _correlation(first: Floats, second: Floats) -> Floats:
+    first, second = first + 0 * second, second + 0 * first  # A value counts only if its partner is known.
+    products = (first - known_mean(first)[:, None]) * (second - known_mean(second)[:, None])
+    return _ratio(known_mean(products), known_sd(first) * known_sd(second))
+
+
+def _ratio(top: Floats, bottom: Floats) -> Floats:
+    return top / np.where(bottom > 0, bottom, np.nan)

@@ -1,0 +1,43 @@
+"""Which affect model the screening uses, and which of its outputs become which series."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from diurna.features.study import StudyFeatures
+from diurna.settings import Settings
+from diurna.settings.screen import Family
+from diurna.tasks.affect.model import AffectModel, builtin_model
+
+# A task counts as valence if its name or a label has one of these stems. Any other counts as arousal.
+VALENCE = re.compile("valence|sad|joy|happ|amus", re.IGNORECASE)
+RESTING = re.compile(r"neutral|base|rest\b|calm|relax|^(no|non|not|low|0|false)\b", re.IGNORECASE)
+
+
+def choose_affect_model(features: StudyFeatures, settings: Settings, own: AffectModel | None) -> AffectModel | None:
+    """The model that `screen.affect_model` names, else the study's `own`, else the built-in one. None if not needed."""
+    # Beats always leave a heart rate in the minute tables.
+    if not {"arousal", "valence"} & set(settings.screen.use) or "hr_bpm" not in features.channels:
+        return None
+    if settings.screen.affect_model is not None:
+        return AffectModel.load(features.study.path / settings.screen.affect_model / "affect")
+    return own or builtin_model()
+
+
+def affect_columns(model: AffectModel, use: Collection[Family]) -> dict[str, Family]:
+    """The outputs to average by hour. Of two labels only the active one is taken, as the other is its complement."""
+    chosen: dict[str, Family] = {}
+    for task, columns in model.columns.items():
+        labels = model.tasks[task].labels
+        family: Family = "valence" if VALENCE.search(" ".join([task, *labels])) else "arousal"
+        if len(labels) == 2:
+            columns = [columns[0] if RESTING.search(labels[1]) else columns[1]]
+        if family in use:
+            chosen |= dict.fromkeys(columns, family)
+    return chosen
+
+
+def modelled_series(series: Sequence[tuple[Family, str]]) -> list[str]:
+    """The series for the paper's logistic model: P-SAD and P-ARS, or failing both, the first series that there is."""
+    sadness = [name for family, name in series if family == "valence" and "sad" in name.lower()]
+    arousal = [name for family, name in series if family == "arousal"]
+    return sadness[:1] + arousal[:1] or [series[0][1]]

@@ -1,0 +1,97 @@
+"""Li et al.'s evaluation: undersample, split 7:3, and report the best epoch's accuracy on the test part.
+
+The best of many noisy accuracies is above one half even when there is nothing to learn. So each repeat also gives the
+same figure on shuffled labels, and the sound one, for which people from the training part choose the epoch.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from diurna.core.arrays import Floats, Ints
+from diurna.core.progress import log, track
+from diurna.models.episode_lstm import cut_sequences, fit_lstm, new_lstm, set_people_aside, undersample
+from diurna.models.histories import fit_series_scaling
+from diurna.settings.screen import LstmSettings, ScreenSettings, Variant
+
+TEST_SHARE = 0.3
+FIGURES = ("sound", "best_epoch", "best_epoch_shuffled")
+ANNOUNCE_FROM_S = 60
+
+
+def variant_series(families: list[str], settings: ScreenSettings) -> dict[Variant, list[int]]:
+    """Which series each variant reads. One that has none, such as M-AFS with no sadness model, is left out."""
+    only = {"M-ARS": "arousal", "M-AFS": "valence"}
+    chosen = {
+        variant: [at for at, family in enumerate(families) if family == only.get(variant, family)]
+        for variant in (settings.variants if settings.repeats else ())
+    }
+    return {variant: series for variant, series in chosen.items() if series}
+
+
+def paper_protocol(
+    hourly: Floats, families: list[str], y: Ints, people: Ints, settings: ScreenSettings, seed: int
+) -> dict[str, Any]:
+    """For each variant and each of `FIGURES`, the mean, SD and maximum of the accuracy over the repeats (table 5)."""
+    results: dict[str, Any] = {}
+    recorded = ~np.isnan(hourly).all(axis=(1, 3))
+    for variant, series in variant_series(families, settings).items():
+        rows = recorded[:, series].any(axis=1)
+        if min(len(np.unique(people[rows & (y == label)])) for label in (0, 1)) < 3:
+            continue
+        lstm, chosen = _lstm_settings(variant, settings), hourly[rows][:, :, series]
+        repeats = track(range(settings.repeats), f"Repeating the paper's split for {variant}")
+        accuracies = np.array([_repeat(chosen, y[rows], people[rows], lstm, [seed, repeat]) for repeat in repeats])
+        results[variant] = {
+            name: {"mean": values.mean(), "sd": values.std(), "max": values.max()}
+            for name, values in zip(FIGURES, accuracies.T, strict=True)
+        }
+    return results
+
+
+def announce_duration(hourly: Floats, families: list[str], y: Ints, fits: int, settings: ScreenSettings) -> None:
+    """Say how long `fits` trainings for the held-out figures, and the paper's repeats, will take, if that is long."""
+    balanced = hourly[undersample(y, np.random.default_rng(0))]
+
+    def seconds(lstm: LstmSettings) -> float:
+        sample = balanced[:20]
+        sequences, _ = cut_sequences(sample, fit_series_scaling(sample), lstm.span)
+        each = new_lstm(lstm, 0).seconds_per_sequence(*sequences.shape[1:])
+        return float(each * len(sequences) / len(sample) * len(balanced) * (1 - TEST_SHARE) * lstm.epochs)
+
+    total_s = fits * seconds(settings.lstm) if fits else 0
+    variants = variant_series(families, settings)
+    total_s += sum(len(FIGURES) * settings.repeats * seconds(_lstm_settings(variant, settings)) for variant in variants)
+    if total_s >= ANNOUNCE_FROM_S:
+        units = {"years": 365 * 86_400, "days": 86_400, "hours": 3600, "minutes": 60}
+        unit = next((name for name, size in units.items() if total_s >= 2 * size), "minutes")
+        log.warning(
+            f"Training the screening LSTM will take about {max(2, total_s / units[unit]):,.0f} {unit} here. "
+            "To shorten it, lower screen.lstm.width, screen.lstm.epochs or screen.repeats."
+        )
+
+
+def _lstm_settings(variant: Variant, settings: ScreenSettings) -> LstmSettings:
+    return settings.lstm.model_copy(update={"span": "sliding" if variant == "M-SW" else "whole"})
+
+
+def _repeat(hourly: Floats, y: Ints, people: Ints, lstm: LstmSettings, entropy: list[int]) -> list[float]:
+    """One repeat's accuracies, in the order of `FIGURES`. As in the paper, each sliding window counts as a case."""
+    rng = np.random.default_rng(entropy)
+    seed, rows = int(rng.integers(2**31)), undersample(y, rng)
+    hourly, y, people = hourly[rows], y[rows], people[rows]
+
+    def best_epoch(y: Ints, test: np.ndarray) -> float:
+        sequences, case = cut_sequences(hourly, fit_series_scaling(hourly[~test]), lstm.span)
+        network, held, labels = new_lstm(lstm, seed), test[case], y[case]
+        tested, truth = sequences[held], labels[held]
+        epochs = network.train(sequences[~held], labels[~held])
+        return float(max(np.mean((network.decision_function(tested) > 0) == truth) for _ in epochs))
+
+    test = set_people_aside(y, people, TEST_SHARE, rng)
+    scaling = fit_series_scaling(hourly[~test])
+    network = fit_lstm(hourly[~test], scaling, y[~test], people[~test], lstm, seed)
+    sequences, case = cut_sequences(hourly[test], scaling, lstm.span)
+    sound = float(np.mean((network.decision_function(sequences) > 0) == y[test][case]))
+    shuffled = rng.permutation(y)
+    return [sound, best_epoch(y, test), best_epoch(shuffled, set_people_aside(shuffled, people, TEST_SHARE, rng))]

@@ -1,0 +1,126 @@
+"""What the screening task returns, and how it is put into words."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from diurna.core.quality import Note
+from diurna.core.storage import write_csv, write_json
+from diurna.tasks.screen.model import ScreenModel
+
+FAMILY_WORDS = {
+    "arousal": "arousal",
+    "valence": "sadness and joy",
+    "heart": "heart rate and its variability",
+    "channels": "the recorded channels",
+    "sleep": "sleep",
+    "rhythm": "rest-activity rhythm",
+}
+MAX_FINDINGS = 3
+
+
+@dataclass
+class ScreenResult:
+    """`tables` always has `item9`, `roc`, `calibration` and `weights`. With hourly series it also has `diurnal_curves`,
+    `diurnal_differences` and `diurnal_delays`, and the logistic model's `diurnal_terms`, `diurnal_selection`,
+    `diurnal_marginal_means` and `diurnal_contrasts`. Each is saved under its name."""
+
+    heldout: pd.DataFrame
+    metrics: dict[str, Any]
+    model: ScreenModel
+    notes: list[Note]
+    tables: dict[str, pd.DataFrame]
+
+    def summary(self) -> list[str]:
+        sentences = [*self._accuracy(), *self._baselines(), *self._protocol(), *self._diurnal()]
+        if len(flagged := self.tables["item9"]):
+            sentences.append(
+                f"For the study team: {flagged['person'].nunique()} of the people answered above zero on PHQ-9 item 9 "
+                "(thoughts of death or self-harm). They are listed in screen/item9.csv, whatever the model says."
+            )
+        return sentences
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_json(self.metrics, folder / "metrics.json")
+        for name, table in {"heldout": self.heldout, **self.tables}.items():
+            write_csv(table, folder / f"{name}.csv")
+
+    def __repr__(self) -> str:
+        return "\n".join(self.summary())
+
+    def _accuracy(self) -> Iterator[str]:
+        metrics, families = self.metrics, self.metrics["families"]
+        yield (
+            f"Screening for {metrics['label']}, in {metrics['people']} held-out people: AUC {_show(metrics['auc'])}, "
+            f"accuracy {_show(metrics['accuracy'])}, sensitivity {metrics['sensitivity']['value']:.2f} and "
+            f"specificity {metrics['specificity']['value']:.2f}."
+        )
+        if metrics["auc"]["low"] > 0.5:
+            value = metrics["predictive_value"]
+            yield (
+                f"Where {100 * value['prevalence']:g}% of people are cases, a positive screening would be right with "
+                f"probability {_show(value['positive'])}."
+            )
+        else:
+            yield "That cannot be told from chance."
+        lacking = ""
+        if not {"arousal", "valence", "heart"} & set(families):
+            lacking = " It used no heartbeats."
+        elif "valence" in self.model.settings.use and "valence" not in families:
+            lacking = " There was no model of sadness and joy."
+        used = ", ".join([FAMILY_WORDS[family] for family in families] + metrics["covariates"])
+        yield f"The screening could draw on: {used}.{lacking}"
+        if metrics["refused"]:
+            yield f"For lack of data, {metrics['refused']} of {len(self.heldout)} assessments got no probability."
+
+    def _baselines(self) -> Iterator[str]:
+        metrics = self.metrics
+        if lift := metrics.get("sensor_lift"):
+            # A baseline that fell below chance by accident must not make the sensors look good.
+            verdict = "helped" if lift["low"] > 0 and metrics["auc"]["low"] > 0.5 else "showed no clear benefit"
+            yield (
+                f"Age and gender alone give an AUC of {metrics['age_gender']['auc']['value']:.2f}. "
+                f"The sensors {verdict}: the difference is {_show(lift)}."
+            )
+        if previous := metrics.get("previous_score"):
+            change = metrics["within_person"]["correlation"]
+            yield (
+                f"A person's previous score alone gives an AUC of {previous['auc']['value']:.2f}; on the same "
+                f"assessments the model differs from that by {_show(previous['lift'])}. Change within a person is "
+                f"{'tracked' if change['low'] > 0 else 'not shown to be tracked'}: correlation {_show(change)}."
+            )
+
+    def _protocol(self) -> Iterator[str]:
+        for variant, figures in self.metrics.get("paper_protocol", {}).items():
+            yield (
+                f"{variant} on balanced 7:3 splits has an accuracy of {figures['sound']['mean']:.2f}. The paper's "
+                f"best-epoch figure, which is optimistic, is {figures['best_epoch']['mean']:.2f}, and "
+                f"{figures['best_epoch_shuffled']['mean']:.2f} on shuffled labels."
+            )
+
+    def _diurnal(self) -> Iterator[str]:
+        if "diurnal_delays" not in self.tables or self.tables["diurnal_delays"].empty:
+            return
+        differences, delays = (
+            self.tables[name].query("found").sort_values("p", kind="stable")
+            for name in ("diurnal_differences", "diurnal_delays")
+        )
+        findings = [
+            f"{row.series} is {'higher' if row.difference > 0 else 'lower'} in the {row.period}"
+            for row in differences.drop_duplicates("series").head(MAX_FINDINGS).itertuples()
+        ] + [
+            f"{row.series} runs {abs(row.delay_h):.1f} h {'later' if row.delay_h > 0 else 'earlier'} "
+            f"({min(abs(row.low), abs(row.high)):.1f} to {max(abs(row.low), abs(row.high)):.1f})"
+            for row in delays.head(1).itertuples()
+        ]
+        yield f"In cases, {'; '.join(findings)}." if findings else "The groups' daily curves do not clearly differ."
+
+
+def _show(estimate: Mapping[str, float]) -> str:
+    if pd.isna(estimate["value"]):
+        return "unknown"
+    return f"{estimate['value']:.2f} (95% interval {estimate['low']:.2f} to {estimate['high']:.2f})"

@@ -1,0 +1,48 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from diurna.features.hourly import hours_from_minutes, hours_from_windows, impute_hours, series_starts, valid_days
+from diurna.settings import make_settings
+
+PAPER = make_settings({"preset": "paper"}).screen
+EIGHT = np.array([480])
+
+
+@pytest.mark.parametrize("every_s", [90, 300], ids=["continuous", "bursts"])
+def test_an_hour_is_invalid_when_over_half_is_lost(every_s):
+    minute = (np.arange(0, 86_400, every_s) + 45) // 60
+    values = (minute // 60).astype(float)
+    values[(minute >= 540) & (minute < 570)] = np.nan  # Exactly half of 09:00 is discarded,
+    values[(minute >= 600) & (minute < 635)] = np.nan  # more than half of 10:00,
+    recorded = (minute < 660) | (minute >= 695)  # and more than half of 11:00 is never recorded.
+    hourly = hours_from_windows(values[recorded], np.zeros(recorded.sum(), int), minute[recorded], EIGHT, PAPER)
+    np.testing.assert_array_equal(hourly[0], [8, 9, np.nan, np.nan, *range(12, 24)])
+
+
+def test_scattered_losses_in_continuous_beats_add_up():
+    minute = (np.arange(0, 86_400, 90) + 45) // 60
+    values = np.where(np.arange(len(minute)) % 3, np.nan, 1.0)
+    assert np.isnan(hours_from_windows(values, np.zeros_like(minute), minute, EIGHT, PAPER)).all()
+
+
+def test_the_paper_wants_under_four_invalid_hours_and_the_default_accepts_more():
+    hourly = np.where(np.arange(16) < np.array([[3], [4], [11]]), np.nan, 1.0)
+    assert valid_days(hourly, PAPER).tolist() == [True, False, False]
+    assert valid_days(hourly, make_settings().screen).tolist() == [True, True, False]
+
+
+@given(st.lists(st.floats(-9, 9) | st.just(np.nan), min_size=16, max_size=16))
+def test_imputation_agrees_with_pandas(values):
+    expected = pd.Series(values).interpolate(limit_direction="both")
+    np.testing.assert_allclose(impute_hours(np.array([values]))[0], expected, atol=1e-12)
+
+
+def test_days_aligned_to_waking_start_then_and_stop_at_midnight():
+    settings = make_settings({"screen": {"align": "waking"}}).screen
+    starts = series_starts(np.array([6.5, 10.0, np.nan]), settings)
+    hourly = hours_from_minutes(np.tile(np.arange(1440.0), (3, 1)), starts, settings)
+    assert hourly[:, 0].tolist() == [419.5, 629.5, 509.5]
+    assert np.isnan(hourly).sum(axis=1).tolist() == [0, 2, 0]

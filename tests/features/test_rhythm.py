@@ -1,0 +1,55 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from diurna.features.day_grid import DayGrid
+from diurna.features.rhythm import drop_unworn_days, rhythm_measures
+
+HOUR = (np.arange(1440) + 0.5) / 60
+
+
+def measures(counts, dates=None):
+    dates = pd.date_range("2024-01-01", periods=len(counts)) if dates is None else pd.DatetimeIndex(dates)
+    found = rhythm_measures(DayGrid(dates, {"activity": counts}), "activity", np.zeros(counts.shape, dtype=bool))
+    return pd.DataFrame(found).rename(columns=lambda name: name.removeprefix("activity_"))
+
+
+def test_values_agree_with_their_definitions():
+    counts = np.random.default_rng(0).poisson(np.exp(2 - 3 * np.cos(HOUR / 24 * 2 * np.pi)), (2, 1440)).astype(float)
+    found, day = measures(counts).iloc[1], pd.Series(counts[1])
+    hourly = day.groupby(day.index // 60).mean()
+    wrapped = pd.concat([hourly, hourly], ignore_index=True)
+    m10, l5 = wrapped.rolling(10).mean().max(), wrapped.rolling(5).mean().min()
+    logs = np.log1p(counts).reshape(2, 24, 60).mean(axis=2)
+    expected = {
+        "log_m10": np.log1p(m10),
+        "log_l5": np.log1p(l5),
+        "m10_onset_h": 7,
+        "relative_amplitude": (m10 - l5) / (m10 + l5),
+        "intradaily_variability": 24 * (hourly.diff() ** 2).sum() / (23 * ((hourly - hourly.mean()) ** 2).sum()),
+        "autocorrelation": day.autocorr(),
+        "still_share": (day == 0).mean(),
+        "chance_of_stopping": (day.shift(-1).dropna() == 0)[day[:-1] > 0].mean(),
+        "stability": np.corrcoef(logs)[0, 1],
+    }
+    assert found[list(expected)].to_dict() == pytest.approx(expected)
+
+
+def test_the_cosinor_recovers_a_planted_rhythm_across_a_gap():
+    counts = np.expm1(3 + 2 * np.cos((HOUR - 16.5) / 24 * 2 * np.pi))[None]
+    counts[0, 600:840] = np.nan
+    assert measures(counts).loc[0, ["amplitude", "acrophase_h"]].tolist() == pytest.approx([2, 16.5], abs=0.01)
+
+
+def test_a_short_day_has_no_measures_and_stability_needs_the_day_before():
+    counts = np.random.default_rng(0).poisson(HOUR, (4, 1440)).astype(float)
+    counts[3, :500] = np.nan
+    found = measures(counts, ["2024-01-01", "2024-01-02", "2024-01-05", "2024-01-06"])
+    assert found["stability"].notna().tolist() == [False, True, False, False]
+    assert found.iloc[3].isna().all()
+
+
+def test_a_day_on_the_table_is_missing_and_a_day_in_bed_is_not():
+    counts = np.zeros((2, 1440))
+    counts[0, 700], counts[1, [500, 700, 1100, 1300]] = 20, 20
+    assert np.isnan(drop_unworn_days(counts)).all(axis=1).tolist() == [True, False]
