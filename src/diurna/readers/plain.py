@@ -9,17 +9,19 @@ from diurna.core.channels import KNOWN_CHANNELS, describe_channel
 from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.recording import DAY_NS, Clock, Recording, Signal
+from diurna.readers.clock import local_to_utc
 from diurna.readers.source import Source
 from diurna.readers.table import Table
 from diurna.readers.table_files import PARQUET_START, read_table
 from diurna.readers.table_numbers import read_numbers
-from diurna.readers.table_times import TimeKind, Times, read_times
+from diurna.readers.table_times import TimeKind, Times, holds_times_of_day, read_times
 from diurna.settings.study import UNITS, ChannelSettings, StudySettings
 
 NAME = "plain table"
 
 TIME_NAMES = ("time", "timestamp", "datetime", "date_time", "time_s", "time_ms", "time_us", "time_ns", "date")
 CLOCKS: dict[TimeKind, Clock] = {TimeKind.UTC: "utc", TimeKind.LOCAL: "local", TimeKind.ELAPSED: "none"}
+OFFSET = re.compile(r"([+-])(\d\d):?(\d\d)$")
 TIME_HEADING = re.compile(rb'(?im)(?:^|[,;\t|\r\xbf\xfe])[ "]*(?:time|timestamp|datetime|date)[ "]*[,;\t|]')
 
 
@@ -37,19 +39,23 @@ def read(source: Source, settings: StudySettings) -> Recording:
     known = [*KNOWN_CHANNELS, *settings.channels]
     table = read_table(source, [*TIME_NAMES, *known], spelling, skip_stray=True)
     time_column, date_column = table.require(*TIME_NAMES), table.find("date")
-    times = read_times(table, time_column, date_column)
-    times.kinds[times.kinds == TimeKind.DATE] = TimeKind.LOCAL
+    times = _on_one_clock(read_times(table, time_column, date_column), settings.timezone)
     kind = times.usual_kind
     if kind == TimeKind.UNREADABLE:
         table.refuse(table.filled(time_column), time_column, ", which is not a time. Write it as 2024-03-01 14:30:00.")
-        return Recording(NAME, [], [Note("noted", "file", "holds no samples")])
+        if table.stray_lines:
+            raise DiurnaError(f"{source.name}: no line has one cell for each heading. Export it again.")
+        return Recording(NAME, [])
+    notes = [Note("dropped", "line", "does not have one cell for each heading", table.stray_lines)]
     timed = times.kinds == kind
-    untimed = table.take(~timed)
-    stray_lines = table.stray_lines + int(np.any([untimed.filled(n) for n in range(len(table.columns))], axis=0).sum())
-    table, times = table.take(timed), times[timed]
-    if kind == TimeKind.ELAPSED:
-        times = _past_midnight(table, time_column, times)
-    notes = [Note("dropped", "line", "not a row of the table", stray_lines)]
+    if not timed.all():
+        untimed = table.take(~timed)
+        filled = np.any([untimed.filled(column) for column in range(len(table.columns))], axis=0)
+        notes.append(Note("dropped", "line", "has no time, or one unlike the others", int(filled.sum())))
+        table, times = table.take(timed), times[timed]
+    if kind == TimeKind.ELAPSED and holds_times_of_day(table, time_column):
+        # With no date beside them, times of day start again at midnight.
+        times.ns[1:] += np.rint(-np.diff(times.ns) / DAY_NS).astype(np.int64).clip(0).cumsum() * DAY_NS
     signals = []
     for channel, column in table.other_columns([time_column, date_column, table.find("person")], known).items():
         numbers = read_numbers(table, column)
@@ -61,17 +67,25 @@ def read(source: Source, settings: StudySettings) -> Recording:
         signal = Signal(channel, times.ns, _in_our_unit(numbers.values, channel, settings), CLOCKS[kind])
         present = np.isfinite(signal.values)
         signals.append(signal if present.all() else signal.take(present))
-    if not signals and table.stray_lines > len(table):
-        raise DiurnaError(f"{source.name}: most lines do not have one cell for each heading. Export it again.")
-    return Recording(NAME, signals, [note for note in notes if note.count])
+    offset_s = _fixed_offset_s(table, time_column) if kind == TimeKind.UTC else None
+    return Recording(NAME, signals, [note for note in notes if note.count], offset_s)
 
 
-def _past_midnight(table: Table, column: int, times: Times) -> Times:
-    """Times of day with no date start again at midnight."""
-    if ":" not in str(table.columns[column][0]):
-        return times
-    days = np.rint(-np.diff(times.ns, prepend=times.ns[0]) / DAY_NS).astype(np.int64).cumsum()
-    return Times(times.ns + days * DAY_NS, times.kinds)
+def _on_one_clock(times: Times, timezone: str | None) -> Times:
+    """A date is its local midnight. Where only some times have an offset, the others are turned to UTC too."""
+    times.kinds[times.kinds == TimeKind.DATE] = TimeKind.LOCAL
+    local = times.kinds == TimeKind.LOCAL
+    if timezone and local.any() and (times.kinds == TimeKind.UTC).any():
+        times.ns[local], times.kinds[local] = local_to_utc(times.ns[local], timezone)[0], TimeKind.UTC
+    return times
+
+
+def _fixed_offset_s(table: Table, column: int) -> int | None:
+    """The offset that the first and last time share. Z and +00:00 say nothing of where the person was."""
+    first, last = (OFFSET.search(str(table.columns[column][place])) for place in (0, -1))
+    if not first or not last or first[0] != last[0]:
+        return None
+    return int(f"{first[1]}1") * (int(first[2]) * 3600 + int(first[3]) * 60) or None
 
 
 def _in_our_unit(values: Floats, channel: str, settings: StudySettings) -> Floats:

@@ -13,7 +13,12 @@ import pyarrow.compute as pc
 
 from diurna.core.arrays import Bools, Ints
 from diurna.core.errors import DiurnaError
+from diurna.readers.limits import MIB
 from diurna.settings.study import TableSettings
+
+# Study tables and workbooks are held as Python text, which takes far more memory than a recording's columns.
+MAX_TABLE_BYTES = 200 * MIB
+MAX_TABLE_CELLS = 20_000_000
 
 
 def name_key(name: str) -> str:
@@ -37,6 +42,7 @@ class Table:
 
     `rows` numbers each row as a spreadsheet would. `delimiter` is empty where cells were not separated by one.
     `stray_lines` counts the lines that were left out for having the wrong number of cells.
+    `is_dated` says that times here always have a date, and so are never elapsed seconds.
     """
 
     name: str
@@ -47,6 +53,7 @@ class Table:
     header_row: int = 1
     delimiter: str = ""
     stray_lines: int = 0
+    is_dated: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -64,7 +64,7 @@ def _named_month(text: str) -> float:
         return np.nan
     try:
         # The parser fills what is absent from its default, so a whole date is one that two defaults agree on.
-        one, other = (parser.parse(text, datetime(2000 + n, n, n), ignoretz=True).date() for n in (1, 3))
+        one, other = (parser.parse(text, default=datetime(2000 + n, n, n), ignoretz=True).date() for n in (1, 3))
     except (ValueError, ArithmeticError):
         return np.nan
     return (one - EPOCH).days if one == other and one.year in YEARS else np.nan

@@ -3,10 +3,8 @@
 import csv
 import io
 import re
-import zipfile
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import date, time
 from itertools import islice
 
 import chardet
@@ -16,14 +14,11 @@ import pyarrow.csv as arrow_csv
 from clevercsv import Detector
 
 from diurna.core.errors import DiurnaError
-from diurna.readers.limits import MAX_COLUMNS, MIB, refuse_above, unpacking_allowance
+from diurna.readers.limits import MAX_COLUMNS, refuse_above
 from diurna.readers.source import Source
-from diurna.readers.table import Table, mapped_names, name_key
+from diurna.readers.table import MAX_TABLE_BYTES, MAX_TABLE_CELLS, Table, mapped_names, name_key
 from diurna.settings.study import TableSettings
 
-# Study tables and workbooks are held as Python text, which takes far more memory than a recording's columns.
-MAX_TABLE_BYTES = 200 * MIB
-MAX_TABLE_CELLS = 20_000_000
 MAX_PARQUET_CELLS = 250_000_000
 
 PARQUET_START, ZIP_START, OLD_EXCEL_START = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -61,7 +56,7 @@ def _decode(data: bytes, name: str, encoding: str | None, sample_bytes: int) -> 
     encoding = encoding or chardet.detect(data, max_bytes=sample_bytes, include_encodings=ENCODINGS)["encoding"]
     if encoding is None:
         raise DiurnaError(f"{name} is not text. Save it as CSV or .xlsx, or set `encoding` in study.toml.")
-    return data.decode(encoding, errors="replace")
+    return data.decode(encoding, errors="replace").replace("\0", "")
 
 
 def _first_lines(text: str) -> list[str]:
@@ -147,7 +142,7 @@ def _read_long_text(source: Source, keys: set[str], spelling: TableSettings) -> 
 
     def skip(row: arrow_csv.InvalidRow) -> str:
         nonlocal stray
-        stray += bool(row.text.strip(DELIMITERS + " "))
+        stray += len(row.text.strip(DELIMITERS + " ").splitlines())
         return "skip"
 
     labels = [str(column) for column in range(width)]
@@ -182,37 +177,20 @@ def _read_parquet(source: Source, spelling: TableSettings) -> Table:
             cells = file.read(use_threads=False)
     except (pa.ArrowException, OSError, ValueError) as error:
         raise DiurnaError(f"{source.name} is a damaged Parquet file ({error}). Export it again.") from None
-    headings = ["time" if name == "__index_level_0__" and pa.types.is_timestamp(kind) else name
-                for name, kind in zip(cells.column_names, cells.schema.types, strict=True)]  # fmt: skip
+    for place, kind in enumerate(cells.schema.types):
+        if pa.types.is_large_string(kind) or pa.types.is_string_view(kind) or pa.types.is_dictionary(kind):
+            cells = cells.set_column(place, cells.column_names[place], cells.column(place).cast(pa.string()))
+    # pandas stores an index that has no name under this one.
+    times = {field.name: "time" for field in cells.schema if pa.types.is_timestamp(field.type)}
+    headings = [times.get(name, "") if name.startswith("__index_level_") else name for name in cells.column_names]
     return Table(source.name, headings, cells.columns, np.arange(1, len(cells) + 1), spelling)
 
 
 def _workbook_rows(source: Source, keys: set[str]) -> list[list[str]]:
-    """The cells of the first sheet that has any of the keys, as text."""
-    from python_calamine import CalamineError, CalamineWorkbook
+    """The first of the sheets whose header has most of the keys."""
+    from diurna.readers.table_workbook import workbook_sheets
 
     if source.head.startswith(OLD_EXCEL_START):
         raise DiurnaError(f"{source.name} is an old or password-protected workbook. Save it as .xlsx or CSV.")
-    refuse_above(source.size, MAX_TABLE_BYTES, "bytes", source.name)
-    data = source.read_bytes()
-    first: list[list[str]] = []
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            unpacked = sum(part.file_size for part in archive.infolist())
-        refuse_above(unpacked, min(MAX_TABLE_BYTES, unpacking_allowance(len(data))), "unpacked bytes", source.name)
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        for name in workbook.sheet_names:
-            cells = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            rows = [[_cell_text(cell) for cell in row] for row in cells]
-            if rows and keys.intersection(map(name_key, rows[_header_place(rows, keys)])):
-                return rows
-            first = first or rows
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise DiurnaError(f"{source.name} is not a readable .xlsx workbook ({error}). Save it again.") from None
-    return first
-
-
-def _cell_text(cell: object) -> str:
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return cell.isoformat() if isinstance(cell, date | time) else str(cell)
+    sheets = (rows for rows in workbook_sheets(source) if rows)
+    return max(sheets, key=lambda rows: len(keys & set(map(name_key, rows[_header_place(rows, keys)]))), default=[])

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from diurna.core.arrays import Bools, Floats
 from diurna.readers.table import Table, name_key
 
 NO_VALUE = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", ".", "-", "–", "—", "--", "?"}
-YES_NO = {"yes": 1, "y": 1, "true": 1, "checked": 1, "no": 0, "n": 0, "false": 0, "unchecked": 0}
+YES_NO = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
 
 PLAIN = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?$"
 EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
@@ -50,7 +51,7 @@ def read_numbers(table: Table, column: int, words: Mapping[str, float] = YES_NO)
     if any(
         test(kind) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
     ):
-        values = np.array(pc.cast(cells, pa.float64(), safe=False))
+        values = np.asarray(pc.cast(cells, pa.float64(), safe=False)).copy()
     elif kind == pa.string():
         values = _from_text(table, column, words)
     else:
@@ -85,7 +86,7 @@ def _from_text(table: Table, column: int, words: Mapping[str, float]) -> Floats:
         except pa.ArrowInvalid:
             plain = pc.utf8_trim_whitespace(plain)
             fits = pc.match_substring_regex(plain, PLAIN).fill_null(True)
-            values = np.array(pc.cast(pc.if_else(fits, plain, None), pa.float64()))
+            values = np.asarray(pc.cast(pc.if_else(fits, plain, None), pa.float64())).copy()
             odd = pc.dictionary_encode(cells.filter(pc.invert(fits)))
             meanings = np.array([odd_cell(cell.strip()) for cell in odd.dictionary.to_pylist()])
             values[~np.asarray(fits)] = meanings[np.asarray(odd.indices)]
@@ -95,7 +96,7 @@ def _from_text(table: Table, column: int, words: Mapping[str, float]) -> Floats:
 
 
 def _spelt_number(cell: str, mark: str) -> float:
-    cell = cell.replace("−", "-").removesuffix("%").rstrip()
+    cell = normalize("NFKC", cell).replace("−", "-").removesuffix("%").rstrip()
     if GROUPED[mark].fullmatch(cell):
         cell = re.sub(rf"[^-+0-9{mark}]", "", cell)
     cell = cell.replace(",", ".")

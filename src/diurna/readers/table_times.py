@@ -12,6 +12,7 @@ from diurna.core.recording import DAY_NS, HOUR_NS, MINUTE_NS, SECOND_NS
 from diurna.readers.table import Table
 from diurna.readers.table_dates import AmbiguousDateError, read_dates
 from diurna.readers.table_numbers import read_numbers
+from diurna.settings.study import TableSettings
 
 MOMENT = (
     r"(?i)^(?P<day>.*?)(?:(?:^|T|_|[\s,]+(?:at |- )?)(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)"
@@ -54,20 +55,28 @@ class Times:
 
 def read_times(table: Table, column: int, date_column: int | None = None) -> Times:
     """A column's moments. Times of day are joined to the dates in `date_column`."""
-    times = _read_column(table, column)
-    if date_column is None or date_column == column or times.usual_kind not in (TimeKind.ELAPSED, TimeKind.UNREADABLE):
-        return times
+    if date_column is None or date_column == column or not holds_times_of_day(table, column):
+        return _read_column(table, column)
     dates = _read_column(table, date_column)
-    if not pa.types.is_time(table.columns[column].type) and not _has_colons(table, column):
-        return dates if times.usual_kind == TimeKind.UNREADABLE or dates.usual_kind != TimeKind.DATE else times
     dated = np.isin(dates.kinds, (TimeKind.DATE, TimeKind.LOCAL))
-    days = pc.strftime(pa.array(dates.ns.view("datetime64[ns]"), mask=~dated), "%Y-%m-%d")
-    joined = pc.utf8_rtrim_whitespace(pc.binary_join_element_wise(days, table.text(column), " "))
+    days = pa.array(dates.ns.view("datetime64[ns]").astype("datetime64[D]"), mask=~dated).cast(pa.string())
+    joined = pc.binary_join_element_wise(days, table.text(column), " ")
     return _read_column(replace(table, headings=[table.headings[column]], columns=[joined]), 0)
 
 
-def _has_colons(table: Table, column: int) -> bool:
-    return bool(pc.any(pc.match_substring(table.text(column), ":")).as_py())
+def holds_times_of_day(table: Table, column: int) -> bool:
+    """Whether the column has cells such as 14:30, with no date."""
+    cells = _sample(table, column).text(0)
+    return bool(pc.any(pc.match_substring_regex(cells, r"^\d{1,2}:\d\d")).as_py())
+
+
+def _sample(table: Table, column: int) -> Table:
+    """Some fifty of the column's filled cells, from all over it."""
+    cells = table.columns[column]
+    if cells.type == pa.string() and len(cells) and not cells[0].as_py():
+        cells = cells.filter(pc.not_equal(cells, ""))
+    spread = pa.chunked_array([pa.array([cells[n] for n in range(0, len(cells), len(cells) // 50 + 1)], cells.type)])
+    return Table(table.name, [""], [spread], np.arange(len(spread)), TableSettings(decimal="."))
 
 
 def _read_column(table: Table, column: int) -> Times:
@@ -77,17 +86,9 @@ def _read_column(table: Table, column: int) -> Times:
     if pa.types.is_time(cells.type) or pa.types.is_duration(cells.type):
         whole = cells.cast(pa.int32() if cells.type.bit_width == 32 else pa.int64()).cast(pa.int64())
         return _times(np.asarray(whole.fill_null(0)) * UNIT_NS[cells.type.unit], cells.is_valid(), TimeKind.ELAPSED)
-    step = max(len(table) // 50, 1)
-    sample = replace(
-        table, columns=[cells.take(np.arange(0, len(table), step))], headings=[""], rows=table.rows[::step]
-    )
-    if cells.type != pa.string() or read_numbers(_with_point(sample), 0, {}).is_numeric:
+    if read_numbers(_sample(table, column), 0, {}).is_numeric:
         return _from_numbers(table, column)
     return _from_text(table, column)
-
-
-def _with_point(table: Table) -> Table:
-    return replace(table, spelling=table.spelling.model_copy(update={"decimal": "."}))
 
 
 def _times(ns: Ints, valid: Bools | pa.Array, kind: TimeKind) -> Times:
@@ -109,7 +110,11 @@ def _from_numbers(table: Table, column: int) -> Times:
     if not valid.any():
         return _times(np.zeros(len(table), np.int64), valid, TimeKind.UNREADABLE)
     usual = float(np.median(values[valid][:: max(len(values) // 1001, 1)]))
-    if not table.spelling.time_unit and 19_700_101 <= usual <= 21_000_101 and table.keys[column] != "time":
+    if (
+        not table.spelling.time_unit
+        and 19_700_101 <= usual <= 21_000_101
+        and (table.is_dated or "date" in table.keys[column])
+    ):
         return _from_text(table, column)
     unit = table.spelling.time_unit or _unit(table, column, values, usual)
     unit_ns = UNIT_NS[unit]
@@ -142,7 +147,7 @@ def _unit(table: Table, column: int, values: Floats, usual: float) -> str:
         if UNIX_S[0] <= usual * UNIT_NS[unit] / SECOND_NS <= UNIX_S[1]:
             return unit
     if EXCEL_DAYS[0] <= np.nanmin(values) and np.nanmax(values) <= EXCEL_DAYS[1]:
-        if "date" in table.keys[column]:
+        if table.is_dated or "date" in table.keys[column]:
             return "excel"
         raise table.error(
             int(np.isfinite(values).argmax()),

@@ -53,7 +53,7 @@ class Roster:
             twin = alike.get(_loosely(given))
             if twin is not None or not trusted:
                 sheet.table.refuse(np.asarray(ids == given), column, _unknown_person(given, twin, self.zones))
-            spelt[given] = folded.setdefault(fold(given), given)
+            spelt[given] = folded.setdefault(fold(given), normalize("NFC", given))
         for person in spelt.values():
             self.zones.setdefault(str(person), self.study_zone)
         return ids.map(spelt).astype("str")

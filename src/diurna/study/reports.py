@@ -6,7 +6,7 @@ import pandas as pd
 from diurna.core.arrays import Floats
 from diurna.core.errors import DiurnaError
 from diurna.core.recording import DAY_NS, HOUR_NS
-from diurna.readers.table_times import TimeKind
+from diurna.readers.table_times import TimeKind, holds_times_of_day
 from diurna.settings.study import RatingSettings, StudySettings
 from diurna.study.people import Roster
 from diurna.study.sheet import Sheet
@@ -15,18 +15,19 @@ WHEN = ("date", "time", "timestamp", "datetime")
 
 
 def when_columns(sheet: Sheet) -> tuple[int, int | None]:
-    """The column that says when, and the column of dates that a time of day needs."""
-    table = sheet.table
-    date_column = table.require(*WHEN)
-    time_column = table.find(*WHEN[1:])
-    return date_column if time_column is None else time_column, date_column
+    """The column of dates (or of times, if there is none), and that of times."""
+    return sheet.table.require(*WHEN), sheet.table.find(*WHEN[1:])
 
 
 def read_answer_times(sheet: Sheet, roster: Roster, day_ends_hour: float) -> pd.DataFrame:
     """For each row: the person, the date that it counts for, and `wall_ns`, which orders a day's rows."""
     people = roster.identify(sheet)
     zones = roster.zones_of(people)
-    column, date_column = when_columns(sheet)
+    date_column, time_column = when_columns(sheet)
+    column = date_column
+    # Beside a date, a full timestamp may only say when the form was sent, so the date decides by default.
+    if time_column is not None and (day_ends_hour or holds_times_of_day(sheet.table, time_column)):
+        column = time_column
     times = sheet.times(column, date_column, zones)
     wall_ns = sheet.wall_clock_ns(times, column, zones)
     # A spreadsheet shows a date as midnight. That is no answer given after midnight.
@@ -48,16 +49,18 @@ def read_reports(
         name: _check_rating(sheet, column, values[name], name, settings.ratings.get(name, RatingSettings()))
         for name, column in columns.items()
     }
-    answers = pd.DataFrame(values)
+    answers = pd.DataFrame(values, index=range(len(sheet.table)))
     answered = np.asarray(answers.notna().any(axis=1))
     sheet.note("dropped", "row", "holds no rating", (~answered).sum())
     sheet.keep(answered)
     when = read_answer_times(sheet, roster, settings.day_ends_hour)
-    answers = answers[answered].set_axis(pd.MultiIndex.from_frame(when))
-    repeated = np.asarray(pd.concat([when, answers.reset_index(drop=True)], axis=1, ignore_index=True).duplicated())
+    answers = answers[answered].reset_index(drop=True)
+    sent = [sheet.texts(column) for column in when_columns(sheet) if column is not None]
+    repeated = np.asarray(pd.concat([when[["person"]], *sent, answers], axis=1, ignore_index=True).duplicated())
     sheet.note("dropped", "report", "sent twice: same person, time and answers", repeated.sum())
-    answers = answers[~repeated].sort_index(level="wall_ns", sort_remaining=False, kind="stable")
-    daily = answers.groupby(level=["person", "date"]).agg(settings.several_answers)
+    when = when[~repeated].sort_values("wall_ns", kind="stable")
+    answers = answers.loc[when.index]
+    daily = answers.groupby([when["person"], when["date"]]).agg(settings.several_answers)
     sheet.note(
         "noted", "report", f"a further answer on one day ({settings.several_answers} taken)", len(answers) - len(daily)
     )

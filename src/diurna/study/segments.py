@@ -32,7 +32,7 @@ def read_segments(sheet: Sheet, roster: Roster) -> tuple[pd.DataFrame, Clock]:
     if numeric:
         labels = values.astype("int64") if ((values % 1 == 0) & (values.abs() < 2**53)).all() else values
     else:
-        labels = _one_spelling(sheet.texts(label))
+        labels = _one_spelling(sheet, label)
         labels = labels.mask(values.notna(), labels.str.replace(",", "."))
     segments = pd.DataFrame(
         {
@@ -45,7 +45,7 @@ def read_segments(sheet: Sheet, roster: Roster) -> tuple[pd.DataFrame, Clock]:
     task = sheet.table.find("task")
     if task is not None and sheet.table.filled(task).any():
         sheet.table.refuse(~sheet.table.filled(task), task, ". Name the task on every row, or on none.")
-        segments["task"] = _one_spelling(sheet.texts(task))
+        segments["task"] = _one_spelling(sheet, task)
     repeated = segments.duplicated()
     sheet.note("dropped", "segment", "listed twice", repeated.sum())
     segments = segments[~repeated].sort_values(["person", "start", "end"], kind="stable", ignore_index=True)
@@ -55,10 +55,13 @@ def read_segments(sheet: Sheet, roster: Roster) -> tuple[pd.DataFrame, Clock]:
     return segments, clock
 
 
-def _one_spelling(texts: pd.Series) -> pd.Series:
+def _one_spelling(sheet: Sheet, column: int) -> pd.Series:
     """Stress and stress are one label, spelt the commoner way."""
-    commonest = {text.casefold(): text for text in reversed(texts.value_counts().index)}
-    return texts.map(lambda text: commonest[text.casefold()]).astype("str")
+    texts = sheet.texts(column).str.normalize("NFC")
+    keys = texts.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    commonest = texts.groupby(keys).transform(lambda spellings: spellings.mode().iloc[-1])
+    sheet.note("repaired", "segment", "another spelling of a label or task", (commonest != texts).sum())
+    return commonest.astype("str")
 
 
 def _moments_ns(sheet: Sheet, columns: list[int], zones: pd.Series) -> tuple[Ints, Clock]:

@@ -22,6 +22,7 @@ from diurna.readers.table_times import TimeKind, Times, read_times
 from diurna.settings.study import StudySettings, TableName, check_timezone
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
+SUMS = ("total", "totals", "grand total", "sum", "average", "mean")
 
 # Columns that REDCap and Qualtrics add to an export, by their `name_key`.
 REDCAP = r"redcap_.*|.*_complete|.*_timestamp|record_id|event_name|repeat_(instrument|instance)|complete|"
@@ -66,17 +67,15 @@ class Sheet:
     def numeric_columns(self, used: Iterable[int | None], known: Iterable[str] = ()) -> dict[str, int]:
         """The other columns that hold numbers. A survey's bookkeeping counts only if it is mapped to a name."""
         numeric = {}
-        for name, column in self.table.other_columns([*used, *self._bookkeeping()], known).items():
+        for name, column in self.table.other_columns(used, known).items():
             numbers = read_numbers(self.table, column)
-            if numbers.is_numeric:
+            if name not in self.table.spelling.columns and BOOKKEEPING.fullmatch(self.table.keys[column]):
+                self.note("noted", "column", f"'{name}' is a survey's bookkeeping and is not used", numbers.is_numeric)
+            elif numbers.is_numeric:
                 numeric[name] = column
             elif numbers.unreadable.any():
                 self.note("noted", "column", f"'{name}' holds text, not numbers, and is not used")
         return numeric
-
-    def _bookkeeping(self) -> set[int]:
-        mapped = {self.table.find(name) for name in self.table.spelling.columns}
-        return {place for place, key in enumerate(self.table.keys) if BOOKKEEPING.fullmatch(key)} - mapped
 
     def times(self, column: int, date_column: int | None, zones: pd.Series) -> Times:
         """Dates and moments. `zones` gives each row's zone, or "" where none is known."""
@@ -125,9 +124,13 @@ def open_sheet(folder: Path, name: TableName, columns: list[str], settings: Stud
     if len(paths) > 1:
         raise DiurnaError(f"{folder} holds both {paths[0].name} and {paths[1].name}. Keep only the current one.")
     try:
-        sheet = Sheet(read_table(Source(paths[0], paths[0].name), ["person", *columns], settings.spelling_of(name)))
+        table = read_table(Source(paths[0], paths[0].name), ["person", *columns], settings.spelling_of(name))
     except OSError as error:
         raise DiurnaError(f"{paths[0]} cannot be opened: {error.strerror}. Check that you may read it.") from None
+    sheet = Sheet(replace(table, is_dated=True))
+    if len(table) and str(table.columns[0][-1]).strip(" :").lower() in SUMS:
+        sheet.note("dropped", "row", "sums up the rows above it")
+        sheet.keep(np.arange(len(table)) < len(table) - 1)
     _drop_qualtrics_rows(sheet)
     return sheet
 
