@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from diurna.core.arrays import Bools, Floats, Ints
-from diurna.features.ragged import by_size, sorted_quantile
+from diurna.features.ragged import by_size, sorted_quantiles
 from diurna.signals.beats import Beats
 
 PAPER_INDICES = (
@@ -29,8 +29,8 @@ def time_domain(beats: Beats, firsts: Ints, sizes: Ints) -> dict[str, Floats]:
         intervals.sort()
         changes.sort()
         sums[:, rows] = batch
-        ranked[:7, rows] = [sorted_quantile(intervals, sizes[rows], q) for q in (0, 0.1, 0.25, 0.5, 0.75, 0.9, 1)]
-        ranked[7, rows] = sorted_quantile(changes, batch[0].astype(np.intp), 0.5)
+        ranked[:7, rows] = sorted_quantiles(intervals, sizes[rows], [0, 0.1, 0.25, 0.5, 0.75, 0.9, 1])
+        ranked[7:, rows] = sorted_quantiles(changes, batch[0].astype(np.intp), [0.5])
     pairs, origin, rr, rr2, hr, hr2, change, change2, pair, pair2, nn10, nn20, nn50, *trusted = sums
     weight, weighted_rr, pair_weight, weighted_change2 = trusted
     low, p10, p25, median, p75, p90, high, median_change = ranked

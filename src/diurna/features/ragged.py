@@ -29,20 +29,21 @@ def padded(values: Floats, firsts: Ints, sizes: Ints, width: int) -> Floats:
     return matrix
 
 
-def sorted_quantile(matrix: Floats, counts: Ints, share: float) -> Floats:
-    """The quantile of the first `counts` values of each sorted row, interpolated as NumPy does."""
-    position = np.maximum(counts - 1, 0) * share
-    rows, below = np.arange(len(matrix)), position.astype(np.intp)
-    low, high = (matrix[rows, index].astype(np.float64) for index in (below, np.ceil(position).astype(np.intp)))
-    quantile: Floats = low + (position - below) * (high - low)
-    return quantile
+def sorted_quantiles(matrix: Floats, counts: Ints, shares: list[float]) -> Floats:
+    """For each share, the quantile of the first `counts` values of each sorted row, interpolated as NumPy does."""
+    position = np.outer(shares, np.maximum(counts - 1, 0))
+    fraction = position - np.floor(position)
+    below = position.astype(np.intp) + np.arange(len(matrix)) * matrix.shape[1]
+    low = matrix.take(below).astype(np.float64)
+    quantiles: Floats = low + fraction * (matrix.take(below + (fraction > 0)) - low)
+    return quantiles
 
 
 def profile(matrix: Floats) -> Floats:
     """The six numbers of Li et al. 2023, in the order of `PROFILE`, for each row. NaN is skipped."""
     matrix = np.sort(matrix, axis=1)
     counts = np.count_nonzero(~np.isnan(matrix), axis=1)
-    low, median, high = (sorted_quantile(matrix, counts, share) for share in (0, 0.5, 1))
+    low, median, high = sorted_quantiles(matrix, counts, [0, 0.5, 1])
     mean = np.nansum(matrix, axis=1) / np.where(counts > 0, counts, np.nan)
     sd = np.sqrt(np.nansum((matrix - mean[:, None]) ** 2, axis=1) / np.where(counts > 1, counts - 1, np.nan))
     return np.column_stack([mean, low, high, high - low, sd, median])

@@ -14,6 +14,9 @@ from diurna.core.arrays import Bools, Floats, Ints
 from diurna.signals.beat_times import find_stretches, timing_step_ms
 from diurna.signals.running_ranks import running_ranks
 
+QUARTILES = [22, 68]  # of 91 values
+DEVIATIONS = 5.2
+
 
 class Artifact(IntEnum):
     NONE = 0
@@ -38,27 +41,26 @@ def correct_intervals(time_ns: Ints, rr_ms: Floats, follows: Bools, confidence: 
     rr = rr_ms.astype(np.float32)
     change = np.diff(rr, prepend=rr[:1])
     firsts, stretches = np.flatnonzero(~follows), find_stretches(time_ns)
-    median = running_ranks(rr, stretches, 11, {5: 1})
+    (median,) = running_ranks(rr, stretches, 11, [5])
     offset = rr - median
-    offset += np.minimum(offset, 0)
     # Zeros would narrow the quartiles where gaps are many, so the distance from the median stands in.
-    change[firsts] = rr[firsts] - median[firsts]
-    change_limit, offset_limit = _threshold(change, stretches), _threshold(offset, stretches)
+    change[firsts] = offset[firsts]
+    low, high = running_ranks(np.abs(change), stretches, 91, QUARTILES)
     change[firsts] = 0
+    # Under steady breathing all changes are alike and the quartiles meet, yet a usual change is no artifact.
+    change_limit = np.maximum(DEVIATIONS * (high - low) / 2, 1.5 * high)
+    offset += np.minimum(offset, 0)
+    low, high = running_ranks(np.abs(offset), stretches, 91, QUARTILES)
+    offset_limit = DEVIATIONS * (high - low) / 2
 
     # In noise the quartiles widen until nothing stands out. No sinus rhythm is so irregular.
     confidence = confidence * np.clip(2 - 2.5 * change_limit / median, 0, 1)
-    floor_ms = 2.5 * timing_step_ms(rr, stretches)
+    floor_ms = np.maximum(2.5 * timing_step_ms(rr, stretches), 20)
     change_limit = np.maximum(np.minimum(change_limit, 0.5 * median), floor_ms)
     offset_limit = np.maximum(np.minimum(offset_limit, 0.25 * median), floor_ms)
     artifact = np.zeros(len(rr) + 1, np.int8)
     _classify(rr, follows, np.pad(change / change_limit, (1, 2)), offset / offset_limit, median, offset_limit, artifact)
     return _repair(Correction(time_ns, rr_ms, follows, confidence, artifact[:-1]), median)
-
-
-def _threshold(values: Floats, stretches: Ints) -> Floats:
-    """5.2 quartile deviations of 91 absolute values. Each quartile lies midway between two ranks."""
-    return running_ranks(np.abs(values), stretches, 91, {22: -1.3, 23: -1.3, 67: 1.3, 68: 1.3})
 
 
 @njit(cache=True)

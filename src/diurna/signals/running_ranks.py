@@ -8,11 +8,10 @@ from diurna.core.arrays import Floats, Ints
 LANES = 64
 
 
-def running_ranks(values: Floats, stretches: Ints, width: int, weights: dict[int, float]) -> Floats:
-    """A weighted sum of ranks (0 is the least) of the odd `width` values centred on each position, as float32.
+def running_ranks(values: Floats, stretches: Ints, width: int, ranks: list[int]) -> list[Floats]:
+    """For each rank (0 is the least), its float32 value among the odd `width` values centred on each position.
 
-    `{5: 1}` at width 11 is the median. `stretches` holds the first index of each independent stretch, which is
-    mirrored at its ends.
+    `stretches` holds the first index of each independent stretch, which is mirrored at its ends.
     """
     half, sizes = width // 2, np.diff(stretches, append=len(values))
     layout = np.column_stack([np.full_like(sizes, half), sizes, np.full_like(sizes, half)])
@@ -30,16 +29,16 @@ def running_ranks(values: Floats, stretches: Ints, width: int, weights: dict[int
     lanes[width:] = np.lib.stride_tricks.sliding_window_view(padded, steps + width - 1)[::steps].T
     windows = np.full((2, width + 2, LANES), np.inf, np.float32)
     windows[:, 0] = -np.inf
-    found = np.zeros((steps + width - 1, LANES), np.float32)
-    _slide(lanes, windows[0], windows[1], np.array(list(weights)), np.array([*weights.values()], np.float32), found)
-    return found[width - 1 :].T.ravel()[: len(real) - half][real[half:]]
+    found = np.empty((len(ranks), steps + width - 1, LANES), np.float32)
+    _slide(lanes, windows[0], windows[1], np.array(ranks), found)
+    return [rank[width - 1 :].T.ravel()[: len(real) - half][real[half:]] for rank in found]
 
 
 @njit(cache=True, fastmath={"nnan", "nsz"})
-def _slide(lanes: Floats, window: Floats, moved: Floats, ranks: Ints, weights: Floats, found: Floats) -> None:
+def _slide(lanes: Floats, window: Floats, moved: Floats, ranks: Ints, found: Floats) -> None:
     """Keeps each lane's window sorted, between -inf and inf: a step takes one value out and puts one in."""
     width = window.shape[0] - 2
-    for step in range(found.shape[0]):
+    for step in range(found.shape[1]):
         for rank in range(width):
             for lane in range(window.shape[1]):
                 below, here, above = window[rank, lane], window[rank + 1, lane], window[rank + 2, lane]
@@ -49,7 +48,7 @@ def _slide(lanes: Floats, window: Floats, moved: Floats, ranks: Ints, weights: F
                 low = low if low > entering else entering
                 moved[rank + 1, lane] = low if low < high else high
         window, moved = moved, window
-        for term in range(len(ranks)):
-            rank, weight = ranks[term] + 1, weights[term]
+        for row in range(len(ranks)):
+            rank = ranks[row] + 1
             for lane in range(window.shape[1]):
-                found[step, lane] += weight * window[rank, lane]
+                found[row, step, lane] = window[rank, lane]
