@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-RATE_HZ = 250
+SAMPLE_MS = 4
 BLOCK = pd.Timedelta(seconds=120)
 STARTS = {"sitting": pd.Timestamp("2020-01-06 10:00"), "maths": pd.Timestamp("2020-01-06 10:05")}
 
@@ -22,7 +22,7 @@ def build_study(source: Path, out: Path) -> None:
         person, label = path.parts[-3:-1]
         folder = out / "recordings" / person
         folder.mkdir(parents=True, exist_ok=True)
-        beats_ms = np.loadtxt(path) * 1000 / RATE_HZ
+        beats_ms = np.loadtxt(path, dtype=int) * SAMPLE_MS
         times = STARTS[label] + pd.to_timedelta(beats_ms[1:], unit="ms")
         pd.DataFrame({"time": times, "rr_ms": np.diff(beats_ms)}).to_parquet(folder / f"{label}.parquet")
         segments.append((person, STARTS[label], STARTS[label] + BLOCK, label))

@@ -1,0 +1,205 @@
+"""The affect task: score each task of `segments.csv` on people held out, then fit it on everyone."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.arrays import Floats, Ints
+from diurna.core.errors import DiurnaError
+from diurna.core.parallel import map_in_order
+from diurna.core.quality import Note
+from diurna.core.storage import write_csv, write_json
+from diurna.evaluation.splits import person_folds
+from diurna.features.person import PersonFeatures
+from diurna.features.study import StudyFeatures
+from diurna.features.windows import WINDOW_S
+from diurna.settings import Settings
+from diurna.tasks.affect import scoring
+from diurna.tasks.affect.inputs import is_usable
+from diurna.tasks.affect.labelled import Labelled, labelled_windows, own_windows
+from diurna.tasks.affect.model import NORMS, AffectModel, TaskModel
+from diurna.tasks.affect.random_splits import score_random_splits
+from diurna.tasks.affect.training import Candidate, Trainer, list_candidates
+
+LEAST_PEOPLE = 3
+MOST_LABELS = 20
+LEAST_SCALE_STEPS = 5
+TABLES = ("heldout_by_norm", "roc", "calibration", "candidates", "random_splits")
+
+
+@dataclass
+class AffectResult:
+    """`metrics` has an entry for each task; without a `task` column, the one task is called "affect".
+
+    `heldout` is under individual norms. The `tables` each have a `task` column: `heldout_by_norm` (all three
+    norms, with `predicted_by_heart_rate`), `roc` and `calibration` (by norm and label), `candidates` (the losses
+    behind the final choice) and, if asked for, `random_splits`.
+    """
+
+    heldout: pd.DataFrame
+    metrics: dict[str, Any]
+    model: AffectModel
+    notes: list[Note]
+    tables: dict[str, pd.DataFrame]
+
+    def summary(self) -> list[str]:
+        sentences = [line for task, metrics in self.metrics.items() for line in scoring.describe(task, metrics)]
+        return sentences + [note.reason for note in self.notes if note.unit == "task"]
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_json(self.metrics, folder / "metrics.json")
+        for name, table in {"heldout": self.heldout, **self.tables}.items():
+            write_csv(table, folder / f"{name}.csv")
+
+
+@dataclass
+class _TaskResult:
+    model: TaskModel
+    metrics: dict[str, Any]
+    tables: dict[str, pd.DataFrame]
+
+
+def run_affect(features: StudyFeatures, settings: Settings) -> AffectResult:
+    """A task with too little data leaves a note. If none can run, DiurnaError says why."""
+    segments = features.study.segments
+    if segments is None or segments.empty:
+        raise DiurnaError("The affect task needs segments.csv, with the columns person, start, end and label.")
+    segments = segments if "task" in segments else segments.assign(task="affect")
+    data = labelled_windows(features, segments, settings)
+    notes, results = _notes(segments, data.windows), {}
+    for task in segments["task"].unique():
+        try:
+            results[task] = _run_task(features, data.take((data.windows["task"] == task).to_numpy()), settings)
+        except DiurnaError as error:
+            notes.append(Note("dropped", "task", f"The segments of '{task}' were not modelled: {error}"))
+    if not results:
+        raise DiurnaError(" ".join(note.reason for note in notes if note.unit == "task"))
+
+    found = {name: {task: one.tables[name] for task, one in results.items() if name in one.tables} for name in TABLES}
+    tables = {name: scoring.stack(parts, "task") for name, parts in found.items() if parts}
+    every = tables["heldout_by_norm"]
+    chances = [name for name in every if name.startswith("p_")]
+    columns = ["person", "start", "end", "observed", "predicted", *chances, "task", "quality", "reason"]
+    return AffectResult(
+        every.loc[every["norm"] == "individual", columns].reset_index(drop=True),
+        {task: result.metrics for task, result in results.items()},
+        AffectModel({task: result.model for task, result in results.items()}),
+        notes,
+        tables,
+    )
+
+
+def _notes(segments: pd.DataFrame, windows: pd.DataFrame) -> list[Note]:
+    short = segments[segments["end"] - segments["start"] < pd.Timedelta(seconds=WINDOW_S)].groupby("person").size()
+    refused = windows[windows["scored"] & ~is_usable(windows)].groupby(["person", "reason"]).size()
+    return [
+        Note("dropped", "segment", f"shorter than one window of {WINDOW_S} s", int(count), person=str(person))
+        for person, count in short.items()
+    ] + [
+        Note("noted", "window", f"labelled, but refused: {reason}", int(count), person=person)
+        for (person, reason), count in refused.items()
+    ]
+
+
+def _run_task(features: StudyFeatures, data: Labelled, settings: Settings) -> _TaskResult:
+    targets, labels = _targets(data.windows["label"], settings)
+    trainer = Trainer(data, targets, len(labels), settings)
+    fold = _deal_folds(trainer)
+    trained, by_rate = {}, {}
+    for norm in NORMS:
+        candidates = list_candidates(norm, settings)
+        trained[norm] = trainer.train(candidates, fold)
+        rate_only = dict.fromkeys(Candidate("linear", "rate", candidate.scaling) for candidate in candidates)
+        by_rate[norm] = trainer.train(list(rate_only), fold)
+
+    scored = data.windows["scored"].to_numpy()
+    observed = targets[scored]
+    windows = data.windows[scored].assign(label=np.array(labels, dtype=object)[observed] if labels else observed)
+    outputs = {norm: (trained[norm].outputs[scored], by_rate[norm].outputs[scored]) for norm in NORMS}
+    fold_models = [
+        [TaskModel(labels, {norm: fits[norm].heads[turn] for norm in NORMS}) for fits in (trained, by_rate)]
+        for turn in range(fold.max() + 1)
+    ]
+    jobs = [
+        (features.person(str(person)), rows, fold_models[fold[rows.index[0]]])
+        for person, rows in windows.groupby("person")
+    ]
+    earlier = np.concatenate(map_in_order(_under_earlier_norms, jobs, "Norms from earlier windows"), axis=1)
+    by_norm = {"individual": outputs["individual"], "individual_earlier": earlier, "population": outputs["population"]}
+
+    people, seed = windows["person"], settings.seed
+    norms, heldout, roc, calibration = {}, {}, {}, {}
+    for name, (ours, rate) in by_norm.items():
+        heldout[name] = scoring.heldout_table(windows, ours, labels).drop(columns="task")
+        heldout[name]["predicted_by_heart_rate"] = scoring.heldout_table(windows, rate, labels)["predicted"]
+        if labels:
+            norms[name] = scoring.score_classes(observed, ours, rate, people, labels, seed)
+            roc[name], calibration[name] = scoring.curves(observed, ours, people, labels, seed)
+        else:
+            means = np.array([targets[trainer.trains & (fold != turn)].mean() for turn in range(fold.max() + 1)])
+            norms[name] = scoring.score_numbers(observed, ours, rate, means[fold[scored]], people, seed)
+
+    losses = {
+        str(norm): pd.DataFrame([vars(one) | {"loss": loss} for one, loss in fit.losses.items()])
+        for norm, fit in trained.items()
+    }
+    parts = {"heldout_by_norm": heldout, "roc": roc, "calibration": calibration, "candidates": losses}
+    tables = {name: scoring.stack(by_name, "norm") for name, by_name in parts.items() if by_name}
+    metrics = {
+        "labels": labels,
+        "model": {norm: fit.final.description for norm, fit in trained.items()},
+        "models_in_folds": {norm: [head.description for head in fit.heads] for norm, fit in trained.items()},
+        "norms": norms,
+    }
+    if settings.affect.random_splits:
+        tables["random_splits"] = score_random_splits(trainer, fold, labels)
+        metrics["random_splits"] = tables["random_splits"].to_dict("records")
+    return _TaskResult(TaskModel(labels, {norm: fit.final for norm, fit in trained.items()}), metrics, tables)
+
+
+def _targets(given: pd.Series, settings: Settings) -> tuple[Floats | Ints, list[str]]:
+    """Each row's class and the classes' names, or its number and no names."""
+    numbers, kind = pd.to_numeric(given, errors="coerce").to_numpy(dtype=float), settings.affect.labels
+    numeric = np.isfinite(numbers)
+    if kind == "numbers" or (kind == "auto" and len(np.unique(numbers[numeric])) >= LEAST_SCALE_STEPS):
+        if not numeric.all():
+            cure = 'Mend it, or set labels = "classes" under [affect].'
+            raise DiurnaError(f"the labels are taken as a scale, but '{given[~numeric].iloc[0]}' is no number. {cure}")
+        return numbers, []
+    codes, labels = pd.factorize(given, sort=True)
+    if len(labels) > MOST_LABELS:
+        raise DiurnaError(f"there are {len(labels)} labels, and the most is {MOST_LABELS}. Merge some.")
+    return codes, [str(label) for label in labels]
+
+
+def _deal_folds(trainer: Trainer) -> Ints:
+    """Each row's fold. People with usable windows are spread evenly, and so are those with a rare label."""
+    windows, trains = trainer.data.windows, trainer.trains
+    if windows.empty:
+        raise DiurnaError(f"none lasts the {WINDOW_S} s of one window.")
+    if (count := windows["person"][trains].nunique()) < LEAST_PEOPLE:
+        refused = windows["reason"][~trainer.usable]
+        cause = f" Most refused windows say '{refused.mode()[0]}'." if len(refused) else ""
+        raise DiurnaError(
+            f"holding people out needs {LEAST_PEOPLE} with usable heartbeats in their segments, and there are {count}."
+            f"{cause} Check that the recordings have rr_ms or ppg, and that the segments' times and zone are right."
+        )
+    if len(np.unique(trainer.targets[trains])) < 2:
+        raise DiurnaError(f"every usable window has the label '{windows['label'][trains].iloc[0]}'. Two are needed.")
+    rarity = 1 / windows.groupby("label")["person"].transform("nunique") if trainer.n_labels else 1
+    fold = np.zeros(len(windows), dtype=int)
+    folds = person_folds(windows["person"], trainer.settings.affect.folds, trainer.settings.seed, trains * rarity)
+    for turn, (_, test) in enumerate(folds):
+        fold[test] = turn
+    return fold
+
+
+def _under_earlier_norms(job: tuple[PersonFeatures, pd.DataFrame, list[TaskModel]]) -> Floats:
+    """(model, window, output), exactly as `predict` would give them."""
+    person, windows, models = job
+    own = own_windows(person, windows)
+    return np.array([model.apply(windows, "individual", True, own) for model in models])
