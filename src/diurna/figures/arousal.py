@@ -1,0 +1,41 @@
+"""The plot of arousal over time."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+
+AROUSAL_COLOUR, RATE_COLOUR = "#c2410c", "#1d4ed8"
+
+
+def plot_arousal(table: pd.DataFrame) -> Figure:
+    """The table of `arousal_over_time`: the probability above, heart rate below. Refused windows are gaps."""
+    figure = Figure(figsize=(9, 4.5), layout="constrained")
+    arousal, rate = figure.subplots(2, sharex=True, height_ratios=[2, 1])
+    if pd.api.types.is_numeric_dtype(table["start"]):
+        starts, ends = table["start"] / 60, table["end"] / 60
+        rate.set_xlabel("Minutes from the start")
+    else:
+        zone = table["start"].dt.tz
+        starts, ends = (table[edge].dt.tz_convert(None) if zone else table[edge] for edge in ("start", "end"))
+        locator = AutoDateLocator(tz=zone, minticks=3)
+        rate.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, tz=zone))
+        rate.set_xlabel(f"Time ({zone or 'as on the device'})")
+
+    # Each window is a level line from its start to its end, joined to the next only if they touch.
+    edges = np.column_stack([starts, ends, ends]).ravel()
+    touches = np.append(ends.to_numpy()[:-1] == starts.to_numpy()[1:], False)
+    chances, rates = (
+        np.column_stack([table[name], table[name], table[name].where(touches)]).ravel()
+        for name in ("p_aroused", "hr_bpm")
+    )
+    arousal.fill_between(edges, chances, color=AROUSAL_COLOUR, alpha=0.15, linewidth=0)
+    arousal.plot(edges, chances, color=AROUSAL_COLOUR)
+    arousal.axhline(0.5, color="0.6", linewidth=0.8, linestyle=":")
+    against = "the rest of this recording" if table["norm"].iloc[0] == "individual" else "other people"
+    arousal.set(ylim=(0, 1), ylabel="Probability of arousal", title=f"Arousal, relative to {against}")
+    rate.plot(edges, rates, color=RATE_COLOUR)
+    rate.set_ylabel("Heart rate (bpm)")
+    for axes in (arousal, rate):
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure
