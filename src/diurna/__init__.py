@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from diurna.workflows.demo import demo as demo
     from diurna.workflows.features import extract_features as extract_features
     from diurna.workflows.inspect import inspect as inspect
+    from diurna.workflows.predict import predict as predict
     from diurna.workflows.run import run as run
+    from diurna.workflows.stored_model import load_model as load_model
 
 _MODULES = {
     "DiurnaError": "core.errors",
@@ -25,7 +27,9 @@ _MODULES = {
     "demo": "workflows.demo",
     "extract_features": "workflows.features",
     "inspect": "workflows.inspect",
+    "load_model": "workflows.stored_model",
     "open_study": "study.folder",
+    "predict": "workflows.predict",
     "run": "workflows.run",
     "simulate_study": "study.simulation.study",
     "use_scheduler": "core.parallel",

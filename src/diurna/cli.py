@@ -108,6 +108,35 @@ def run(
     _finish(results.summary(), out / "report.html")
 
 
+@app.command()
+def predict(
+    model: ModelFolder,
+    study: StudyFolder,
+    out: Out,
+    date: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="Only this day, not every day so far.")] = None,
+    timezone: Timezone = None,
+    assignments: Assignments = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Apply a model to new days and new people, and raise alerts."""
+    with diurna.use_scheduler(scheduler):
+        predictions = diurna.predict(model, study, out, _settings(assignments, timezone=timezone), date=date)
+    _finish(predictions.summary(), out / "report.html")
+
+
+@app.command()
+def affect(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A file or export with heartbeats or a pulse wave.")],
+    out: Annotated[Path, typer.Option("-o", "--out", metavar="FILE.csv", help="The table. A plot goes beside it.")],
+    timezone: Timezone = None,
+    assignments: Assignments = None,
+) -> None:
+    """Give arousal over time from one recording, with the built-in model."""
+    from diurna.workflows.affect import describe_arousal
+
+    _finish(describe_arousal(diurna.arousal_over_time(path, timezone, out, _settings(assignments))), out)
+
+
 def _settings(assignments: list[str] | None, **options: Any) -> dict[str, Any]:
     from diurna.settings import merge
 

@@ -1,0 +1,78 @@
+"""Early warning: ratings that have worsened and stayed so, and devices that have gone silent."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from diurna.models.worsening import Direction, WorseningDetector
+from diurna.settings.alerts import AlertSettings
+
+COLUMNS = {
+    "person": "str",
+    "date": "datetime64[ns]",
+    "kind": "str",
+    "label": "str",
+    "since": "datetime64[ns]",
+    "baseline": "float64",
+    "recent": "float64",
+    "detail": "str",
+}
+
+
+def fit_detectors(reports: pd.DataFrame, seed: int) -> dict[str, WorseningDetector]:
+    """A detector for each rating that has enough answers to calibrate one."""
+    fitted = {
+        label: WorseningDetector.fit([own.to_numpy() for own in _answers(reports, label).values()], seed)
+        for label in reports.columns.drop(["person", "date"])
+    }
+    return {label: detector for label, detector in fitted.items() if detector}
+
+
+def find_alerts(
+    reports: pd.DataFrame | None,
+    days: pd.DataFrame,
+    detectors: Mapping[str, WorseningDetector],
+    bad: Mapping[str, Direction],
+    last_date: pd.Timestamp,
+    settings: AlertSettings,
+) -> pd.DataFrame:
+    """The rows of `alerts.csv` up to `last_date`. An alert is dated by the last day that it rests on."""
+    rows = _silences(days[days["date"] <= last_date], last_date, settings.silent_days)
+    for label in bad:
+        if reports is not None and label in reports and label in detectors:
+            answers = _answers(reports[reports["date"] <= last_date], label)
+            rows += _worsenings(answers, label, detectors[label], bad[label], settings)
+    table = pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS)
+    return table.sort_values(["date", "person", "kind", "label"], ignore_index=True)
+
+
+def _answers(reports: pd.DataFrame, label: str) -> dict[str, pd.Series]:
+    given = reports.dropna(subset=label).set_index("date").sort_index(kind="stable")
+    return dict(iter(given.groupby("person")[label]))
+
+
+def _worsenings(
+    answers: dict[str, pd.Series], label: str, detector: WorseningDetector, bad: Direction, settings: AlertSettings
+) -> list[tuple[object, ...]]:
+    people, rows = list(answers), []
+    for alarm in detector.detect([own.to_numpy() for own in answers.values()], bad, settings.false_alarms_per_year):
+        person = people[alarm.person]
+        run = answers[person].iloc[alarm.since : alarm.answer + 1]
+        detail = f"The last {len(run)} answers average {run.mean():.3g}, against a usual {alarm.baseline:.3g}."
+        rows.append((person, run.index[-1], "worsening", label, run.index[0], alarm.baseline, run.mean(), detail))
+    return list(rows)
+
+
+def _silences(days: pd.DataFrame, last_date: pd.Timestamp, silent_days: int) -> list[tuple[object, ...]]:
+    # A device that lies on a table still sends samples, so a day counts only if something in it was usable.
+    coverages = days.filter(regex=r"(^|_)coverage$").drop(columns="worn_coverage", errors="ignore")
+    heard = days.loc[(coverages > 0).any(axis=1), ["person", "date"]].sort_values("date")
+    day = pd.Timedelta(days=1)
+    following = heard.groupby("person")["date"].shift(-1).fillna(last_date + day)
+    stopped = heard[following - heard["date"] > silent_days * day]
+    detail = f"No usable data for {silent_days} day{'s' * (silent_days > 1)}."
+    return [
+        (person, date + silent_days * day, "silent_device", "", date + day, np.nan, np.nan, detail)
+        for person, date in stopped.itertuples(index=False)
+    ]

@@ -1,0 +1,40 @@
+"""A simulated study, run from start to end."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from diurna.core.progress import log
+from diurna.features.study import build_features
+from diurna.core.storage import remove
+from diurna.settings import make_settings
+from diurna.study.cache import study_cache_folder
+from diurna.study.folder import open_study
+from diurna.study.simulation.study import simulate_study
+from diurna.workflows.output import output_folder
+from diurna.workflows.run import OUTPUTS, run_tasks, write_results
+
+
+def demo(
+    out: str | Path = "diurna-demo",
+    settings: Mapping[str, Any] | None = None,
+    *,
+    people: int = 40,
+    days: int = 60,
+    effect: float = 1.0,
+) -> list[str]:
+    """Simulate a study with all three tasks into `out/study`, run it into `out`, and return the summary.
+
+    `effect` scales what the sensors know about the labels: at 0 they know nothing.
+    """
+    with output_folder(out, "demo", ("study", *OUTPUTS)) as folder:
+        log.info("Simulating %d people for %d days. Every figure below is from simulated data.", people, days)
+        seed = make_settings(settings or {}).seed
+        simulate_study(folder / "study", people=people, days=days, effect=effect, seed=seed)
+        try:
+            results = run_tasks(build_features(open_study(folder / "study", settings)))
+            write_results(results, folder)
+        finally:
+            # The study is about to move, and the cache knows it by its path.
+            remove(study_cache_folder(folder / "study"))
+    return results.summary()

@@ -1,0 +1,142 @@
+"""Applying a stored model to new days and new people."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from diurna.core.errors import DiurnaError
+from diurna.core.quality import Note, quality_table
+from diurna.core.storage import write_csv
+from diurna.features.study import StudyFeatures, build_features
+from diurna.settings import merge
+from diurna.settings.study import ChannelSettings
+from diurna.study.folder import Study, open_study
+from diurna.tasks.alerts import find_alerts
+from diurna.tasks.familiarity import withhold_unfamiliar
+from diurna.tasks.predictions import Predictions
+from diurna.workflows.output import output_folder
+from diurna.workflows.stored_model import StudyModel, load_model
+
+OUTPUTS = ("forecasts.csv", "screening.csv", "affect.parquet", "alerts.csv", "quality.csv", "report.html")
+DAY = pd.Timedelta(days=1)
+
+
+def predict(
+    model: str | Path | StudyModel,
+    study: str | Path,
+    out: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    date: str | pd.Timestamp | None = None,
+) -> Predictions:
+    """Forecasts, screening, affect and alerts for every day up to each person's tomorrow, or for one `date`.
+
+    No labels are needed, and each row rests on earlier data alone. The study says how its files are read, and the
+    model how features are computed from them.
+    """
+    fitted = model if isinstance(model, StudyModel) else load_model(model)
+    opened, day = open_for(fitted, study, settings), parse_date(date)
+    inputs = [opened.path] if isinstance(model, StudyModel) else [opened.path, Path(model)]
+    with nullcontext() if out is None else output_folder(out, "predict", OUTPUTS, inputs) as folder:
+        predictions = apply_model(fitted, build_features(opened), day)
+        if folder:
+            _write(predictions, folder)
+    return predictions
+
+
+def parse_date(date: str | pd.Timestamp | None) -> pd.Timestamp | None:
+    try:
+        return None if date is None else pd.to_datetime(date, format="%Y-%m-%d").normalize().as_unit("ns")
+    except ValueError:
+        raise DiurnaError(f"{date!r} is no date. Write it like 2024-03-31.") from None
+
+
+def open_for(model: StudyModel, path: str | Path, overrides: Mapping[str, Any] | None = None) -> Study:
+    """The study, with the model's way of computing features, and its alert settings unless the study has its own."""
+    study = open_study(path, overrides)
+    _check_scales(model, study)
+    own, trained = study.settings, model.settings
+    kinds = {name: {"kind": channel.kind} for name, channel in trained.channels.items()}
+    channels = merge({name: channel.model_dump() for name, channel in own.channels.items()}, kinds)
+    shared: dict[str, Any] = {"wrist": trained.wrist, "beats": trained.beats}
+    shared |= {"channels": {name: ChannelSettings(**channel) for name, channel in channels.items()}}
+    if "alerts" not in own.model_fields_set:
+        shared["alerts"] = trained.alerts
+    return replace(study, settings=own.model_copy(update=shared))
+
+
+def apply_model(model: StudyModel, features: StudyFeatures, date: pd.Timestamp | None = None) -> Predictions:
+    if not model.forecast and not model.screen:
+        assert model.affect is not None
+        return Predictions(date, features.quality, affect=model.affect.predict(features, date and [date - DAY]))
+
+    familiar, notes = withhold_unfamiliar(features, model.channels)
+    reports, dates = familiar.study.reports, date and [date]
+    known = pd.concat([table["date"] for table in (features.days, reports) if table is not None])
+    if date is None and known.empty:
+        raise DiurnaError(f"{features.study.path} has no dated recording or report, so there is nothing to go on.")
+    tomorrow = date or known.max() + DAY
+    declared = [*model.settings.ratings.items(), *features.study.ratings.items()]
+    bad = {label: rating.bad for label, rating in declared if rating.bad}
+    return Predictions(
+        tomorrow,
+        pd.concat([features.quality, quality_table(notes)], ignore_index=True),
+        model.forecast and model.forecast.predict(familiar, dates),
+        model.screen and model.screen.predict(familiar, dates),
+        model.affect and model.affect.predict(familiar, date and [date - DAY]),
+        find_alerts(reports, features.days, model.detectors, bad, tomorrow - DAY, features.study.settings.alerts),
+        _remarks(notes) + _unwatched(model, features.study, set(bad)),
+    )
+
+
+def _check_scales(model: StudyModel, study: Study) -> None:
+    """Answers on another scale would be taken for a change of state."""
+    for label, rating in model.settings.ratings.items():
+        if study.reports is None or label not in study.reports or not rating.range:
+            continue
+        low, high = study.ratings[label].range or rating.range
+        outside = study.reports[label].dropna().pipe(lambda answers: answers[~answers.between(*rating.range)])
+        if (low, high) != rating.range or len(outside):
+            found = f"has an answer of {outside.iloc[0]:g}" if len(outside) else f"runs from {low:g} to {high:g}"
+            raise DiurnaError(
+                f"In {study.path}, {label} {found}, and the model knows it from {rating.range[0]:g} to "
+                f"{rating.range[1]:g}. Correct or rescale the answers, or fit a model on this study."
+            )
+
+
+def _remarks(notes: list[Note]) -> list[str]:
+    return [
+        f"{channel} {'was withheld' if action == 'dropped' else 'is unlike the training data'} for "
+        f"{', '.join(people[:3])}{f' and {len(people) - 3} more' if len(people) > 3 else ''}: {reason}."
+        for (channel, action, reason), people in (
+            quality_table(notes).groupby(["channel", "action", "reason"])["person"].unique().items()
+        )
+    ]
+
+
+def _unwatched(model: StudyModel, study: Study, directed: set[str]) -> list[str]:
+    return [
+        f"{label} is not watched for a worsening: "
+        + (
+            "the model saw too few of its answers to set a threshold."
+            if label not in model.detectors
+            else f'set bad = "high" or "low" under [ratings.{label}] in study.toml.'
+        )
+        for label in study.ratings
+        if label not in directed or label not in model.detectors
+    ]
+
+
+def _write(predictions: Predictions, folder: Path) -> None:
+    from diurna.report.daily import write_daily_report
+
+    for name in ("forecasts", "screening", "alerts", "quality"):
+        if (table := getattr(predictions, name)) is not None:
+            write_csv(table, folder / f"{name}.csv")
+    if predictions.affect is not None:
+        predictions.affect.to_parquet(folder / "affect.parquet", index=False)
+    write_daily_report(predictions, folder / "report.html")

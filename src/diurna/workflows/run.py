@@ -1,0 +1,85 @@
+"""The main job: every task that a study has labels for, evaluated and then fitted on all data."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from diurna.core.errors import DiurnaError
+from diurna.core.storage import write_csv, write_json
+from diurna.features.study import StudyFeatures, build_features
+from diurna.study.folder import Study, open_study
+from diurna.tasks.results import StudyResults
+from diurna.workflows.output import output_folder
+from diurna.workflows.stored_model import StudyModel, library_versions
+
+OUTPUTS = ("report.html", "quality.csv", "settings.json", "model", "model_before_cut", "forecast", "affect", "screen")
+
+
+def run(study: str | Path, out: str | Path | None = None, settings: Mapping[str, Any] | None = None) -> StudyResults:
+    """Run a study folder and, given `out`, write the report, the held-out results and the model there.
+
+    `settings` are laid over those of `study.toml`, as in `{"preset": "paper", "forecast": {"days": 1}}`.
+    """
+    opened = open_study(study, settings)
+    if not labelled_tasks(opened):
+        raise DiurnaError(
+            f"{opened.path} has no labels. Add reports.csv, segments.csv or assessments.csv, "
+            "or use 'diurna features' to get features alone."
+        )
+    with nullcontext() if out is None else output_folder(out, "run", OUTPUTS, [opened.path]) as folder:
+        results = run_tasks(build_features(opened))
+        if folder:
+            write_results(results, folder)
+    return results
+
+
+def labelled_tasks(study: Study) -> list[str]:
+    tables = {"forecast": study.reports, "affect": study.segments, "screen": study.assessments}
+    return [task for task, table in tables.items() if table is not None]
+
+
+def run_tasks(features: StudyFeatures, tasks: list[str] | None = None) -> StudyResults:
+    """One task that cannot run does not stop the others."""
+    tasks = labelled_tasks(features.study) if tasks is None else tasks
+    features.require_timezone(only_for_segments=tasks == ["affect"])
+    results = StudyResults(features)
+    for task in tasks:
+        try:
+            _run_task(task, results)
+        except DiurnaError as error:
+            results.failures[task] = str(error)
+    if not results.tasks:
+        raise DiurnaError("\n".join(results.summary()))
+    return results
+
+
+def _run_task(task: str, results: StudyResults) -> None:
+    features, settings = results.features, results.features.study.settings
+    if task == "forecast":
+        from diurna.tasks.forecast.run import run_forecast
+
+        results.forecast = run_forecast(features, settings)
+    elif task == "affect":
+        from diurna.tasks.affect.run import run_affect
+
+        results.affect = run_affect(features, settings)
+    else:
+        from diurna.tasks.screen.run import run_screen
+
+        results.screen = run_screen(features, settings, results.affect.model if results.affect else None)
+
+
+def write_results(results: StudyResults, folder: Path) -> None:
+    from diurna.report.page import write_report
+
+    settings = results.features.study.settings
+    for task, result in results.tasks.items():
+        (folder / task).mkdir()
+        result.save(folder / task)
+    StudyModel.from_results(results).save(folder / "model")
+    if results.forecast:
+        StudyModel.before_cut(results).save(folder / "model_before_cut")
+    write_csv(results.quality, folder / "quality.csv")
+    write_json({"settings": settings.model_dump(mode="json"), "versions": library_versions()}, folder / "settings.json")
+    write_report(results, folder / "report.html")

@@ -1,0 +1,168 @@
+"""The model folder: every task's fitted model, with all that is needed to trust and apply it.
+
+It holds JSON and safetensors files only, so loading one runs no code.
+"""
+
+import hashlib
+import json
+import platform
+from dataclasses import asdict, dataclass, field
+from importlib.metadata import distributions
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import pandas as pd
+from safetensors import SafetensorError
+
+from diurna import __version__
+from diurna.core.errors import DiurnaError
+from diurna.core.storage import digest, read_json, to_json, write_json
+from diurna.models.worsening import WorseningDetector
+from diurna.settings import Settings, make_settings
+from diurna.tasks.alerts import fit_detectors
+from diurna.tasks.familiarity import ChannelRange, channel_ranges
+from diurna.tasks.results import StudyResults
+
+if TYPE_CHECKING:
+    from diurna.tasks.affect.model import AffectModel
+    from diurna.tasks.forecast.model import ForecastModel
+    from diurna.tasks.screen.model import ScreenModel
+
+FORMAT, FORMAT_VERSION = "diurna model", 1
+MANIFEST = "model.json"
+LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "numba", "scikit-learn", "statsmodels", "safetensors", "torch")
+
+
+@dataclass(frozen=True)
+class StudyModel:
+    """A task is None if the study did not have it. `channels` describes the training data, and `detectors` has the
+    early warning's calibration for each rating."""
+
+    settings: Settings
+    forecast: "ForecastModel | None" = None
+    affect: "AffectModel | None" = None
+    screen: "ScreenModel | None" = None
+    channels: dict[str, ChannelRange] = field(default_factory=dict)
+    detectors: dict[str, WorseningDetector] = field(default_factory=dict)
+
+    @classmethod
+    def from_results(cls, results: StudyResults) -> Self:
+        """The models that were fitted on all data."""
+        models = {task: result.model for task, result in results.tasks.items()}
+        return cls._describing_data(results, models, None)
+
+    @classmethod
+    def before_cut(cls, results: StudyResults) -> Self:
+        """The forecaster that made the held-out forecasts. It knows nothing from the cut on."""
+        assert results.forecast is not None
+        return cls._describing_data(results, {"forecast": results.forecast.model_before_cut}, results.forecast.cut)
+
+    @classmethod
+    def _describing_data(cls, results: StudyResults, models: dict[str, Any], before: pd.Timestamp | None) -> Self:
+        study, detectors = results.features.study, {}
+        if study.reports is not None:
+            reports = study.reports if before is None else study.reports[study.reports["date"] < before]
+            detectors = fit_detectors(reports, study.settings.seed)
+        channels = channel_ranges(results.features, before) if set(models) != {"affect"} else {}
+        return cls(study.settings, **models, channels=channels, detectors=detectors)
+
+    @property
+    def tasks(self) -> dict[str, Any]:
+        models = {"forecast": self.forecast, "affect": self.affect, "screen": self.screen}
+        return {task: model for task, model in models.items() if model is not None}
+
+    @property
+    def feature_names(self) -> dict[str, Any]:
+        names: dict[str, Any] = {}
+        if self.forecast:
+            names["forecast"] = {label: one.forecaster.sensor_columns for label, one in self.forecast.ratings.items()}
+        if self.affect:
+            names["affect"] = {
+                name: {norm: head.population.features for norm, head in task.heads.items()}
+                for name, task in self.affect.tasks.items()
+            }
+        return names | ({"screen": self.screen.inputs.names} if self.screen else {})
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True)
+        for task, model in self.tasks.items():
+            (folder / task).mkdir()
+            model.save(folder / task)
+        files = sorted(path for path in folder.rglob("*") if path.is_file())
+        manifest = {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            "versions": library_versions(),
+            "tasks": list(self.tasks),
+            "features": self.feature_names,
+            "settings": self.settings.model_dump(mode="json", exclude={"people": True, "screen": {"affect_model"}}),
+            "channels": {name: asdict(known) for name, known in self.channels.items()},
+            "detectors": {label: asdict(detector) for label, detector in self.detectors.items()},
+            "sha256": {path.relative_to(folder).as_posix(): _checksum(path) for path in files},
+        }
+        write_json(manifest | {"manifest_digest": digest(json.loads(to_json(manifest)))}, folder / MANIFEST)
+
+
+def load_model(folder: str | Path) -> StudyModel:
+    """The `model` folder that `run` wrote. One that is damaged, or not ours, is refused with the reason."""
+    folder = Path(folder)
+    if not (folder / MANIFEST).is_file():
+        inner = folder / "model"
+        cure = f"Did you mean {inner}?" if inner.is_dir() else "Name the 'model' folder that 'diurna run' wrote."
+        raise DiurnaError(f"{folder} is no Diurna model: it has no {MANIFEST}. {cure}")
+    try:
+        manifest = read_json(folder / MANIFEST)
+        _check(manifest, folder)
+        return StudyModel(
+            make_settings(manifest["settings"], source=str(folder / MANIFEST)),
+            **{task: _load_task(task, folder / task) for task in manifest["tasks"]},
+            channels={name: ChannelRange(**known) for name, known in manifest["channels"].items()},
+            detectors={label: WorseningDetector(**stored) for label, stored in manifest["detectors"].items()},
+        )
+    except (ValueError, TypeError, LookupError, RecursionError, FileNotFoundError, SafetensorError) as error:
+        raise _damaged(folder, f"{type(error).__name__}: {error}") from error
+
+
+def _check(manifest: Any, folder: Path) -> None:
+    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+        raise DiurnaError(f"{folder} is no Diurna model: its {MANIFEST} is from something else.")
+    if manifest["format_version"] != FORMAT_VERSION:
+        raise DiurnaError(
+            f"{folder} has format version {manifest['format_version']}, and Diurna {__version__} reads version "
+            f"{FORMAT_VERSION}. Upgrade Diurna."
+        )
+    if manifest.pop("manifest_digest") != digest(manifest):
+        raise _damaged(folder, f"{MANIFEST} has changed since it was written")
+    present = {path.relative_to(folder).as_posix(): path for path in folder.glob("*/**/*") if path.is_file()}
+    for name, checksum in manifest["sha256"].items():
+        if name not in present or _checksum(present[name]) != checksum:
+            raise _damaged(folder, f"{name} {'has changed since it was written' if name in present else 'is missing'}")
+
+
+def _damaged(folder: Path, reason: str) -> DiurnaError:
+    return DiurnaError(f"The model {folder} is damaged: {reason}. Copy it again, or make it anew with 'diurna run'.")
+
+
+def _load_task(task: str, folder: Path) -> Any:
+    if task == "forecast":
+        from diurna.tasks.forecast.model import ForecastModel
+
+        return ForecastModel.load(folder)
+    if task == "affect":
+        from diurna.tasks.affect.model import AffectModel
+
+        return AffectModel.load(folder)
+    from diurna.tasks.screen.model import ScreenModel
+
+    return ScreenModel.load(folder)
+
+
+def _checksum(path: Path) -> str:
+    # Git and Windows may change a text file's line ends, which does it no harm.
+    content = path.read_bytes()
+    return hashlib.sha256(content.replace(b"\r\n", b"\n") if path.suffix == ".json" else content).hexdigest()
+
+
+def library_versions() -> dict[str, str]:
+    installed = {name: found.version for name in LIBRARIES for found in distributions(name=name)}
+    return {"diurna": __version__, "python": platform.python_version(), **installed}
