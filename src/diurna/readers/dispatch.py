@@ -11,7 +11,23 @@ from typing import Protocol
 from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.recording import HOUR_NS, Recording, Signal
-from diurna.readers import empatica_e4, plain
+from diurna.readers import (
+    actigraph,
+    affectiva_q,
+    apple_health,
+    edf,
+    embrace_avro,
+    embrace_csv,
+    empatica_e4,
+    extras,
+    fit,
+    fitbit,
+    plain,
+    polar_hrm,
+    polar_logger,
+    rr_text,
+    wfdb_beats,
+)
 from diurna.readers.archive import Unpacking, is_archive, is_litter, members
 from diurna.readers.clock import YEAR_NS, settle
 from diurna.readers.limits import MAX_COLUMNS, MAX_SPAN_YEARS, refuse_above
@@ -30,8 +46,24 @@ class Format(Protocol):
     def read(self, source: Source, settings: StudySettings) -> Recording: ...
 
 
-# The first to recognise a file reads it, so the plain table comes last.
-FORMATS: list[Format] = [empatica_e4, plain]
+# The first to recognise a file reads it, so those with the loosest test come last.
+FORMATS: list[Format] = [
+    embrace_avro,
+    fit,
+    edf,
+    apple_health,
+    empatica_e4,
+    affectiva_q,
+    actigraph,
+    polar_hrm,
+    polar_logger,
+    embrace_csv,
+    fitbit,
+    extras,
+    wfdb_beats,
+    rr_text,
+    plain,
+]
 
 Join = Callable[[list[Signal]], tuple[Signal, list[Note]]]
 
@@ -138,6 +170,10 @@ def _blaming(source: Source, what: str) -> Iterator[None]:
 def _why_unknown(source: Source) -> str:
     if not source.head.strip():
         return f"{source.name} is empty. Export or copy it again."
+    if source.head.startswith((b"\x1f\x8b", b"7z\xbc\xaf", b"Rar!", b"\xfd7zXZ", b"BZh")):
+        return f"{source.name} is compressed, but is not a zip archive. Unpack it first."
+    if ".agd" in source.name or ".gt3x" in source.name:
+        return f"{source.name} is one of ActiGraph's binary files. Export it from ActiLife as CSV."
     return (
         f"{source.name} is in no format that Diurna reads. docs/devices.md lists them; any other data can be given "
         "as a table with a `time` column and a column for each channel."

@@ -6,13 +6,17 @@ MIB = 2**20
 GIB = 2**30
 
 # A file that is read whole. A streamed one (Apple Health) counts only towards its archive's limit.
-MAX_FILE_BYTES = 2 * GIB
+MAX_FILE_BYTES = 4 * GIB
+# Avro, FIT, JSON and WFDB files become Python objects, which take many times the space. Real ones hold a few MiB.
+MAX_DECODED_BYTES = 64 * MIB
 MAX_ARCHIVE_BYTES = 32 * GIB
 # Real exports shrink 3 to 40 times. Small archives are exempt, since a flat signal shrinks far more.
 MAX_PACKING_RATIO = 200
 FREELY_UNPACKED_BYTES = 64 * MIB
 MAX_MEMBERS = 200_000
 MAX_NESTING = 3
+MAX_XML_DEPTH = 100
+MAX_XML_ELEMENT_BYTES = 8 * MIB
 MAX_COLUMNS = 2_000
 MAX_SPAN_YEARS = 30
 # Samples that a reader makes up from a few bytes, such as the minutes of a stated duration.

@@ -38,9 +38,11 @@ def count_once(parts: list[Signal]) -> tuple[Signal, list[Note]]:
     by_hour: dict[int, list[tuple[Signal, Bools]]] = {}
     masks = [np.ones(len(part), dtype=bool) for part in parts]
     for part, mask in zip(parts, masks, strict=True):
-        hours = part.time_ns // HOUR_NS
-        for first, last in pairwise([0, *(np.flatnonzero(np.diff(hours)) + 1).tolist(), len(part)]):
-            by_hour.setdefault(int(hours[first]), []).append((part.take(slice(first, last)), mask[first:last]))
+        hours = np.arange(part.time_ns[0] // HOUR_NS, part.time_ns[-1] // HOUR_NS + 2)
+        edges = np.searchsorted(part.time_ns, hours * HOUR_NS)
+        for index in np.flatnonzero(np.diff(edges)):
+            within = slice(edges[index], edges[index + 1])
+            by_hour.setdefault(int(hours[index]), []).append((part.take(within), mask[within]))
     for rivals in by_hour.values():
         while len(rivals) > 1:
             sizes = [np.count_nonzero(mask) for _, mask in rivals]
@@ -50,20 +52,31 @@ def count_once(parts: list[Signal]) -> tuple[Signal, list[Note]]:
                 mask &= ~_covers(best, other)
             rivals[:] = [rival for rival in rivals if rival[1].any()]
 
-    signal = concatenate([part.take(mask) for part, mask in zip(parts, masks, strict=True)])
+    signal = concatenate([part if mask.all() else part.take(mask) for part, mask in zip(parts, masks, strict=True)])
     dropped = sum(map(len, parts)) - len(signal)
     reason = "covers the same time as another upload or device"
     return signal, [Note("dropped", "sample", reason, dropped, signal.channel)] if dropped else []
 
 
 def _covers(best: Signal, other: Signal) -> Bools:
-    """Which of `other`'s samples lie on or between two of `best`'s that have no gap between them."""
-    before = np.searchsorted(best.time_ns, other.time_ns, side="right") - 1
-    after = np.searchsorted(best.time_ns, other.time_ns, side="left")
-    inside = (before >= 0) & (after < len(best))
-    if describe_channel(best.channel).kind == "count":
-        # Devices leave zeros out, so a silence is no gap. A lone count on the hour may be the hour's total.
-        is_total = len(other) == 1 and other.time_ns[0] % HOUR_NS == 0 and 2 * other.values[0] > best.values.sum()
-        return np.asarray(inside | is_total)
-    gap_ns = max(MINUTE_NS, GAP_STEPS * best.step_ns) if len(best) > 1 else MINUTE_NS
-    return np.asarray(inside & (best.time_ns[np.minimum(after, len(best) - 1)] - best.time_ns[before] <= gap_ns))
+    """Which of `other`'s samples in one hour lie on or between two of `best`'s that have no gap between them."""
+    is_count = describe_channel(best.channel).kind == "count"
+    # A lone count on the hour may be the total of the whole hour.
+    if is_count and len(other) == 1 and other.time_ns[0] % HOUR_NS == 0 and 2 * other.values[0] > best.values.sum():
+        return np.ones(1, dtype=bool)
+    if other.time_ns[0] > best.time_ns[-1] or other.time_ns[-1] < best.time_ns[0]:
+        return np.zeros(len(other), dtype=bool)
+    time_ns, gap_ns = best.time_ns, float(MINUTE_NS)
+    if len(best) > 1:
+        steps_ns, long_ns = np.diff(time_ns), GAP_STEPS * best.step_ns
+        reach_ns, gap_ns = steps_ns[steps_ns <= long_ns].max(), max(gap_ns, long_ns)
+        # A part that runs up to an edge of the hour goes on beyond it.
+        start_ns = time_ns[0] // HOUR_NS * HOUR_NS
+        edges_ns = np.array([start_ns, start_ns + HOUR_NS - 1])
+        ends_ns = np.where(np.abs(edges_ns - time_ns[[0, -1]]) < reach_ns, edges_ns, time_ns[[0, -1]])
+        time_ns = np.concatenate([ends_ns[:1], time_ns, ends_ns[1:]])
+    # Devices leave zero counts out, so there a silence is no gap.
+    gaps = np.flatnonzero(np.diff(time_ns) > (HOUR_NS if is_count else gap_ns))
+    firsts_ns, lasts_ns = time_ns[np.append(0, gaps + 1)], time_ns[np.append(gaps, -1)]
+    stretch = np.searchsorted(firsts_ns, other.time_ns, side="right") - 1
+    return np.asarray((stretch >= 0) & (other.time_ns <= lasts_ns[stretch]))

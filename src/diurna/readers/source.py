@@ -32,8 +32,8 @@ class Source:
     def open(self) -> IO[bytes]:
         return self.archive.open(str(self.path)) if self.archive else Path(self.path).open("rb")
 
-    def read_bytes(self) -> bytes:
-        refuse_above(self.size, MAX_FILE_BYTES, "bytes", self.name)
+    def read_bytes(self, limit: int = MAX_FILE_BYTES) -> bytes:
+        refuse_above(self.size, limit, "bytes", self.name)
         with self.open() as stream:
             # Asking for the stated size bounds what a member that understates it can unpack to.
             return stream.read(self.size + 1)

@@ -43,18 +43,33 @@ TYPICAL = {
 }
 
 
+def keep_all_plausible(signals: list[Signal]) -> tuple[list[Signal], list[Note]]:
+    """One file's channels. The axes of acceleration are judged together, since gravity gives their unit away."""
+    axes = [signal for signal in signals if signal.channel in ACCELERATION]
+    results = [keep_plausible(signal) for signal in signals if len(axes) != 3 or signal.channel not in ACCELERATION]
+    if len(axes) == 3:
+        time_ns = axes[0].time_ns[:: len(axes[0]) // INSPECTED_SAMPLES + 1]
+        readings = [axis.values[np.minimum(np.searchsorted(axis.time_ns, time_ns), len(axis) - 1)] for axis in axes]
+        typical = _typical(Signal("acc_g", time_ns, np.linalg.norm(readings, axis=0)))
+        results += [_judge(axis, "acc_g", typical) for axis in axes]
+    return [signal for signal, _ in results if len(signal)], [note for _, notes in results for note in notes]
+
+
 def keep_plausible(signal: Signal) -> tuple[Signal, list[Note]]:
     """Convert an unmistakable wrong unit, drop a channel in a doubtful one, and drop impossible samples.
 
     Outlying beats stay for beat correction to judge, and zeros in conductance stay as a sign of no contact.
     """
-    channel = KNOWN_CHANNELS.get(signal.channel)
-    if channel is None or not len(signal):
+    if signal.channel not in KNOWN_CHANNELS or not len(signal):
         return signal, []
-    notes = []
-    if signal.channel in TYPICAL and (typical := _typical(signal)):
-        low, high, suspects = TYPICAL[signal.channel]
-        if unit := next((u for u in WRONG_UNITS.get(signal.channel, []) if u.low <= typical <= u.high), None):
+    return _judge(signal, signal.channel, _typical(signal) if signal.channel in TYPICAL else 0)
+
+
+def _judge(signal: Signal, quantity: str, typical: float) -> tuple[Signal, list[Note]]:
+    channel, notes = KNOWN_CHANNELS[signal.channel], []
+    if typical:
+        low, high, suspects = TYPICAL[quantity]
+        if unit := next((u for u in WRONG_UNITS.get(quantity, []) if u.low <= typical <= u.high), None):
             reason = f"was in {unit.words}, and is converted to {channel.unit or 'a share'}"
             notes.append(Note("repaired", "sample", reason, len(signal), signal.channel))
             signal = replace(signal, values=signal.values * unit.scale + unit.offset)
@@ -79,7 +94,7 @@ def _typical(signal: Signal) -> float:
         # One axis can lie across gravity for most of a recording, so its larger readings tell more.
         return float(np.quantile(np.abs(values), 0.75))
     values = values[values > 0]
-    if signal.channel in TYPICAL and len(values) and np.ptp(values):
+    if len(values) and np.ptp(values):
         # A sensor off the skin can sit at one impossible value, such as 255 or 382, for most of a file.
         stuck = values == np.median(values)
         low, high, _ = TYPICAL[signal.channel]

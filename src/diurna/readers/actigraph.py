@@ -1,0 +1,143 @@
+"""ActiGraph CSV files from ActiLife: counts for each epoch, or raw acceleration, on the device's local clock."""
+
+import csv
+import re
+from contextlib import suppress
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.arrays import Ints
+from diurna.core.channels import ACCELERATION
+from diurna.core.errors import DiurnaError
+from diurna.core.quality import Note
+from diurna.core.recording import SECOND_NS, Recording, Signal
+from diurna.readers.clock import start_of
+from diurna.readers.rows import after_lines, as_utf8, head_lines, read_rows, separator_in
+from diurna.readers.source import Source
+from diurna.settings.study import StudySettings
+
+NAME = "ActiGraph CSV"
+
+TITLE = re.compile(rb"File Created By ActiGraph", re.IGNORECASE)
+# Column names in lower case, without spaces or brackets.
+CHANNELS = {
+    **dict.fromkeys(["axis1", "activity"], "activity"),
+    **dict.fromkeys(["axis2", "activityhorizontal"], "activity_axis2"),
+    **dict.fromkeys(["axis3", "3rdaxis"], "activity_axis3"),
+    **dict.fromkeys(["vm", "vectormagnitude"], "activity_magnitude"),
+    **dict.fromkeys(["hr", "heartrate"], "hr_bpm"),
+    "steps": "steps",
+    "lux": "light_lux",
+    **{f"accelerometer{axis}": channel for axis, channel in zip("xyz", ACCELERATION, strict=True)},
+}
+RAW_CHANNELS = CHANNELS | {f"axis{number}": channel for number, channel in enumerate(ACCELERATION, 1)}
+# With no row of names, each bit of the header's mode adds a column after the first axis, in this order.
+MODE_COLUMNS = {4: "axis2", 8: "axis3", 1: "steps", 2: "hr", 16: "lux"}
+INCLINOMETER_BIT = 32
+
+
+def recognises(source: Source) -> bool:
+    return TITLE.search(as_utf8(source.head)[:1024]) is not None
+
+
+def read(source: Source, settings: StudySettings) -> Recording:
+    content = as_utf8(source.read_bytes())
+    lines = head_lines(content)
+    rule = next((row for row, line in enumerate(lines) if re.fullmatch("'?-{10,}", line)), 0)
+    header = "\n".join(lines[:rule])
+    epoch_s = _seconds(_field(source, header, "Epoch Period", r"\(hh:mm:ss\)\W*(\d+:\d\d:\d\d)"))
+    rate_hz = 1 / epoch_s if epoch_s else float(_field(source, header, "at", r"([1-9]\d*) ?Hz"))
+
+    first_row = next((row for row in range(rule + 1, len(lines)) if lines[row]), len(lines) - 1)
+    separator = separator_in(lines[first_row])
+    if lines[first_row][:1].isalpha():
+        names = [re.sub(r"[\W_]", "", name.lower()) for name in lines[first_row].split(separator)]
+        body = after_lines(content, first_row + 1)
+    else:
+        body = after_lines(content, first_row)
+        names = _names_from_mode(source, header, bool(epoch_s), _first_cells(body, separator))
+    channels = CHANNELS if epoch_s else RAW_CHANNELS
+    wanted = {index: channels[name] for index, name in enumerate(names) if name in channels}
+    if not wanted:
+        raise DiurnaError(f"{source.name} has no column of counts, steps or acceleration. Export those from ActiLife.")
+    stamps = [index for index, name in enumerate(names) if name in ("timestamp", "date", "time") and epoch_s]
+    rows, notes = read_rows(source.name, body, separator, len(names), wanted, stamps)
+
+    start = _start(source, header, str(rows[stamps[0]].iloc[0]) if stamps and len(rows) else "")
+    start_ns, clock = start_of(start, settings.timezone)
+    elapsed_ns = _stated_elapsed_ns(rows[stamps], start, rate_hz) if stamps and len(rows) else None
+    if elapsed_ns is None:
+        elapsed_ns = np.rint(np.arange(len(rows)) * (SECOND_NS / rate_hz)).astype(np.int64)
+    time_ns = start_ns + elapsed_ns
+    if not epoch_s and (idle := (rows[list(wanted)] == 0).all(axis=1).to_numpy()).any():
+        notes.append(Note("dropped", "line", "is all zeros, which ActiLife writes for no data", int(idle.sum())))
+        rows, time_ns = rows[~idle], time_ns[~idle]
+    signals = [Signal(channel, time_ns, rows[index].to_numpy(), clock) for index, channel in wanted.items()]
+    return Recording(NAME, [s.take(s.values != 0) if s.channel == "hr_bpm" else s for s in signals], notes)
+
+
+def _field(source: Source, header: str, label: str, pattern: str) -> str:
+    if found := re.search(rf"{label}\W*?{pattern}", header, re.IGNORECASE):
+        return found[1]
+    what = "rate" if label == "at" else f"`{label}`"
+    raise DiurnaError(f"{source.name} has no readable {what} in its header. Use the file as ActiLife exported it.")
+
+
+def _seconds(text: str) -> int:
+    hours, minutes, seconds = map(int, text.split(":"))
+    return 3600 * hours + 60 * minutes + seconds
+
+
+def _first_cells(body: bytes, separator: str) -> list[str]:
+    line = body[:4096].split(b"\n")[0].decode("latin-1").rstrip(",;\t\r ")
+    return next(csv.reader([line], delimiter=separator), [])
+
+
+def _names_from_mode(source: Source, header: str, has_epochs: bool, cells: list[str]) -> list[str]:
+    stamps = [cell for cell in cells[:2] if re.search(r"\d[:/-]\d|\d\.\d+\.\d", cell)]
+    names = [["timestamp"], ["date", "time"]][len(stamps) - 1] if stamps else []
+    mode = int(_field(source, header, "Mode", r"(\d+)")) if has_epochs else 4 + 8
+    names += ["axis1", *(name for bit, name in MODE_COLUMNS.items() if mode & bit)]
+    # The inclinometer takes one or four columns, and a data table adds the vector magnitude.
+    spare = len(cells) - len(names)
+    if cells and spare not in ((1, 2, 4, 5) if mode & INCLINOMETER_BIT else (0, 1) if stamps else (0,)):
+        raise DiurnaError(
+            f"{source.name} has {len(cells)} columns with no names, but its header's mode stands for {len(names)}. "
+            "Export it again with column names."
+        )
+    return names + [""] * spare
+
+
+def _start(source: Source, header: str, first_stamp: str) -> datetime:
+    """The header's stated order of day and month is kept unless one of the file's own dates disproves it."""
+    clock = datetime.strptime(_field(source, header, "Start Time", r"(\d+:\d\d:\d\d)"), "%H:%M:%S").time()
+    texts = [_field(source, header, "Start Date", r"(\d+\W+\w+\W+\d+)")]
+    texts += re.findall(r"Download Date\W*(\d+\W+\w+\W+[12]\d{3})", header)
+    stated = re.search(r"date format (\S+)", header)
+    day_first = stated is not None and stated[1].lower().startswith("d")
+    orders = ["%d %m %Y", "%m %d %Y"] if day_first else ["%m %d %Y", "%d %m %Y"]
+    starts = []
+    for order in [*orders, "%Y %m %d", "%d %b %Y", *(order.replace("Y", "y") for order in orders), "%d %b %y"]:
+        with suppress(ValueError):
+            dates = [datetime.strptime(re.sub(r"\W+", " ", text), order) for text in texts]
+            starts.append((dates[-1] < dates[0], datetime.combine(dates[0], clock)))
+    if not starts:
+        raise DiurnaError(f"{source.name} has the start date {texts[0]!r}, which is no date. Export it again.")
+    return min(starts, key=lambda start: (start[1].date().isoformat() != first_stamp[:10], start[0]))[1]
+
+
+def _stated_elapsed_ns(stamps: pd.DataFrame, start: datetime, rate_hz: float) -> Ints | None:
+    """The rows' own times, which matter if rows were left out. A `Z` there is a label on local time, not UTC."""
+    texts = stamps.iloc[:, 0] if stamps.shape[1] == 1 else stamps.iloc[:, 0] + " " + stamps.iloc[:, 1]
+    texts = texts.str.replace(r"Z$|\.0+Z?$", "", regex=True).str.replace(r"[-/.T ]+", " ", regex=True)
+    readings = []
+    for date in ("%Y %m %d", "%m %d %Y", "%d %m %Y"):
+        for clock in ("%H:%M:%S", "%I:%M:%S %p", "%H:%M"):
+            if pd.to_datetime(texts.iloc[[0, -1]], format=f"{date} {clock}", errors="coerce").notna().all():
+                moments = pd.to_datetime(texts, format=f"{date} {clock}", errors="coerce")
+                elapsed_s = (moments - start).dt.total_seconds().to_numpy()
+                if elapsed_s[0] >= 0 and (np.diff(elapsed_s) >= 0.999 / rate_hz).all():
+                    readings.append(elapsed_s)
+    return min(readings, key=lambda elapsed_s: elapsed_s[-1]).astype(np.int64) * SECOND_NS if readings else None

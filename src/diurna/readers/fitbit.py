@@ -1,0 +1,176 @@
+"""Fitbit data from Google Takeout, in its two layouts: JSON files and the newer CSV files."""
+
+import json
+import re
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.arrays import Bools
+from diurna.core.errors import DiurnaError
+from diurna.core.quality import Note
+from diurna.core.recording import DAY_NS, SECOND_NS, Clock, Recording, Signal
+from diurna.readers.clock import start_of
+from diurna.readers.limits import MAX_DECODED_BYTES
+from diurna.readers.rows import after_lines, as_utf8, cells_of, head_lines, read_rows, separator_in, with_times
+from diurna.readers.series import sleep_by_minute
+from diurna.readers.source import Source
+from diurna.settings.study import StudySettings
+
+NAME = "Fitbit Takeout"
+
+# Steps, calories and distance look alike inside, so the name counts too. It also exposes a damaged file.
+JSON_NAME = re.compile(r"(steps|heart_rate|resting_heart_rate|sleep)-\d{4}-\d\d-\d\d.*\.json")
+JSON_CONTENT = {"heart_rate": rb'"dateTime".{0,80}"bpm"', "sleep": rb'"dateOfSleep"'}
+# By the start of the file's name: the column, its channel, and the clock of a time with no offset.
+CSV_FILES: dict[str, tuple[str, str, Clock]] = {
+    r"steps_\d{4}-\d\d-\d\d": ("steps", "steps", "utc"),
+    r"heart_rate_\d{4}-\d\d-\d\d": ("beats per minute", "hr_bpm", "utc"),
+    r"heart rate variability details - \d": ("rmssd", "hrv_rmssd_ms", "local"),
+    r"minute spo2 - \d": ("value", "spo2_pct", "utc"),
+}
+SPO2_PLACEHOLDER = 50
+PHONE_SOURCE = re.compile(r"phone|mobile|health ?(?:kit|connect)|\bapp\b", re.IGNORECASE)
+# Fitbit leaves restless minutes out of its own count of minutes asleep.
+SLEEP_LEVELS = {
+    "light": True,
+    "deep": True,
+    "rem": True,
+    "asleep": True,
+    "wake": False,
+    "awake": False,
+    "restless": False,
+}
+
+
+def recognises(source: Source) -> bool:
+    return bool(_json_kind(source) or _csv_kind(source) or _sleep_columns(source))
+
+
+def read(source: Source, settings: StudySettings) -> Recording:
+    if kind := _json_kind(source):
+        return _read_json(source, kind, settings)
+    content = as_utf8(source.read_bytes())
+    separator = separator_in(header := head_lines(content, 1)[0])
+    names, body = cells_of(header, separator), after_lines(content, 1)
+    if described := _csv_kind(source):
+        return _read_csv(source, body, separator, names, *described)
+    return _read_sleep_csv(source, body, separator, names)
+
+
+def _json_kind(source: Source) -> str | None:
+    name = source.place.name.lower()
+    if named := JSON_NAME.match(name):
+        return named[1]
+    head = as_utf8(source.head).lstrip()
+    if not head.startswith((b"[", b"{")):
+        return None
+    if "steps" in name and b'"dateTime"' in head:
+        return "steps"
+    return next((kind for kind, pattern in JSON_CONTENT.items() if re.search(pattern, head[:500], re.DOTALL)), None)
+
+
+def _csv_kind(source: Source) -> tuple[str, str, Clock] | None:
+    """A user's own steps_2024-01-01.csv is left to the reader of plain tables."""
+    name, header = source.place.name.lower(), head_lines(as_utf8(source.head), 1)[0].lower()
+    in_export = any(part.endswith("_GoogleData") for part in source.place.parts[-3:])
+    for pattern, described in CSV_FILES.items():
+        own_header = header.startswith("timestamp") and ("data source" in header or described[0] != "steps")
+        if name.endswith(".csv") and re.match(pattern, name) and (in_export or (own_header and described[0] in header)):
+            return described
+    return None
+
+
+def _sleep_columns(source: Source) -> bool:
+    header = head_lines(as_utf8(source.head), 1)[0]
+    named = re.match(r"UserSleep(?:Stage)?s_\d.*\.csv", source.place.name)
+    return bool(named) or ("start_utc_offset" in header and re.search("sleep_(stage_)?start", header) is not None)
+
+
+def _read_json(source: Source, kind: str, settings: StudySettings) -> Recording:
+    entries = json.loads(source.read_bytes(MAX_DECODED_BYTES))
+    if kind == "sleep":
+        return _read_sleep_json(source, entries["sleep"] if isinstance(entries, dict) else entries, settings)
+    channel, key = {"steps": ("steps", ""), "heart_rate": ("hr_bpm", "bpm")}.get(kind, ("resting_hr_bpm", "value"))
+    values = pd.DataFrame({"value": [entry["value"][key] if key else entry["value"] for entry in entries]})
+    texts = pd.Series([entry["dateTime"] for entry in entries], dtype="str")
+    layout = "ISO8601" if len(texts) and "/" not in texts[0] else "%m/%d/%y %H:%M:%S"
+    rows, time_ns, notes = with_times(source.name, values, texts, layout)
+    # Minutes and seconds are in UTC, though unmarked. A daily value's time is only its local date.
+    signal = Signal(channel, time_ns, rows.value.to_numpy(np.float64), "local" if key == "value" else "utc")
+    return Recording(NAME, [signal.take(signal.values != 0) if key else signal], notes)
+
+
+def _read_sleep_json(source: Source, logs: list[dict[str, Any]], settings: StudySettings) -> Recording:
+    """Sleep is in local time. Short wakings are listed apart, on top of the stage in which they fall."""
+    spans = []
+    clock: Clock = "local"
+    for log in logs:
+        start = datetime.fromisoformat(log["startTime"])
+        start_ns, clock = start_of(start, settings.timezone)
+        levels = log.get("levels") or {}
+        whole = {"dateTime": log["startTime"], "level": "asleep", "seconds": log.get("duration", 0) / 1000}
+        for stage in (levels.get("data") or [whole]) + (levels.get("shortData") or []):
+            if stage["level"] in SLEEP_LEVELS:
+                first_ns = (
+                    start_ns + (datetime.fromisoformat(stage["dateTime"]) - start) // timedelta(seconds=1) * SECOND_NS
+                )
+                spans.append((first_ns, first_ns + int(stage["seconds"]) * SECOND_NS, SLEEP_LEVELS[stage["level"]]))
+    return Recording(NAME, [sleep_by_minute(source.name, spans, clock)])
+
+
+def _read_csv(
+    source: Source, body: bytes, separator: str, names: list[str], column: str, channel: str, clock: Clock
+) -> Recording:
+    time, value = _positions(source, names, "timestamp", column)
+    sources = [names.index("data source")] if "data source" in names else []
+    rows, notes = read_rows(source.name, body, separator, len(names), [value], [time, *sources])
+    rows, time_ns, lost = with_times(source.name, rows, rows[time])
+    signal = Signal(channel, time_ns, rows[value].to_numpy(), clock)
+    if sources and rows[sources[0]].nunique() > 1:
+        signal = signal.take(_one_source_a_day(signal, rows[sources[0]].fillna("")))
+        reason = "comes from a second device on the same day"
+        notes.append(Note("dropped", "sample", reason, len(rows) - len(signal), channel))
+    if channel == "spo2_pct":
+        placeholder = signal.values == SPO2_PLACEHOLDER
+        notes.append(Note("dropped", "sample", "is Fitbit's placeholder", int(placeholder.sum()), channel))
+        signal = signal.take(~placeholder)
+    return Recording(NAME, [signal], notes + lost)
+
+
+def _one_source_a_day(signal: Signal, sources: pd.Series) -> Bools:
+    """The rows of each UTC day's best source: a tracker before a phone, and then the one with more rows."""
+    rows = pd.DataFrame({"day": signal.time_ns // DAY_NS, "source": sources.to_numpy()})
+    sizes = rows.groupby(["day", "source"]).size().reset_index(name="size")
+    sizes["phone"] = [PHONE_SOURCE.search(source) is not None for source in sizes.source]
+    best = sizes.sort_values(["phone", "size"], ascending=[True, False]).groupby("day").source.first()
+    return np.asarray(rows.source == rows.day.map(best))
+
+
+def _read_sleep_csv(source: Source, body: bytes, separator: str, names: list[str]) -> Recording:
+    """These times are in UTC. The list of whole sleeps serves only where the list of stages is absent."""
+    staged = "sleep_stage_type" in names
+    stages = source.place.name.replace("UserSleeps", "UserSleepStages")
+    if not staged and stages != source.place.name and source.sibling(stages):
+        return Recording(NAME, [], [Note("noted", "file", "lists sleeps that are read from their stages")])
+    wanted = ("sleep_stage_start", "sleep_stage_end", "sleep_stage_type") if staged else ("sleep_start", "sleep_end")
+    columns = _positions(source, names, *wanted)
+    rows, notes = read_rows(source.name, body, separator, len(names), [], columns)
+    rows, start_ns, no_start = with_times(source.name, rows, rows[columns[0]])
+    rows, end_ns, no_end = with_times(source.name, rows.assign(start_ns=start_ns), rows[columns[1]])
+    levels = rows[columns[2]].str.lower() if staged else ["asleep"] * len(rows)
+    spans = [
+        (start, end, SLEEP_LEVELS[level])
+        for start, end, level in zip(rows.start_ns, end_ns, levels, strict=True)
+        if level in SLEEP_LEVELS
+    ]
+    spans.sort(key=lambda span: not span[2])
+    return Recording(NAME, [sleep_by_minute(source.name, spans, "utc")], notes + no_start + no_end)
+
+
+def _positions(source: Source, names: list[str], *wanted: str) -> list[int]:
+    if missing := [name for name in wanted if name not in names]:
+        raise DiurnaError(f"{source.name} is named like a Fitbit file but has no `{missing[0]}` column. Copy it again.")
+    return [names.index(name) for name in wanted]

@@ -1,0 +1,105 @@
+"""Rows of numbers below a device's own header, also after a spreadsheet has saved them again."""
+
+import codecs
+import csv
+import io
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.arrays import Floats, Ints
+from diurna.core.errors import DiurnaError
+from diurna.core.quality import Note
+from diurna.readers.limits import MAX_COLUMNS, refuse_above
+
+CHUNK_ROWS = 1_000_000
+MAX_STRAY_SHARE = 0.2
+
+
+def as_utf8(content: bytes) -> bytes:
+    """Without a byte-order mark, and with line ends that hold a line feed. All that is parsed here is ASCII."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        content = content.decode("utf-16", "replace").encode()
+    return (content if b"\n" in content else content.replace(b"\r", b"\n")).removeprefix(codecs.BOM_UTF8)
+
+
+def head_lines(content: bytes, count: int = 40) -> list[str]:
+    """The first lines, without quotes or the empty cells that a spreadsheet pads them with."""
+    lines = content[:65_536].split(b"\n")[:count]
+    return [line.decode("latin-1").replace('"', "").rstrip(",;\t\r ").lstrip() for line in lines]
+
+
+def after_lines(content: bytes, count: int) -> bytes:
+    parts = content.split(b"\n", count)
+    return parts[count] if len(parts) > count else b""
+
+
+def separator_in(line: str) -> str:
+    """Beside a semicolon or a tab, a comma is a decimal mark."""
+    return next((mark for mark in ";\t" if mark in line), ",")
+
+
+def cells_of(line: str, separator: str) -> list[str]:
+    return [cell.strip().lower() for cell in line.split(separator)]
+
+
+def read_rows(
+    name: str, body: bytes, separator: str, width: int, numbers: Collection[int], texts: Collection[int] = ()
+) -> tuple[pd.DataFrame, list[Note]]:
+    """The wanted columns, named by position. Rows may be short, but one wider than `width` is a stray line.
+
+    So is a row with words and no number in `numbers`. A stray line is counted and takes no place in time.
+    """
+    refuse_above(width, MAX_COLUMNS, "columns", name)
+    header = (separator.replace(r"\s+", " ").join(map(str, range(width + 1))) + "\n").encode()
+    chunks = pd.read_csv(
+        io.BytesIO(header + body.replace(b"\0", b"")),
+        sep=separator,
+        usecols=sorted({*numbers, *texts, width}),
+        dtype={str(column): "str" for column in texts},
+        index_col=False,
+        skipinitialspace=True,
+        # One stray quote would swallow the lines after it.
+        quoting=csv.QUOTE_MINIMAL if body.count(b'"') > 1 else csv.QUOTE_NONE,
+        encoding="latin-1",
+        chunksize=CHUNK_ROWS,
+        low_memory=False,
+    )
+    tables, strays = [], 0
+    with chunks:
+        for chunk in chunks:
+            cells = chunk.rename(columns=int)
+            table = pd.DataFrame({c: _numbers(cells[c]) for c in numbers} | {c: cells[c] for c in texts}, cells.index)
+            stray = table[list(numbers)].isna().all(axis=1) & cells[list(numbers)].notna().any(axis=1)
+            stray |= cells[width].notna()
+            strays += int(stray.sum())
+            tables.append(table[~stray & cells.notna().any(axis=1)])
+    rows = pd.concat(tables, ignore_index=True)
+    if strays > max(5, MAX_STRAY_SHARE * (strays + len(rows))):
+        raise DiurnaError(
+            f"{name}: {strays} of {strays + len(rows)} lines are not rows of up to {width} number(s). "
+            "A spreadsheet may have changed the file: use it as it was exported."
+        )
+    return rows, [Note("dropped", "line", "is not a row of numbers", strays)]
+
+
+def _numbers(cells: pd.Series) -> Floats:
+    if not pd.api.types.is_numeric_dtype(cells):
+        cells = pd.to_numeric(cells.astype("str").str.replace(",", ".").str.strip(), errors="coerce")
+    return np.asarray(cells.to_numpy(dtype=np.float64, na_value=np.nan))
+
+
+def with_times(
+    name: str, rows: pd.DataFrame, texts: pd.Series, layout: str = "ISO8601"
+) -> tuple[pd.DataFrame, Ints, list[Note]]:
+    """The rows whose text is a time, and those times. One with no offset is taken as it stands."""
+    moments = pd.to_datetime(texts, format=layout, errors="coerce", utc=True)
+    readable = (moments.dt.year.between(1900, 2200)).to_numpy()
+    if (~readable).sum() > MAX_STRAY_SHARE * len(rows) + (1 if readable.any() else 0):
+        raise DiurnaError(
+            f"{name} has {str(texts[~readable].iloc[0])[:40]!r} where the device writes a date and time. "
+            "A spreadsheet may have changed the file: use it as it was exported."
+        )
+    time_ns = pd.DatetimeIndex(moments[readable]).as_unit("ns").asi8
+    return rows[readable], time_ns, [Note("dropped", "line", "has no readable time", int((~readable).sum()))]

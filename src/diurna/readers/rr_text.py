@@ -1,0 +1,138 @@
+"""Beat intervals as plain text, in seconds or milliseconds: EliteHRV, Kubios input and Holter lists."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from diurna.core.arrays import Floats
+from diurna.core.quality import Note
+from diurna.core.recording import Recording, Signal
+from diurna.readers.clock import start_of
+from diurna.readers.rows import after_lines, as_utf8, head_lines, read_rows
+from diurna.readers.series import MILLISECOND_NS, anchored, summed_ns
+from diurna.readers.source import Source
+from diurna.settings.study import StudySettings
+
+NAME = "R-R text"
+
+NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
+BEAT_LABEL = re.compile(r"[A-Za-z?+~|/]{1,8}")
+BEAT_WORDS = re.compile(r"(?<![a-z])(?:r-?ri?|ibi|nni?|hrv|ms|intervals?|duration|beats?)(?![a-z])", re.IGNORECASE)
+# Conductance in µS looks much like intervals in seconds.
+OTHER_SIGNALS = re.compile(r"(?<![a-z])(?:eda|gsr|temp|acc|ppg|bvp|steps|activity)(?![a-z])", re.IGNORECASE)
+# EliteHRV names a reading by its local start.
+NAMED_START = re.compile(r"(?<!\d)(\d{4})-(\d\d)-(\d\d)[ _T](\d\d)[-_.:](\d\d)[-_.:](\d\d)")
+ONE_ROW = re.compile(rb"\s*(?:[\d.]+[,;\t ]+){20,}[\d.]*\s*")
+SEPARATORS = (";", r"\s+", ",", "\x1f")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the intervals are. `elapsed` is a column of seconds or milliseconds since the start."""
+
+    skipped_lines: int
+    separator: str
+    width: int
+    intervals: int | None
+    elapsed: int | None = None
+    elapsed_unit_ms: int = 1000
+
+
+def recognises(source: Source) -> bool:
+    named_otherwise = OTHER_SIGNALS.search(source.place.stem) and not BEAT_WORDS.search(source.place.stem)
+    return not named_otherwise and _layout(source) is not None
+
+
+def read(source: Source, settings: StudySettings) -> Recording:
+    layout = _layout(source)
+    assert layout is not None
+    body = after_lines(_in_lines(source.read_bytes()), layout.skipped_lines)
+    columns = [column for column in (layout.intervals, layout.elapsed) if column is not None]
+    rows, notes = read_rows(source.name, body, layout.separator, layout.width, columns)
+    whole = rows[(rows[columns[0]].between(0, 1e9, "right" if layout.intervals is not None else "both"))].dropna()
+    notes.append(Note("dropped", "line", "holds no interval", len(rows) - len(whole)))
+
+    if layout.intervals is None:
+        beat_ms = whole[layout.elapsed].to_numpy() * 1000
+        rr_ms, time_ns = np.diff(beat_ms), np.rint(beat_ms[1:] * MILLISECOND_NS).astype(np.int64)
+    else:
+        values = whole[layout.intervals].to_numpy()
+        in_seconds = np.median(values) < 10
+        # With a mark for thousands, 1,012 ms reads as a number of seconds among milliseconds.
+        scaled = values < 100 if in_seconds else (values < 10) & ((values % 1 > 0) | (values == 1))
+        rr_ms = np.where(scaled, np.round(values * 1000, 6), values)
+        notes.append(Note("repaired", "sample", "was in seconds, and is converted to ms", int(scaled.sum()), "rr_ms"))
+        time_ns = summed_ns(rr_ms)
+        if layout.elapsed is not None:
+            stated_ns = whole[layout.elapsed].to_numpy() * layout.elapsed_unit_ms * MILLISECOND_NS
+            time_ns = anchored(time_ns, stated_ns.astype(np.int64), prompt_within=3)
+
+    start = None
+    if named := NAMED_START.search(source.place.name):
+        with suppress(ValueError):
+            start = datetime.strptime(" ".join(named.groups()), "%Y %m %d %H %M %S")
+            notes.append(Note("noted", "file", "starts at the local time in its name"))
+    start_ns, clock = start_of(start, settings.timezone)
+    return Recording(NAME, [Signal("rr_ms", start_ns + time_ns, rr_ms, clock)], notes)
+
+
+def _in_lines(content: bytes) -> bytes:
+    """Some apps write all the intervals in one row."""
+    content = as_utf8(content)
+    in_one_row = b"\n" not in content[:2000].strip() and ONE_ROW.fullmatch(content[:2000])
+    return re.sub(rb"[,;\t ]+", b"\n", content) if in_one_row else content
+
+
+def _layout(source: Source) -> Layout | None:
+    lines = head_lines(_in_lines(source.head), 200)
+    lines = lines[:-1] if len(lines) > 20 else lines
+    for separator in SEPARATORS:
+        rows = [[cell.strip() for cell in re.split(separator, line)] for line in lines]
+        shapes = [
+            "".join("n" if NUMBER.fullmatch(c) else "l" if BEAT_LABEL.fullmatch(c) else "?" for c in r) for r in rows
+        ]
+        shape = max(dict.fromkeys(shapes), key=lambda shape: shapes.count(shape) * ("n" in shape))
+        first = shapes.index(shape)
+        if "?" in shape or not 1 <= shape.count("n") <= 3 or shapes.count(shape) < 0.8 * sum(map(bool, lines[first:])):
+            continue
+        above = [line for line in lines[:first] if line]
+        if above and not BEAT_WORDS.search(" ".join(above)) and (len(shape) > 1 or " " not in above[-1]):
+            return None
+        table = [row for row, found in zip(rows, shapes, strict=True) if found == shape]
+        columns = {
+            index: np.array([float(row[index].replace(",", ".")) for row in table])
+            for index, kind in enumerate(shape)
+            if kind == "n"
+        }
+        if len(table) >= 3 and (found := _roles(columns)):
+            return Layout(first, separator, len(shape), *found)
+    return None
+
+
+def _roles(columns: dict[int, Floats]) -> tuple[int | None, int | None, int] | None:
+    """The columns of intervals and of elapsed time, if every number is one of those, a rate or a row number."""
+    if not all((np.abs(values) < 1e8).all() for values in columns.values()):
+        return None
+    for index, values in columns.items():
+        typical = float(np.median(values))
+        if len(columns) == 1 and (np.diff(values) > 0).all() and 0.25 <= np.median(np.diff(values)) < 2.5:
+            return None if (values % 1 == 0).all() else (None, index, 1000)
+        if not (0.25 <= typical <= 2.5 or 250 <= typical <= 2500) or (typical < 10 and not (values % 1).any()):
+            continue
+        rr_ms = values * 1000 if typical < 10 else values
+        elapsed, unit_ms, explained = None, 1000, 1
+        for other, numbers in columns.items():
+            if other == index:
+                continue
+            if (np.diff(numbers) == 1).all() or np.median(np.abs(numbers * rr_ms / 60_000 - 1)) < 0.02:
+                explained += 1
+                continue
+            for scale in (1, 1000):
+                if min(np.median(np.abs(np.diff(numbers) * scale - part)) for part in (rr_ms[1:], rr_ms[:-1])) <= 10:
+                    elapsed, unit_ms, explained = other, scale, explained + 1
+        if explained == len(columns):
+            return index, elapsed, unit_ms
+    return None
