@@ -132,6 +132,21 @@ def test_random_intervals_have_no_quality():
     assert table["reason"].str.contains("irregular").mean() > 0.9
 
 
+@given(
+    st.lists(st.sampled_from([0, 0.3, 0.8, 1, 7, 200]), min_size=1, max_size=4),
+    st.lists(st.sampled_from([np.nan, 0, 200, 400, 790, 800, 810, 1600, 3000, 1e9]), min_size=1, max_size=6),
+    st.integers(0, 300),
+)
+def test_any_timestamps_and_intervals_give_features_or_a_reason(steps_s, values_ms, count):
+    rng, settings = np.random.default_rng(count), BeatSettings(sai_pai="scaled")
+    time_ns = (np.cumsum(rng.choice(steps_s, count)) * 1e9).astype(np.int64)
+    beats = find_beats({"rr_ms": Signal("rr_ms", time_ns, rng.choice(values_ms, count).astype(float))}, settings)
+    table = recording_windows(beats, settings)
+    assert (np.diff(beats.time_ns) >= 0).all()
+    assert (table["mean_hr_bpm"].notna() == (table["reason"] == "")).all()
+    assert not np.isinf(table[feature_columns(settings)]).any(axis=None)
+
+
 def test_continuous_beats_get_consecutive_windows():
     table = recording_windows(find_beats({"rr_ms": simulated([1000], 930)}, DEFAULT), DEFAULT)
     assert table["start"].tolist() == list(pd.to_datetime(1000 + 90 * np.arange(10), unit="s", utc=True))

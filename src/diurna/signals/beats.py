@@ -124,12 +124,15 @@ def correct_beats(beats: Beats, channel: str) -> Beats:
     """The beats with their artifacts repaired, and a note on `channel` for each kind of repair."""
     if not len(beats):
         return beats
-    *arrays, artifact = correct_intervals(beats.time_ns, beats.rr_ms, beats.follows, beats.confidence)
+    time_ns, rr_ms, follows, confidence, artifact = correct_intervals(
+        beats.time_ns, beats.rr_ms, beats.follows, beats.confidence
+    )
     corrected = artifact != 0
     counts = np.bincount(artifact[corrected], minlength=len(Artifact))
     counts[Artifact.MISSED] //= 2
     notes = [Note("repaired", "beat", words, int(counts[kind]), channel) for kind, words in REPAIRS.items()]
-    return Beats(*arrays, corrected, beats.notes + [note for note in notes if note.count], beats.dropped)
+    notes = beats.notes + [note for note in notes if note.count]
+    return Beats(time_ns, rr_ms, follows, confidence, corrected, notes, beats.dropped)
 
 
 def _better_of(device: Beats, pulse: Beats) -> Beats:
