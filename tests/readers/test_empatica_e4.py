@@ -1,4 +1,4 @@
-import zipfile
+import shutil
 
 import numpy as np
 import pytest
@@ -77,7 +77,7 @@ def test_files_without_samples_leave_a_note(read, name, content):
 
 
 def test_stray_lines_take_no_time_and_a_missing_value_keeps_its_place(read):
-    recording = read("EDA.csv", b'1600000000\n4\n0.5\nbattery "low\n\xff\x00\na,b\n0.75\nNaN\n1.25\n')
+    recording = read("EDA.csv", b'1600000000\n4\n0.5\nbattery "low\n\xff\x00\na,b\n0.75\nNA\n1.25\n')
     (signal,) = recording.signals
     assert list(signal.values) == [0.5, 0.75, 1.25]
     assert list(signal.time_ns - START_NS) == [0, 250_000_000, 750_000_000]
@@ -85,11 +85,23 @@ def test_stray_lines_take_no_time_and_a_missing_value_keeps_its_place(read):
 
 
 @pytest.mark.parametrize(
+    ("name", "content", "offsets_s"),
+    [
+        ("EDA.csv", "1600000000\n4\n0.5\n0.5\n1600000060\n4\n0.5\n", [[0, 0.25], [60]]),
+        ("EDA.csv", "2020-09-13 12:26:40\r\n4.0\r\n0.5\r\n2020-09-13 12:27:40\r\n4.0\r\n0.5\r\n", [[0], [60]]),
+        ("IBI.csv", "1600000000.0, IBI\n11.5,0.5\n1600000000.0, IBI\n11.5,0.5\n12,0.5\n", [[11.5], [11.5, 12]]),
+    ],
+)
+def test_times_start_again_at_a_further_header(read, name, content, offsets_s):
+    recording = read(name, content)
+    assert [list((signal.time_ns - START_NS) / 1e9) for signal in recording.signals] == offsets_s
+    assert [(note.action, note.count) for note in recording.notes] == [("noted", 1)]
+
+
+@pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
         ("export.csv", EDA, "which sensor"),
-        ("EDA.csv", EDA + EDA, "second start time"),
-        ("EDA.csv", "2020-09-13 12:26:40\n4.0\n0.5\n" * 2, "second start time"),
         ("EDA.csv", "1600000000\n4\n" + "0,5\n" * 50, "spreadsheet"),
         ("EDA.csv", "2020-19-13 12:26:40\n4.0\n0.5\n", "not a time"),
     ],
@@ -105,9 +117,10 @@ def test_other_lists_of_numbers_are_not_claimed(tmp_path, content):
     assert not empatica_e4.recognises(Source(tmp_path / "EDA.csv", "EDA.csv"))
 
 
-def test_real_exports_agree_with_a_plain_parse(data):
+def test_real_exports_agree_with_a_plain_parse(data, tmp_path):
     folder = data / "devices" / "empatica_e4"
-    paths = [*folder.glob("*/*.csv"), *zipfile.Path(next(folder.glob("*/*.zip"))).iterdir()]
+    shutil.unpack_archive(next(folder.glob("*/*.zip")), tmp_path)
+    paths = [*folder.glob("*/*.csv"), *tmp_path.iterdir()]
     compared = 0
     for path in paths:
         source = Source(path, path.name)

@@ -22,17 +22,18 @@ from diurna.settings.study import StudySettings
 NAME = "Empatica E4"
 
 SAMPLED_CHANNELS = {"EDA": ("eda_us",), "TEMP": ("temp_c",), "ACC": ACCELERATION, "BVP": ("ppg",), "HR": ("hr_bpm",)}
+BEAT_COLUMNS = ("offset_s", "interval_s")
 COUNTS_PER_G = 64
 MAX_STRAY_SHARE = 0.05
 
 DATE = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d+)?"
 START = rf"(?P<start>[12]\d{{9}}(?:\.\d+)?|{DATE})"
-SAMPLED_HEADER = re.compile(
-    rf"{START}(?:, ?(?P=start))*[, ]*\r?\n(?P<rate>[1-9]\d{{0,2}}(?:\.\d+)?)(?:, ?(?P=rate))*[, ]*(?:\r?\n|$)".encode()
-)
-BEATS_HEADER = re.compile(rf"{START}, ?(?:IBI|(?P=start)) *(?:\r?\n|$)".encode())
+RATE = r"(?P<rate>[1-9]\d{0,2}(?:\.\d+)?)(?:, ?(?P=rate))*"
+SAMPLED_HEADER = re.compile(rf"(?m)^{START}(?:, ?(?P=start))*[, ]*\r?\n{RATE}[, ]*(?:\r?\n|$)".encode())
+BEATS_HEADER = re.compile(rf"(?m)^{START}, ?(?:IBI|(?P=start)) *(?:\r?\n|$)".encode())
 FIRST_ROW = re.compile(rf"{START}(?:[,;\r\n]|$)".encode())
 NUMBER = r"(?i)^(?:[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|nan)$"
+NO_VALUE = r"^(?:NA|#N/A)?$"
 # No sensor gives a value as large as a Unix time.
 LARGEST_VALUE = 1e9
 
@@ -62,16 +63,18 @@ def read(source: Source, settings: StudySettings) -> Recording:
         return Recording(NAME, [], [Note("noted", "file", f"lists {presses} button presses, which are not used")])
     if not content.strip():
         return Recording(NAME, [], [Note("noted", "file", "is empty: the device found no beats")])
-    if header := SAMPLED_HEADER.match(content):
-        if sensor not in SAMPLED_CHANNELS:
-            raise DiurnaError(
-                f"{source.name} starts like an Empatica E4 file, but its name does not say which sensor it is from. "
-                f"Give it back its name: one of {', '.join(f'{name}.csv' for name in SAMPLED_CHANNELS)}."
-            )
-        return _read_sampled(source, content, header, sensor)
-    if header := BEATS_HEADER.match(content):
-        return _read_beats(source, content, header)
-    raise DiurnaError(f"{source.name} does not start with an Empatica E4 header. Use the file as it was exported.")
+    header = SAMPLED_HEADER.match(content) or BEATS_HEADER.match(content)
+    if header is None:
+        raise DiurnaError(f"{source.name} does not start with an Empatica E4 header. Use the file as it was exported.")
+    if header.re is SAMPLED_HEADER and sensor not in SAMPLED_CHANNELS:
+        raise DiurnaError(
+            f"{source.name} starts like an Empatica E4 file, but its name does not say which sensor it is from. "
+            f"Give it back its name: one of {', '.join(f'{name}.csv' for name in SAMPLED_CHANNELS)}."
+        )
+    channels = SAMPLED_CHANNELS[str(sensor)] if header.re is SAMPLED_HEADER else BEAT_COLUMNS
+    sessions, notes = _read_sessions(source, header, len(channels))
+    signals = [signal for session in sessions for signal in _signals(source, *session, channels)]
+    return _recording(signals, notes)
 
 
 def _sensor(source: Source) -> str | None:
@@ -80,19 +83,18 @@ def _sensor(source: Source) -> str | None:
     return next((word for word in reversed(words) if word in {*SAMPLED_CHANNELS, "IBI", "TAGS", "INFO"}), None)
 
 
-def _read_sampled(source: Source, content: bytes, header: re.Match[bytes], sensor: str) -> Recording:
-    channels = SAMPLED_CHANNELS[sensor]
-    columns, notes = _read_rows(source, content, header.end(), len(channels))
-    time_ns = Signal.sampled(channels[0], columns[0], _start_ns(source, header), float(header["rate"])).time_ns
-    if sensor == "ACC":
+def _signals(source: Source, header: re.Match[bytes], columns: list[Floats], channels: tuple[str, ...]) -> list[Signal]:
+    start_ns = _start_ns(source, header)
+    if channels == BEAT_COLUMNS:
+        offset_s, interval_s = columns
+        timed = np.abs(offset_s) < LARGEST_VALUE
+        time_ns = start_ns + np.rint(np.where(timed, offset_s, 0) * SECOND_NS).astype(np.int64)
+        return [Signal("rr_ms", time_ns, np.where(timed, interval_s * 1000, np.nan))]
+    if channels == ACCELERATION:
         columns = [counts / COUNTS_PER_G for counts in columns]
-    return _recording([Signal(name, time_ns, values) for name, values in zip(channels, columns, strict=True)], notes)
-
-
-def _read_beats(source: Source, content: bytes, header: re.Match[bytes]) -> Recording:
-    (offset_s, interval_s), notes = _read_rows(source, content, header.end(), 2)
-    time_ns = _start_ns(source, header) + np.rint(np.nan_to_num(offset_s) * SECOND_NS).astype(np.int64)
-    return _recording([Signal("rr_ms", time_ns, np.where(np.isnan(offset_s), np.nan, interval_s * 1000))], notes)
+    columns = [column.astype(np.float64, copy=False) for column in columns]
+    time_ns = Signal.sampled(channels[0], columns[0], start_ns, float(header["rate"])).time_ns
+    return [Signal(name, time_ns, values) for name, values in zip(channels, columns, strict=True)]
 
 
 def _recording(signals: list[Signal], notes: list[Note]) -> Recording:
@@ -113,43 +115,55 @@ def _start_ns(source: Source, header: re.Match[bytes]) -> int:
     try:
         unix_s = datetime.fromisoformat(text).replace(tzinfo=UTC).timestamp() if "-" in text else text
     except ValueError as error:
-        raise DiurnaError(f"{source.name}, row 1: {text} is not a time. Use the file as it was exported.") from error
+        raise DiurnaError(
+            f"{source.name}: the header's {text} is not a time. Use the file as it was exported."
+        ) from error
     return int(Decimal(str(unix_s)) * SECOND_NS)
 
 
-def _read_rows(source: Source, content: bytes, first_byte: int, width: int) -> tuple[list[Floats], list[Note]]:
-    """The columns of numbers below the header. A stray line is no sample, so it takes no place in time."""
-    body = pa.py_buffer(content)[first_byte:]
-    if not len(body):
-        return [np.empty(0)] * width, []
-    try:
-        columns, strays = _parse(body, width, pa.float64())[0].columns, 0
-        joined = False
-    except pa.ArrowInvalid:
-        columns, strays = _parse_among_stray_lines(body, width)
-        joined = re.search(rf"(?m)^{START}(?:,|\r?$)".encode(), content[first_byte:]) is not None
-    numbers = [column.to_numpy() for column in columns]
-    if joined or any((np.abs(column) > LARGEST_VALUE).any() for column in numbers):
+def _read_sessions(
+    source: Source, header: re.Match[bytes], width: int
+) -> tuple[list[tuple[re.Match[bytes], list[Floats]]], list[Note]]:
+    """Each header with the columns below it. Some exports start again part-way, and people join files."""
+    content, headers = header.string, [header]
+    parsed = [_read_rows(memoryview(content)[header.end() :], width)]
+    columns, strays = parsed[0]
+    # Searching is slower than parsing, so it waits for a sign of another header.
+    if strays or (columns[0] > LARGEST_VALUE).any():
+        rate = header.groupdict().get("rate")
+        headers = [found for found in header.re.finditer(content) if found.groupdict().get("rate") == rate]
+    if len(headers) > 1:
+        ends = [*(found.start() for found in headers[1:]), len(content)]
+        parsed = [_read_rows(memoryview(content)[h.end() : end], width) for h, end in zip(headers, ends, strict=True)]
+    rows, strays = sum(len(columns[0]) for columns, _ in parsed), sum(strays for _, strays in parsed)
+    if strays > max(5, MAX_STRAY_SHARE * rows):
         raise DiurnaError(
-            f"{source.name} has a second start time, or a number as large, among its samples. If several sessions "
-            "were joined into this file, give each its own folder, as they were exported."
-        )
-    if strays > max(5, MAX_STRAY_SHARE * len(numbers[0])):
-        raise DiurnaError(
-            f"{source.name}: {strays} of {strays + len(numbers[0])} lines are not {width} comma-separated number(s) "
+            f"{source.name}: {strays} of {strays + rows} lines are not {width} comma-separated number(s) "
             "with a decimal point. A spreadsheet may have changed the file: use it as it was exported."
         )
-    return numbers, [Note("dropped", "line", "is not a row of numbers", strays)] if strays else []
+    notes = [
+        Note("dropped", "line", "is not a row of numbers", strays),
+        Note("noted", "line", "is a further header, from which the times start again", len(headers) - 1),
+    ]
+    return list(zip(headers, [columns for columns, _ in parsed], strict=True)), [note for note in notes if note.count]
 
 
-def _parse_among_stray_lines(body: pa.Buffer, width: int) -> tuple[list[pa.ChunkedArray], int]:
-    table, wrong_width = _parse(pa.py_buffer(body.to_pybytes().decode("ascii", "replace").encode()), width, pa.string())
-    texts = [pc.utf8_trim_whitespace(column) for column in table.columns]
+def _read_rows(body: memoryview, width: int) -> tuple[list[Floats], int]:
+    """The columns of numbers, and how many lines were stray. A stray line is no sample, so it takes no time."""
+    if not len(body):
+        return [np.empty(0)] * width, 0
+    try:
+        # Acceleration comes as small integers, which parse quicker.
+        table, _ = _parse(body, width, pa.float64() if b"." in bytes(body[:100]) or width < 3 else pa.int16())
+        return [column.to_numpy() for column in table.columns], 0
+    except pa.ArrowInvalid:
+        table, wrong_width = _parse(memoryview(str(body, "ascii", "replace").encode()), width, pa.string())
+    texts = [pc.replace_substring_regex(pc.utf8_trim_whitespace(column), NO_VALUE, "nan") for column in table.columns]
     numeric = np.all([pc.match_substring_regex(text, NUMBER).to_numpy() for text in texts], axis=0)
-    return [text.filter(numeric).cast(pa.float64()) for text in texts], wrong_width + int((~numeric).sum())
+    return [text.filter(numeric).cast(pa.float64()).to_numpy() for text in texts], wrong_width + int((~numeric).sum())
 
 
-def _parse(body: pa.Buffer, width: int, kind: pa.DataType) -> tuple[pa.Table, int]:
+def _parse(body: memoryview, width: int, kind: pa.DataType) -> tuple[pa.Table, int]:
     """As numbers, any stray line raises. As text, lines of another width are skipped and counted."""
     skipped = 0
 
@@ -160,9 +174,9 @@ def _parse(body: pa.Buffer, width: int, kind: pa.DataType) -> tuple[pa.Table, in
 
     names = [str(column) for column in range(width)]
     table = csv.read_csv(
-        pa.BufferReader(body),
+        pa.BufferReader(pa.py_buffer(body)),
         csv.ReadOptions(column_names=names, use_threads=False),
         csv.ParseOptions(quote_char=False, invalid_row_handler=skip if kind == pa.string() else None),
-        csv.ConvertOptions(column_types=dict.fromkeys(names, kind)),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, kind), null_values=[]),
     )
     return table, skipped
