@@ -143,6 +143,15 @@ def test_periods_follow_the_wall_clock_when_it_changes(day, night_minutes):
     assert [scaled.features[f"eda_{period}_responses"] for period in PERIODS] == pytest.approx([180, 420, 420, 420])
 
 
+def test_a_change_of_device_within_a_day_keeps_the_counts():
+    (slow,) = with_a_response_a_minute(DAY, 180).values()
+    minute = 2 + 0.3 * np.r_[np.zeros(80), response_shape(8), np.zeros(160)]
+    fast = Signal.sampled("eda_us", np.tile(minute, 200), DAY.start_ns + 11 * HOUR_NS, 8)
+    both = Signal("eda_us", np.r_[slow.time_ns, fast.time_ns], np.r_[slow.values, fast.values])
+    features = wrist_day({"eda_us": both}, DAY, DEFAULT).features
+    assert [features["eda_0h_3h_responses"], features["eda_10h_17h_responses"]] == pytest.approx([180, 420], rel=1e-3)
+
+
 def test_missing_time_is_not_zero():
     result = wrist_day(with_a_response_a_minute(DAY, 55, first_minute=590), DAY, DEFAULT)
     assert result.features["eda_10h_17h_responses"] == pytest.approx(420)
@@ -174,6 +183,13 @@ def test_wear(levels, worn):
     assert set(minutes["worn"][600:610]) == {worn}
     if not worn:
         assert np.isnan([values for name, values in minutes.items() if name != "worn"]).all()
+
+
+def test_a_device_is_off_from_when_it_loses_contact_though_it_cools_slowly():
+    signals = steady(eda_us=1, temp_c=31)
+    signals["eda_us"].values[30 * 240 : 60 * 240] = 0
+    signals["temp_c"].values[30 * 240 : 60 * 240] = np.linspace(31, 24, 30 * 240)
+    assert list(np.flatnonzero(wrist_day(signals, DAY, DEFAULT).minutes["worn"] == 0)) == list(range(630, 660))
 
 
 def test_a_slow_worn_channel_holds_for_its_step():

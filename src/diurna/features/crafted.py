@@ -52,11 +52,10 @@ class Motion:
     """Steps and stillness in each minute. Arrays are NaN where there is no acceleration."""
 
     def __init__(self, acc: ByMinute, day: LocalDay, settings: WristSettings) -> None:
-        rate_hz = find_runs(acc.signal).rate_hz
-        self.observed = _observed_minutes(acc, rate_hz)
+        self.observed = acc.observed()
         self.still = np.where(acc.recorded, acc.mean(jolts(acc.signal) < STILL_JOLT_G) > STILL_SHARE, np.nan)
         self.steps = self.step_time_s = np.full(day.minutes, np.nan)
-        if reaches(rate_hz, SLOWEST_STEP_RATE_HZ):
+        if reaches(find_runs(acc.signal).rate_hz, SLOWEST_STEP_RATE_HZ):
             steps_ns = find_steps(acc.signal, settings)
             minute = (steps_ns - day.start_ns) // MINUTE_NS
             self.steps = _by_minute(minute, acc)
@@ -76,7 +75,7 @@ class Motion:
 class Temperature:
     def __init__(self, temp: ByMinute, motion: Motion) -> None:
         self.temp, self.still = temp, motion.still == 1
-        self.observed = _observed_minutes(temp, find_runs(temp.signal).rate_hz)
+        self.observed = temp.observed()
 
     def measures(self, period: Period) -> dict[str, float]:
         values = self.temp.signal.values[self.temp.samples_in(period.minutes)]
@@ -91,7 +90,7 @@ class Conductance:
     def __init__(self, eda: ByMinute, temp: ByMinute, motion: Motion, day: LocalDay, settings: WristSettings) -> None:
         runs, signal = find_runs(eda.signal), eda.signal
         self.eda, self.motion, self.temp_c = eda, motion, temp.mean()
-        self.observed = _observed_minutes(eda, runs.rate_hz)
+        self.observed = eda.observed()
         self.lowest_us, self.range_us = signal.values.min(), np.ptp(signal.values)
         slopes = np.diff(signal.values, prepend=signal.values[0])
         slopes[runs.bounds[:-1]] = 0
@@ -187,10 +186,6 @@ def crafted_features(
         for name, feature in CRAFTED_FEATURES.items()
     }
     return features, notes
-
-
-def _observed_minutes(minutes: ByMinute, rate_hz: float) -> Floats:
-    return np.nan_to_num(minutes.counts / (60 * rate_hz))
 
 
 def _by_minute(minute: Ints, recording: ByMinute, weights: Floats | None = None) -> Floats:

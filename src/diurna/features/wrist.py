@@ -51,7 +51,7 @@ def wrist_day(signals: Signals, day: LocalDay, settings: WristSettings) -> Wrist
     if "worn" in signals:
         reported = reported_wear(signals["worn"], day)
         worn = np.where(np.isnan(reported), worn, reported)
-    contact = _contact(eda, worn, settings)
+    contact = eda.observed() * eda.mean(eda.signal.values >= settings.min_contact_us) * worn
 
     def on_wrist(minutes: ByMinute) -> Signal:
         return noted(drop_off_wrist(minutes, worn)) if settings.mask_off_wrist else minutes.signal
@@ -65,12 +65,6 @@ def wrist_day(signals: Signals, day: LocalDay, settings: WristSettings) -> Wrist
     if "acc_g" in signals or all(axis in signals for axis in ACCELERATION):
         minutes |= {"acc_g": clean_acc.mean(), "motion_g": np.where(clean_acc.recorded, motion_g, np.nan)}
     return WristDay(minutes | {"worn": worn}, features, notes + feature_notes)
-
-
-def _contact(eda: ByMinute, worn: Floats, settings: WristSettings) -> Floats:
-    """The share of each minute in which the electrodes were on skin. NaN where nothing was recorded."""
-    on_skin = eda.reduce(np.add, eda.signal.values >= settings.min_contact_us) * worn
-    return on_skin / (60 * find_runs(eda.signal).rate_hz)
 
 
 def _fast_enough(eda: Signal) -> tuple[Signal, list[Note]]:

@@ -4,7 +4,8 @@ import numpy as np
 
 from diurna.core.arrays import Bools, Floats
 from diurna.core.local_time import LocalDay
-from diurna.core.recording import Signal
+from diurna.core.recording import MINUTE_NS, SECOND_NS, Signal
+from diurna.signals.resampling import find_runs
 
 
 class ByMinute:
@@ -16,6 +17,19 @@ class ByMinute:
         self.counts = np.diff(firsts, append=len(self.signal))
         self.recorded = self.counts > 0
         self._firsts = firsts[self.recorded]
+        self._start_ns = day.start_ns
+
+    def observed(self) -> Floats:
+        """The share of each minute that lies outside gaps. It goes by time, so a change of rate does not move it."""
+        runs, time_ns = find_runs(self.signal), self.signal.time_ns
+        if np.isnan(runs.rate_hz):
+            return np.zeros(len(self.counts))
+        starts_ns = time_ns[runs.bounds[:-1]] - self._start_ns
+        lengths_ns = time_ns[runs.bounds[1:] - 1] - time_ns[runs.bounds[:-1]] + SECOND_NS / runs.rate_hz
+        so_far_ns = np.cumsum(lengths_ns)
+        corners = np.c_[starts_ns, starts_ns + lengths_ns].ravel(), np.c_[so_far_ns - lengths_ns, so_far_ns].ravel()
+        at_minutes_ns = np.interp(np.arange(len(self.counts) + 1) * MINUTE_NS, *corners)
+        return np.asarray(np.diff(at_minutes_ns) / MINUTE_NS * self.recorded)
 
     def reduce(self, operation: np.ufunc, values: Floats | Bools) -> Floats:
         """Combine one value a sample into one a minute. A minute with no samples gives NaN."""

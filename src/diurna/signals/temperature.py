@@ -47,7 +47,8 @@ def sure_denoise(values: Floats, levels: int) -> Floats:
     noise = float(np.median(np.abs(finest))) / MEDIAN_PER_SD
     if noise < SMALLEST_NOISE:
         return values
-    coarse, *details = [*pywt.wavedec(approximation, WAVELET, level=levels - 1), finest]
+    coarse, *details = pywt.wavedec(approximation, WAVELET, level=levels - 1)
+    details.append(finest)
     for detail in details:
         threshold = noise * sure_threshold(detail / noise)
         detail -= np.clip(detail, -threshold, threshold)

@@ -30,10 +30,16 @@ def worn_minutes(eda: ByMinute, temp: ByMinute, acc: ByMinute, motion_g: Floats,
     temp_c = temp.mean()
     no_contact = eda.mean(eda.signal.values < settings.min_contact_us) > NO_CONTACT_SHARE
     range_g = acc.reduce(np.maximum, acc.signal.values) - acc.reduce(np.minimum, acc.signal.values)
-    resting_minutes = _streak_lengths((motion_g < RESTING_DEVIATION_G) & (range_g < RESTING_RANGE_G))
-    motionless = resting_minutes >= np.where(sensors > 1, MOTIONLESS_MINUTES, MOTIONLESS_MINUTES_ALONE)
+    resting = (motion_g < RESTING_DEVIATION_G) & (range_g < RESTING_RANGE_G)
+    motionless = _count_in_streak(resting, resting) >= np.where(
+        sensors > 1, MOTIONLESS_MINUTES, MOTIONLESS_MINUTES_ALONE
+    )
     signs = np.sum([no_contact, temp_c < settings.min_skin_c, motionless], axis=0)
-    return np.where(sensors > 0, (signs < np.minimum(sensors, 2)) | (temp_c >= SURELY_SKIN_C), np.nan)
+    on_skin = temp_c >= SURELY_SKIN_C
+    off = (signs >= np.minimum(sensors, 2)) & ~on_skin
+    # A device that was put down takes a while to cool, and may lie somewhere warm.
+    off |= _count_in_streak(no_contact & ~on_skin, off) > 0
+    return np.where(sensors > 0, ~off, np.nan)
 
 
 def reported_wear(worn: Signal, day: LocalDay) -> Floats:
@@ -50,7 +56,7 @@ def drop_off_wrist(minutes: ByMinute, worn: Floats) -> tuple[Signal, list[Note]]
     return drop(minutes.signal, minutes.samples_in(worn < 0.5), "the device was off the wrist")
 
 
-def _streak_lengths(flags: Bools) -> Floats:
-    """For each true flag, the length of the unbroken streak that it is in. 0 for the others."""
+def _count_in_streak(flags: Bools, counted: Bools) -> Floats:
+    """For each true flag, how many minutes of its unbroken streak are `counted`. 0 for the others."""
     streak = np.cumsum(~flags)
-    return np.asarray(np.bincount(streak, weights=flags)[streak] * flags)
+    return np.asarray(np.bincount(streak, weights=flags & counted)[streak] * flags)

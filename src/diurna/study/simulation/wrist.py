@@ -96,7 +96,7 @@ def simulate_day(
     z[walking] += 0.5 * np.sin(2 * np.pi * STEPS_PER_MINUTE * (np.arange(per_minute) + 0.3) / per_minute)
 
     # Rounded as a device would round them, which also keeps the files small.
-    channels = {"eda_us": (eda_us, 1024), "temp_c": (temp_c, 64)}
+    channels: dict[str, tuple[Floats, int]] = {"eda_us": (eda_us, 1024), "temp_c": (temp_c, 64)}
     channels |= {name: (values, 64) for name, values in zip(ACCELERATION, (x, y, z), strict=True)}
     time_ns = day.minute_starts_ns[~gap, None] + np.arange(per_minute) * MINUTE_NS // per_minute
     table = pa.table(
