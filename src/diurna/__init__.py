@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from diurna.study.folder import open_study as open_study
     from diurna.study.simulation.study import simulate_study as simulate_study
     from diurna.workflows.affect import arousal_over_time as arousal_over_time
+    from diurna.workflows.compare import compare as compare
     from diurna.workflows.demo import demo as demo
     from diurna.workflows.features import extract_features as extract_features
     from diurna.workflows.inspect import inspect as inspect
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "DiurnaError": "core.errors",
     "arousal_over_time": "workflows.affect",
+    "compare": "workflows.compare",
     "demo": "workflows.demo",
     "extract_features": "workflows.features",
     "inspect": "workflows.inspect",

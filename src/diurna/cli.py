@@ -137,6 +137,21 @@ def affect(
     _finish(describe_arousal(diurna.arousal_over_time(path, timezone, out, _settings(assignments))), out)
 
 
+@app.command()
+def compare(
+    study: StudyFolder,
+    plan: Annotated[Path, typer.Argument(metavar="PLAN.toml", help="The settings to vary.")],
+    out: Out,
+    seed: Seed = None,
+    assignments: Assignments = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Vary settings on the same splits, and test the differences."""
+    with diurna.use_scheduler(scheduler):
+        comparison = diurna.compare(study, plan, out, _settings(assignments, seed=seed))
+    _finish(comparison.summary(), out)
+
+
 def _settings(assignments: list[str] | None, **options: Any) -> dict[str, Any]:
     from diurna.settings import merge
 

@@ -95,3 +95,13 @@ def test_the_zone_is_asked_for_only_when_needed(tmp_path):
     utc = write_study(tmp_path / "utc", {"a/x.csv": series("2024-01-05", 60, zone="UTC", steps=1)}, toml="")
     with pytest.raises(DiurnaError, match=r"x\.csv gives UTC times.*timezone ="):
         _ = features_of(utc).days
+
+
+def test_a_sample_at_midnight_is_a_daily_total_only_in_a_daily_file(tmp_path):
+    files = {
+        "a/minutes.csv": series("2024-01-05", 1441, steps=2),
+        "a/days.csv": pd.DataFrame({"time": ["2024-01-04", "2024-01-05"], "steps": [9000, 2880]}),
+    }
+    days = features_of(write_study(tmp_path, files)).days
+    assert days["steps_sum"].tolist() == [9000, 2880, 2]
+    assert (days["steps_coverage"] == 1).tolist() == [True, True, False]

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, TypeVar
 
 from diurna.core.errors import DiurnaError
@@ -17,10 +18,13 @@ Result = TypeVar("Result")
 WORTH_WORKERS_S = 4.0
 
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
+_in_worker = ContextVar("in_worker", default=False)
 
 
 def map_in_order(function: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
     """`function` of each item, under a progress bar. Where it ran makes no difference to the results."""
+    if _in_worker.get():
+        return [function(item) for item in items]
     client = _cluster.get()
     results = _on_cluster(client, function, items) if client else _on_this_machine(function, items)
     return list(track(results, description, total=len(items)))
@@ -45,7 +49,7 @@ def _on_this_machine(function: Callable[[Item], Result], items: Sequence[Item]) 
             from joblib import Parallel, delayed
 
             workers = Parallel(count_jobs(), return_as="generator", max_nbytes=None)
-            yield from workers(delayed(function)(rest) for rest in items[done:])
+            yield from workers(delayed(_work)(function, rest) for rest in items[done:])
             return
         start = time.perf_counter()
         yield function(item)
@@ -53,8 +57,14 @@ def _on_this_machine(function: Callable[[Item], Result], items: Sequence[Item]) 
 
 
 def _on_cluster(client: Any, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    for future in client.map(function, items, pure=False):
+    for future in client.map(partial(_work, function), items, pure=False):
         yield future.result()
+
+
+def _work(function: Callable[[Item], Result], item: Item) -> Result:
+    """A worker has its share of the cores already, so it starts no workers of its own."""
+    _in_worker.set(True)
+    return function(item)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """From a person's signals to their tables. Each row rests on its own local day's samples alone."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ from diurna.core.channels import ACCELERATION
 from diurna.core.local_time import LocalDay
 from diurna.core.quality import Note
 from diurna.core.recording import Signal, Signals
-from diurna.features.minutes import count_by_minute, is_daily_value, level_by_minute, mean_by_minute, restore_zeros
+from diurna.features.minutes import count_by_minute, level_by_minute, mean_by_minute, restore_zeros
 from diurna.features.summaries import MINUTE_KEYS, main_statistic, summarise_days
 from diurna.settings import Settings
 
@@ -37,14 +37,19 @@ class DayFeatures:
     notes: list[Note] = field(default_factory=list)
 
 
-def extract_day(signals: Signals, day: LocalDay, settings: Settings) -> DayFeatures:
+def extract_day(signals: Signals, day: LocalDay, settings: Settings, daily: Mapping[str, float]) -> DayFeatures:
+    """`daily` are values that stand for the whole day. They give way to a channel's own samples."""
     features = DayFeatures(day)
+    for name in daily.keys() - signals.keys():
+        statistic = main_statistic(settings.kind_of(name))
+        features.values |= {f"{_column(name)}_coverage": 1.0, f"{_column(name)}_{statistic}": daily[name]}
     wrist = {name: signals[name] for name in WRIST_CHANNELS if name in signals}
     wrist = {name: signal for name, signal in wrist.items() if signal.rate_hz >= SLOWEST_RAW_HZ}
     beats = {name: signals[name] for name in BEAT_CHANNELS if name in signals}
     for name, signal in signals.items():
         if name not in wrist and name not in beats:
-            _add_channel(features, signal, settings)
+            by_minute = count_by_minute if settings.kind_of(name) == "count" else level_by_minute
+            features.minutes[_column(name)] = by_minute(signal, day)
     removed = features.minutes["worn"] < 0.5 if "worn" in features.minutes else np.zeros(day.minutes, dtype=bool)
 
     if wrist:
@@ -70,13 +75,8 @@ def extract_day(signals: Signals, day: LocalDay, settings: Settings) -> DayFeatu
     return features
 
 
-def _add_channel(features: DayFeatures, signal: Signal, settings: Settings) -> None:
-    kind = settings.kind_of(signal.channel)
-    name = f"{signal.channel}_channel" if signal.channel in RESERVED_NAMES else signal.channel
-    if is_daily_value(signal, features.day.start_ns):
-        features.values |= {f"{name}_coverage": 1.0, f"{name}_{main_statistic(kind)}": float(signal.values[0])}
-    else:
-        features.minutes[name] = (count_by_minute if kind == "count" else level_by_minute)(signal, features.day)
+def _column(channel: str) -> str:
+    return f"{channel}_channel" if channel in RESERVED_NAMES else channel
 
 
 def find_windows(signals: Signals, settings: Settings) -> tuple["Beats", pd.DataFrame]:

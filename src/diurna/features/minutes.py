@@ -12,11 +12,6 @@ STILL_MINUTES = 90
 NIGHT_MINUTES = 12 * 60
 
 
-def is_daily_value(signal: Signal, midnight_ns: int) -> bool:
-    """A lone sample at midnight, which is what a date with no time gives, stands for its whole day."""
-    return len(signal) == 1 and bool(signal.time_ns[0] == midnight_ns)
-
-
 def mean_by_minute(signal: Signal, day: LocalDay) -> Floats:
     totals, samples = _by_minute(signal, day)
     return totals / np.where(samples, samples, np.nan)

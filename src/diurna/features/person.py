@@ -1,10 +1,11 @@
 """One person's cached tables. Only the days whose files changed are computed again."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -16,7 +17,6 @@ from diurna.core.quality import Note
 from diurna.core.recording import SECOND_NS, Clock, Signal, Signals
 from diurna.core.storage import digest, read_json, remove, written_whole
 from diurna.features.extract import BEAT_CHANNELS, DayFeatures, extract_day, find_windows, tabulate
-from diurna.features.minutes import is_daily_value
 from diurna.features.summaries import MINUTE_KEYS, summarise_hours
 from diurna.features.withholding import withhold
 from diurna.signals.stitch import stitch
@@ -24,12 +24,18 @@ from diurna.study.cache import CachedFile, PersonSource, load_signals, refresh_f
 
 # Days are loaded together up to this many samples, which bounds memory however long the person took part.
 BATCH_SAMPLES = 4_000_000
+DAY_S = 86_400
 
 EMPTY_COLUMNS = {
     "minutes": dict(zip(MINUTE_KEYS, ["datetime64[ns, UTC]", "datetime64[ns]", "int64"], strict=True)),
     "days": {"date": "datetime64[ns]", "coverage": "float64"},
     "windows": {"date": "datetime64[ns]"},
 }
+
+
+class _Part(NamedTuple):
+    signal: Signal
+    may_be_daily: bool
 
 
 @dataclass(frozen=True)
@@ -91,7 +97,7 @@ class PersonFeatures:
 
     def signals(self, start_ns: int, end_ns: int, channels: Collection[str] | None = None) -> Signals:
         """The samples of all files in a span of time, with overlaps counted once."""
-        return _stitch(self._parts(start_ns, end_ns, channels), start_ns, end_ns)[0]
+        return _stitch(part.signal for part in self._parts(start_ns, end_ns, channels))[0]
 
     def clockless_windows(self) -> Iterator[pd.DataFrame]:
         """The windows of each file that has beats but no clock time, with `file`, `start_s` and `end_s`."""
@@ -124,8 +130,9 @@ class PersonFeatures:
         for batch in self._batches(days):
             parts = self._parts(batch[0].start_ns, batch[-1].end_ns)
             for day in batch:
-                signals, notes = _stitch(parts, day.start_ns, day.end_ns)
-                features = extract_day(signals, day, self.source.settings)
+                samples, daily = _cut(parts, day)
+                signals, notes = _stitch(samples)
+                features = extract_day(signals, day, self.source.settings, daily)
                 features.notes += notes
                 yield features
 
@@ -146,26 +153,35 @@ class PersonFeatures:
         if batch:
             yield batch
 
-    def _parts(self, start_ns: int, end_ns: int, channels: Collection[str] | None = None) -> list[Signal]:
-        dated = [file for file in self.files if file.samples_by_date]
-        return [signal for file in dated for signal in load_signals(self.source, file, start_ns, end_ns, channels)]
+    def _parts(self, start_ns: int, end_ns: int, channels: Collection[str] | None = None) -> list[_Part]:
+        return [
+            _Part(signal, file.steps_s.get(signal.channel, DAY_S) > DAY_S / 2)
+            for file in self.files
+            if file.samples_by_date
+            for signal in load_signals(self.source, file, start_ns, end_ns, channels)
+        ]
 
 
-def _stitch(parts: list[Signal], start_ns: int, end_ns: int) -> tuple[Signals, list[Note]]:
+def _cut(parts: list[_Part], day: LocalDay) -> tuple[list[Signal], dict[str, float]]:
+    """A day's samples, and its daily values: lone samples at midnight, which is what a date with no time gives."""
+    samples = []
+    daily: dict[str, float] = {}
+    for signal, may_be_daily in parts:
+        inside = signal.between(day.start_ns, day.end_ns)
+        if may_be_daily and len(inside) == 1 and inside.time_ns[0] == day.start_ns:
+            daily.setdefault(signal.channel, float(inside.values[0]))
+        else:
+            samples.append(inside)
+    return samples, daily
+
+
+def _stitch(parts: Iterable[Signal]) -> tuple[Signals, list[Note]]:
     by_channel: dict[str, list[Signal]] = {}
-    for part in parts:
-        if part.time_ns.size and part.time_ns[0] < end_ns and part.time_ns[-1] >= start_ns:
-            inside = part.between(start_ns, end_ns)
-            if len(inside):
-                by_channel.setdefault(part.channel, []).append(inside)
-    stitched = {channel: stitch(_finest(by_channel[channel], start_ns)) for channel in sorted(by_channel)}
+    for part in filter(len, parts):
+        by_channel.setdefault(part.channel, []).append(part)
+    stitched = {channel: stitch(by_channel[channel]) for channel in sorted(by_channel)}
     notes = [note for _, notes in stitched.values() for note in notes]
     return {channel: signal for channel, (signal, _) in stitched.items() if len(signal)}, notes
-
-
-def _finest(parts: list[Signal], midnight_ns: int) -> list[Signal]:
-    """A daily total says again what the day's own samples say."""
-    return [part for part in parts if not is_daily_value(part, midnight_ns)] or parts
 
 
 def _day_keys(files: list[CachedFile]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import NonNegativeInt, ValidationError
 
@@ -14,8 +14,11 @@ from diurna.settings.autoencoder import PAPER_AUTOENCODER, AutoencoderSettings
 from diurna.settings.beats import PAPER_BEATS, BeatSettings
 from diurna.settings.forecast import PAPER_FORECAST, ForecastSettings
 from diurna.settings.screen import PAPER_SCREEN, ScreenSettings
+from diurna.settings.section import Section
 from diurna.settings.study import StudySettings
 from diurna.settings.wrist import PAPER_WRIST, WristSettings
+
+AnySection = TypeVar("AnySection", bound=Section)
 
 PAPER = {
     "wrist": PAPER_WRIST,
@@ -46,8 +49,12 @@ class Settings(StudySettings):
 def make_settings(*layers: Mapping[str, Any], source: str = "settings") -> Settings:
     """Settings from nested mappings laid over their preset. Later layers win; `source` names them in errors."""
     chosen = merge(*layers)
+    return validated(Settings, merge(PAPER, chosen) if chosen.get("preset") == "paper" else chosen, source)
+
+
+def validated(kind: type[AnySection], content: Mapping[str, Any], source: str) -> AnySection:
     try:
-        return Settings.model_validate(merge(PAPER, chosen) if chosen.get("preset") == "paper" else chosen)
+        return kind.model_validate(content)
     except ValidationError as error:
         raise DiurnaError(f"{source}: {'; '.join(map(_explain, error.errors()))}.") from None
 

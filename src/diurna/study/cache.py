@@ -22,7 +22,7 @@ from diurna.core.storage import digest, read_json, remove, written_whole
 from diurna.readers.dispatch import list_files, read_recording
 from diurna.settings import Settings
 from diurna.settings.study import RECORDING_KEYS
-from diurna.signals.plausible import keep_plausible
+from diurna.signals.plausible import keep_all_plausible
 from diurna.study.folder import Study
 
 # A row group is the least that can be read, so it bounds the waste in loading one day of a long file.
@@ -74,6 +74,10 @@ class CachedFile:
     notes: list[Note] = field(default_factory=list)
 
 
+def code_version() -> str:
+    return __version__
+
+
 def study_cache_folder(study: Path) -> Path:
     """Under DIURNA_CACHE or else the user's cache folder, readable by the user alone."""
     root = Path(os.environ.get("DIURNA_CACHE") or user_cache_path("diurna", appauthor=False)).resolve()
@@ -113,7 +117,7 @@ def refresh_files(source: PersonSource) -> list[CachedFile]:
     stored = set(os.listdir(folder))  # noqa: PTH208
     known = {entry["key"]: entry for entry in read_json(index)} if index.name in stored else {}
     settings = source.settings.model_dump(mode="json", include=set(RECORDING_KEYS))
-    reading = digest(__version__, settings, source.timezone, source.clock_shift_ns)
+    reading = digest(code_version(), settings, source.timezone, source.clock_shift_ns)
 
     files, failures = [], []
     paths = list_files(source.recordings) if source.recordings else []
@@ -149,13 +153,10 @@ def _state(path: Path) -> tuple[int, int, int]:
 
 
 def _store(file: CachedFile, signals: list[Signal], source: PersonSource) -> CachedFile:
-    kept = []
-    for signal in signals:
-        signal, notes = keep_plausible(signal)
-        file.notes.extend(notes)
-        if len(signal):
-            shifted = source.clock_shift_ns and signal.clock != "none"
-            kept.append(replace(signal, time_ns=signal.time_ns + source.clock_shift_ns) if shifted else signal)
+    kept, notes = keep_all_plausible(signals)
+    file.notes.extend(notes)
+    if source.clock_shift_ns:
+        kept = [replace(one, time_ns=one.time_ns + source.clock_shift_ns * (one.clock != "none")) for one in kept]
     file.clocks.extend(sorted({signal.clock for signal in kept}))
     if "none" in file.clocks:
         file.notes.append(Note("noted", "file", "it has no clock time, so it belongs to no day or segment"))

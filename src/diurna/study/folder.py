@@ -58,9 +58,7 @@ def open_study(path: Path | str, overrides: Mapping[str, Any] | None = None) -> 
     """Read and check a study's settings and tables. `overrides` are laid over study.toml."""
     path = Path(path)
     folders, notes = _recording_folders(path)
-    toml = path / "study.toml"
-    layers = [read_toml(toml) if toml.is_file() else {}, overrides or {}]
-    settings = make_settings(*layers, source="study.toml" if layers[0] else "settings")
+    settings = study_settings(path, overrides or {})
     zone = settings.timezone or ""
     roster = Roster(dict.fromkeys(folders, zone), zone)
     headings: dict[TableName, list[str]] = {
@@ -74,6 +72,7 @@ def open_study(path: Path | str, overrides: Mapping[str, Any] | None = None) -> 
     }
     listed = read_people(sheets["people"], roster) if "people" in sheets else pd.DataFrame()
     reports, ratings = read_reports(sheets["reports"], roster, settings) if "reports" in sheets else (None, {})
+    clock: Clock
     segments, clock = read_segments(sheets["segments"], roster) if "segments" in sheets else (None, "utc")
     assessments = read_assessments(sheets["assessments"], roster, settings) if "assessments" in sheets else None
     for person in settings.people.keys() - roster.zones.keys():
@@ -89,6 +88,14 @@ def open_study(path: Path | str, overrides: Mapping[str, Any] | None = None) -> 
         ]
     reports, segments, assessments = (None if t is None or t.empty else t for t in (reports, segments, assessments))
     return Study(path, settings, people, reports, ratings, segments, assessments, notes, folders, clock)
+
+
+def study_settings(path: Path, overrides: Mapping[str, Any], source: str = "settings") -> Settings:
+    """study.toml with `overrides` laid over it. A mistake is blamed on the file, or else on `source`."""
+    toml = path / "study.toml"
+    own = read_toml(toml) if toml.is_file() else {}
+    make_settings(own, source="study.toml")
+    return make_settings(own, overrides, source=source)
 
 
 def is_study(path: Path | str) -> bool:

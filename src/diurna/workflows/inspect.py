@@ -14,7 +14,7 @@ from diurna.core.quality import Note, quality_table
 from diurna.core.recording import SECOND_NS, Signal
 from diurna.readers.dispatch import read_export
 from diurna.settings import make_settings
-from diurna.signals.plausible import keep_plausible
+from diurna.signals.plausible import keep_all_plausible
 from diurna.study.cache import CachedFile, PersonSource, person_sources, refresh_files
 from diurna.study.folder import Study, is_study, open_study
 
@@ -29,7 +29,7 @@ def inspect(path: str | Path, settings: Mapping[str, Any] | None = None) -> dict
         return _describe_study(open_study(path, settings))
     chosen = make_settings(settings or {})
     recording = read_export(path, chosen, chosen.timezone)
-    notes = recording.notes + [note for signal in recording.signals for note in keep_plausible(signal)[1]]
+    notes = recording.notes + keep_all_plausible(recording.signals)[1]
     channels = {signal.channel: _describe_signal(signal) for signal in recording.signals if len(signal)}
     return {"path": str(path), "format": recording.format, "channels": channels, "problems": _problems(notes)}
 

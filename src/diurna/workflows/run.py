@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from diurna.core.errors import DiurnaError
 from diurna.core.storage import write_csv, write_json
@@ -12,6 +12,9 @@ from diurna.study.folder import Study, open_study
 from diurna.tasks.results import StudyResults
 from diurna.workflows.output import output_folder
 from diurna.workflows.stored_model import StudyModel, library_versions
+
+if TYPE_CHECKING:
+    from diurna.tasks.affect.model import AffectModel
 
 OUTPUTS = ("report.html", "quality.csv", "settings.json", "model", "model_before_cut", "forecast", "affect", "screen")
 
@@ -39,14 +42,16 @@ def labelled_tasks(study: Study) -> list[str]:
     return [task for task, table in tables.items() if table is not None]
 
 
-def run_tasks(features: StudyFeatures, tasks: list[str] | None = None) -> StudyResults:
-    """One task that cannot run does not stop the others."""
+def run_tasks(
+    features: StudyFeatures, tasks: list[str] | None = None, affect_model: "AffectModel | None" = None
+) -> StudyResults:
+    """One task that cannot run does not stop the others. Screening uses `affect_model`, unless one is fitted here."""
     tasks = labelled_tasks(features.study) if tasks is None else tasks
     features.require_timezone(only_for_segments=tasks == ["affect"])
     results = StudyResults(features)
     for task in tasks:
         try:
-            _run_task(task, results)
+            _run_task(task, results, affect_model)
         except DiurnaError as error:
             results.failures[task] = str(error)
     if not results.tasks:
@@ -54,7 +59,7 @@ def run_tasks(features: StudyFeatures, tasks: list[str] | None = None) -> StudyR
     return results
 
 
-def _run_task(task: str, results: StudyResults) -> None:
+def _run_task(task: str, results: StudyResults, affect_model: "AffectModel | None") -> None:
     features, settings = results.features, results.features.study.settings
     if task == "forecast":
         from diurna.tasks.forecast.run import run_forecast
@@ -67,7 +72,7 @@ def _run_task(task: str, results: StudyResults) -> None:
     else:
         from diurna.tasks.screen.run import run_screen
 
-        results.screen = run_screen(features, settings, results.affect.model if results.affect else None)
+        results.screen = run_screen(features, settings, results.affect.model if results.affect else affect_model)
 
 
 def write_results(results: StudyResults, folder: Path) -> None:

@@ -1,0 +1,52 @@
+"""Tests of the differences between variants. The unit is the person, who is measured under every variant."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from diurna.evaluation.intervals import mean_over_people
+
+# With more variants than this, all pairs would be too many to read, and each is set against the first alone.
+MOST_VARIANTS_PAIRED = 8
+PAIR_COLUMNS = ["first", "second", "people", "difference", "low", "high", "t", "p_paired_t", "p_tukey"]
+
+
+def analysis_of_variance(errors: pd.DataFrame) -> dict[str, float]:
+    """Whether the variants (columns) differ at all, among the people (rows) who have all of them.
+
+    People are blocks, since they differ far more than variants do.
+    """
+    table = errors.dropna().to_numpy()
+    people, variants = table.shape
+    freedom = (people - 1) * (variants - 1)
+    if people < 2 or variants < 2:
+        return {"people": people, "f": np.nan, "df_variants": variants - 1, "df_error": 0, "mse": np.nan, "p": np.nan}
+    within = table - table.mean(axis=1, keepdims=True)
+    mse = np.square(within - within.mean(axis=0)).sum() / freedom
+    with np.errstate(divide="ignore", invalid="ignore"):
+        f = people * np.square(within.mean(axis=0)).sum() / (variants - 1) / mse
+    p = float(stats.f.sf(f, variants - 1, freedom))
+    return {"people": people, "f": f, "df_variants": variants - 1, "df_error": freedom, "mse": mse, "p": p}
+
+
+def paired_differences(errors: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """For pairs of variants (columns), the second's mean error over people (rows) minus the first's.
+
+    `low` and `high` are a 95% bootstrap over people. `p_tukey` allows for comparing all pairs, and `p_paired_t` does not.
+    """
+    names, anova, complete = list(errors.columns), analysis_of_variance(errors), errors.dropna()
+    pairs = combinations(names, 2) if len(names) <= MOST_VARIANTS_PAIRED else ((names[0], name) for name in names[1:])
+    rows = []
+    for first, second in pairs:
+        change = (errors[second] - errors[first]).dropna()
+        estimate = mean_over_people(change, change.index, seed)
+        t = change.mean() / change.sem() if change.sem() > 0 else np.nan
+        p_tukey = np.nan
+        if anova["mse"] > 0:
+            spread = abs((complete[second] - complete[first]).mean()) / np.sqrt(anova["mse"] / len(complete))
+            p_tukey = stats.studentized_range.sf(spread, len(names), anova["df_error"])
+        p_paired = 2 * stats.t.sf(abs(t), len(change) - 1)
+        rows.append((first, second, len(change), estimate.value, estimate.low, estimate.high, t, p_paired, p_tukey))
+    return pd.DataFrame(rows, columns=PAIR_COLUMNS)

@@ -1,0 +1,66 @@
+"""A plan for `compare`: which settings to vary."""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import reduce
+from itertools import product
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from diurna.core.errors import DiurnaError
+from diurna.settings import merge, read_toml, validated
+from diurna.settings.section import Section
+
+MOST_VARIANTS = 1000
+
+
+class Plan(Section):
+    """All of a plan's TOML file."""
+
+    title: str = ""
+    """The question that the plan asks."""
+    task: Literal["forecast", "affect", "screen"] | None = None
+    """Needed if the study has labels for more than one."""
+    settings: dict[str, Any] = Field(default={})
+    """Settings that all variants share, laid over study.toml."""
+    variants: dict[str, dict[str, Any]] = Field(default={})
+    """Named sets of settings. The first is the reference."""
+    grid: dict[str, Any] = Field(default={})
+    """Settings, each with a list of values. Every combination is tried, with every named variant."""
+
+    def expand(self) -> dict[str, dict[str, Any]]:
+        """Each variant's name and settings."""
+        axes = [[(name, settings) for name, settings in self.variants.items()]] if self.variants else []
+        for path, values in _leaves(self.grid):
+            if not isinstance(values, list) or not values:
+                raise DiurnaError(f"In the plan, grid.{'.'.join(path)} is {values!r}. Give a list, such as [1, 7].")
+            axes.append([(f"{'.'.join(path)}={_shown(value)}", _nested(path, value)) for value in values])
+        if not 1 <= (count := math.prod(map(len, axes)) if axes else 0) <= MOST_VARIANTS:
+            raise DiurnaError(f"The plan has {count} variants. Give 1 to {MOST_VARIANTS} under [variants] or [grid].")
+        return {
+            ", ".join(name for name, _ in choice): merge(self.settings, *(settings for _, settings in choice))
+            for choice in product(*axes)
+        }
+
+
+def read_plan(plan: str | Path | Mapping[str, Any]) -> Plan:
+    if isinstance(plan, Mapping):
+        return validated(Plan, plan, "the plan")
+    return validated(Plan, read_toml(Path(plan)), str(plan))
+
+
+def _leaves(table: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """A key may be written with or without quotes around its dots."""
+    for key, value in table.items():
+        inner = (*path, *key.split("."))
+        yield from _leaves(value, inner) if isinstance(value, Mapping) else [(inner, value)]
+
+
+def _nested(path: tuple[str, ...], value: Any) -> dict[str, Any]:
+    return dict(reduce(lambda inner, key: {key: inner}, reversed(path), value))
+
+
+def _shown(value: Any) -> str:
+    return "+".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -1,0 +1,106 @@
+"""The errors of several variants of one task, and how they differ."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from diurna.core.storage import write_csv
+from diurna.evaluation.differences import analysis_of_variance, paired_differences
+from diurna.evaluation.intervals import mean_over_people
+from diurna.tasks.results import StudyResults
+
+MOST_SENTENCES = 12
+
+
+def person_errors(results: StudyResults, task: str) -> pd.DataFrame:
+    """Each held-out `person`'s mean `error` and number of `rows`, by `outcome` and `condition`.
+
+    The error is absolute for a number. For a class it is the share that was wrong, in which a refusal counts.
+    A condition is a split of the forecast or a norm of the affect task.
+    """
+    if task == "forecast" and results.forecast:
+        splits = {"forward": results.forecast.heldout, **results.forecast.other_splits}
+        rows = pd.concat(table.assign(condition=split) for split, table in splits.items())
+        rows = rows.assign(outcome=rows["label"], error=(rows["forecast"] - rows["observed"]).abs())
+    elif task == "affect" and results.affect:
+        tables = []
+        for name, own in results.affect.tables["heldout_by_norm"].groupby("task"):
+            observed, predicted = own["observed"], own["predicted"]
+            classes = results.affect.model.tasks[str(name)].labels
+            error = observed != predicted if classes else (observed.astype(float) - predicted.astype(float)).abs()
+            tables.append(own.assign(outcome=name, condition=own["norm"], error=error.astype(float)))
+        rows = pd.concat(tables)
+    else:
+        assert results.screen is not None
+        rows = results.screen.heldout.dropna(subset="observed")
+        wrong = (rows["observed"].astype(float) != rows["predicted"].astype(float)).astype(float)
+        rows = rows.assign(outcome="screen", condition="by_person", error=wrong)
+    by_person = rows.groupby(["outcome", "condition", "person"], sort=False)["error"]
+    return by_person.agg(error="mean", rows="count").reset_index().dropna()
+
+
+@dataclass
+class Comparison:
+    """An arm is a variant under one condition. Every person counts once, whatever their number of rows.
+
+    - `errors`: `person_errors` of every `variant`.
+    - `scores`: each arm's mean error with its 95% interval, and `row_error`, in which every row counts once.
+    - `differences`: pairs of variants under one condition, and pairs of conditions `within` one variant.
+    - `anova`: the same sets of arms, each tested as a whole.
+    - `reconstruction`: the errors of any day encoders that were fitted.
+    - `failures`: why a variant could not run.
+    """
+
+    title: str
+    errors: pd.DataFrame
+    scores: pd.DataFrame
+    differences: pd.DataFrame
+    anova: pd.DataFrame
+    reconstruction: pd.DataFrame
+    failures: dict[str, str]
+
+    @classmethod
+    def of(
+        cls, title: str, errors: pd.DataFrame, reconstruction: pd.DataFrame, failures: dict[str, str], seed: int
+    ) -> Self:
+        arm, scores = ["outcome", "variant", "condition"], []
+        for key, own in errors.groupby(arm, sort=False):
+            estimate = mean_over_people(own["error"], own["person"], seed)
+            row_error = (own["error"] * own["rows"]).sum() / own["rows"].sum()
+            scores.append((*key, len(own), own["rows"].sum(), estimate.value, estimate.low, estimate.high, row_error))
+        differences, anova = [], []
+        for varied, fixed in (("variant", "condition"), ("condition", "variant")):
+            for (outcome, within), own in errors.groupby(["outcome", fixed], sort=False):
+                table = own.pivot(index="person", columns=varied, values="error")[own[varied].unique()]
+                if table.shape[1] > 1:
+                    place = {"outcome": outcome, "varied": varied, "within": within}
+                    differences += [place | pair for pair in paired_differences(table, seed).to_dict("records")]
+                    anova.append(place | analysis_of_variance(table))
+        score_table = pd.DataFrame(scores, columns=[*arm, "people", "rows", "error", "low", "high", "row_error"])
+        return cls(title, errors, score_table, pd.DataFrame(differences), pd.DataFrame(anova), reconstruction, failures)
+
+    def summary(self) -> list[str]:
+        sentences = []
+        for (outcome, condition), own in self.scores.groupby(["outcome", "condition"], sort=False):
+            best, worst = (own.loc[at] for at in (own["error"].idxmin(), own["error"].idxmax()))
+            split = f"{condition}, optimistic" if condition == "user_dependent" else condition
+            sentence = f"{outcome} ({split}): the error is {best['error']:.4g} with {best['variant']}"
+            if len(own) > 1:
+                tested = self.anova.set_index(["outcome", "varied", "within"]).loc[(outcome, "variant", condition)]
+                verdict = "differ" if tested["p"] < 0.05 else "do not clearly differ"
+                sentence += f", up to {worst['error']:.4g} with {worst['variant']}. The variants {verdict}"
+                sentence += f" (p = {tested['p']:.2g}, {tested['people']:.0f} people)" if tested["p"] >= 0 else ""
+            sentences.append(sentence + ".")
+        failures = [f"{variant} could not run. {reason}" for variant, reason in self.failures.items()]
+        return [*filter(None, [self.title]), *sentences[:MOST_SENTENCES], *failures]
+
+    def save(self, folder: Path) -> None:
+        failures = pd.DataFrame(self.failures.items(), columns=["variant", "reason"])
+        for name, table in (vars(self) | {"failures": failures}).items():
+            if isinstance(table, pd.DataFrame) and len(table):
+                write_csv(table, folder / f"{name}.csv")
+
+    def __repr__(self) -> str:
+        return "\n".join(self.summary())

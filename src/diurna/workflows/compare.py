@@ -1,0 +1,140 @@
+"""Running a task under several settings, on the same splits.
+
+Each variant's results are kept in the cache under a name made from all that they depend on. So a plan that was
+interrupted goes on where it stopped, and plans share their variants, as variants share features and encoders.
+"""
+
+import shutil
+from collections.abc import Mapping
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock
+
+from diurna.core.errors import DiurnaError
+from diurna.core.parallel import map_in_order
+from diurna.core.storage import digest, write_json, written_whole
+from diurna.features.study import StudyFeatures, build_features
+from diurna.settings import Settings, merge
+from diurna.settings.plan import Plan, read_plan
+from diurna.study.cache import code_version
+from diurna.study.folder import open_study, study_settings
+from diurna.tasks.affect.model import AffectModel
+from diurna.tasks.comparison import Comparison, person_errors
+from diurna.workflows.output import output_folder
+from diurna.workflows.run import labelled_tasks, run_tasks
+
+TABLES = ("errors", "scores", "differences", "anova", "reconstruction", "failures")
+OUTPUTS = (*(f"{name}.csv" for name in TABLES), "variants")
+UNUSED_SETTINGS = {
+    "forecast": {"affect", "screen", "alerts"},
+    "affect": {"forecast", "autoencoder", "screen", "alerts"},
+    "screen": {"forecast", "autoencoder", "alerts"},
+}
+
+
+def compare(
+    study: str | Path,
+    plan: str | Path | Mapping[str, Any],
+    out: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Comparison:
+    """Run every variant of a plan (a TOML file, or its content) and test the differences.
+
+    `settings` are laid over the plan's, in all variants.
+    """
+    chosen, path = read_plan(plan), Path(study).absolute()
+    variants = {name: merge(own, settings or {}) for name, own in chosen.expand().items()}
+    task, seed = _check(path, chosen, variants)
+    with nullcontext() if out is None else output_folder(out, "compare", OUTPUTS, [path]) as folder:
+        done = map_in_order(partial(_try_variant, path, task), list(variants.values()), "Comparing")
+        failures = {name: result for name, result in zip(variants, done, strict=True) if isinstance(result, str)}
+        stored = {name: result for name, result in zip(variants, done, strict=True) if isinstance(result, Path)}
+        if not stored:
+            raise DiurnaError(f"No variant could run. {next(iter(failures.values()))}")
+        errors, reconstruction = (_gather(stored, name) for name in ("errors", "reconstruction"))
+        comparison = Comparison.of(chosen.title, errors, reconstruction, failures, seed)
+        if folder:
+            comparison.save(folder)
+            for number, name in enumerate(variants, 1):
+                if name in stored:
+                    copy = shutil.copytree(stored[name] / "results", folder / "variants" / str(number))
+                    write_json({"variant": name, "settings": variants[name]}, copy / "variant.json")
+    return comparison
+
+
+def _check(path: Path, plan: Plan, variants: dict[str, dict[str, Any]]) -> tuple[str, int]:
+    """The task and the seed. A mistake in any variant shows now, and not after hours."""
+    study = open_study(path, next(iter(variants.values())))
+    tasks = labelled_tasks(study)
+    if plan.task not in tasks and (plan.task or len(tasks) != 1):
+        have = ", ".join(tasks) or "no task"
+        raise DiurnaError(f'{path} has labels for {have}. Name one of them in the plan, as in task = "forecast".')
+    task = plan.task or tasks[0]
+    for name, own in variants.items():
+        if _splitting(study_settings(path, own, f"variant '{name}'"), task) != _splitting(study.settings, task):
+            raise DiurnaError(
+                f"Variant '{name}' changes the seed, the cut or the folds, so it would be tested on other splits. "
+                "Put that setting under [settings], for all variants."
+            )
+    return task, study.settings.seed
+
+
+def _splitting(settings: Settings, task: str) -> tuple[object, ...]:
+    own = {"forecast": settings.forecast.cut, "affect": settings.affect.folds, "screen": settings.screen.folds}
+    return settings.seed, own[task]
+
+
+def _try_variant(path: Path, task: str, settings: dict[str, Any]) -> Path | str:
+    try:
+        return _run_variant(build_features(open_study(path, settings)), task)
+    except DiurnaError as error:
+        return str(error)
+
+
+def _run_variant(features: StudyFeatures, task: str) -> Path:
+    """The cache folder with this variant's results."""
+    folder = features.cache_folder / "compare" / digest(task, _inputs(features, task))
+    folder.parent.mkdir(exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if folder.exists():
+            return folder
+        results = run_tasks(features, [task], _shared_affect_model(features) if task == "screen" else None)
+        with written_whole(folder) as draft:
+            (draft / "results").mkdir(parents=True)
+            results.tasks[task].save(draft / "results")
+            person_errors(results, task).to_parquet(draft / "errors.parquet")
+            if results.affect:
+                results.affect.model.save(draft / "model")
+            if results.forecast and (encoders := results.forecast.encoders.values()):
+                pd.concat(encoder.reconstruction for encoder in encoders).to_parquet(draft / "reconstruction.parquet")
+    return folder
+
+
+def _shared_affect_model(features: StudyFeatures) -> AffectModel | None:
+    if features.study.segments is None or features.study.settings.screen.affect_model:
+        return None
+    return AffectModel.load(_run_variant(features, "affect") / "model")
+
+
+def _inputs(features: StudyFeatures, task: str) -> list[object]:
+    study, borrowed = features.study, features.study.settings.screen.affect_model
+    tables = [table for table in (study.people, study.reports, study.segments, study.assessments) if table is not None]
+    return [
+        code_version(),
+        study.settings.model_dump(mode="json", exclude=UNUSED_SETTINGS[task]),
+        [table.to_csv() for table in tables],
+        [file.key for person in study.people.index for file in features.person(person).files],
+        [file.stat().st_mtime_ns for file in sorted((study.path / borrowed).glob("affect/*"))] if borrowed else None,
+    ]
+
+
+def _gather(stored: dict[str, Path], name: str) -> pd.DataFrame:
+    files = {variant: folder / f"{name}.parquet" for variant, folder in stored.items()}
+    tables = {variant: pd.read_parquet(file) for variant, file in files.items() if file.exists()}
+    return (
+        pd.concat(tables, names=["variant"]).reset_index("variant").reset_index(drop=True) if tables else pd.DataFrame()
+    )

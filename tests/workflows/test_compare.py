@@ -1,0 +1,74 @@
+import json
+
+import pandas as pd
+import pytest
+
+import diurna
+from diurna.settings.plan import read_plan
+from diurna.workflows import compare as compare_module
+
+PLAN = """
+title = "Do earlier answers matter?"
+[settings]
+forecast.features = "crafted"
+[variants.personal]
+[variants."one for all"]
+forecast = { model = "multitask", tasks = "one", intercept = false, l21 = 1e6, days = 1 }
+"""
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("compare") / "study"
+    diurna.simulate_study(folder, ["ratings"], people=10, days=30)
+    (folder.parent / "plan.toml").write_text(PLAN)
+    return folder
+
+
+def test_scores_are_those_of_the_heldout_rows_and_the_worse_variant_is_found(study, tmp_path):
+    comparison = diurna.compare(study, study.parent / "plan.toml", tmp_path)
+    heldout = [pd.read_csv(tmp_path / f"variants/{number}/heldout.csv") for number in (1, 2)]
+    pd.testing.assert_frame_equal(*(table[["person", "date", "label", "observed"]] for table in heldout))
+    assert json.loads((tmp_path / "variants/2/variant.json").read_text())["variant"] == "one for all"
+    for row in pd.read_csv(tmp_path / "scores.csv").itertuples():
+        rows = heldout[row.variant != "personal"].query("label == @row.outcome")
+        error = (rows["observed"] - rows["forecast"]).abs()
+        assert (row.row_error, row.error) == pytest.approx((error.mean(), error.groupby(rows["person"]).mean().mean()))
+    assert (comparison.differences["low"] > 0).all()
+    assert "The variants differ" in comparison.summary()[1]
+
+
+def test_a_longer_plan_runs_only_its_new_variant_until_the_data_change(study, monkeypatch):
+    plan = {"settings": {"forecast": {"features": "crafted", "model": "multitask"}}, "grid": {"forecast.days": [1]}}
+    diurna.compare(study, plan)
+    runs, run_tasks = [], compare_module.run_tasks
+    monkeypatch.setattr(compare_module, "run_tasks", lambda *given: runs.append(given[0]) or run_tasks(*given))
+    diurna.compare(study, plan | {"grid": {"forecast.days": [1, 2]}})
+    assert [features.study.settings.forecast.days for features in runs] == [2]
+    pd.read_csv(study / "reports.csv")[1:].to_csv(study / "reports.csv", index=False)
+    diurna.compare(study, plan)
+    assert len(runs) == 2
+
+
+def test_a_grid_crosses_named_variants():
+    plan = read_plan({"variants": {"a": {"seed": 1}, "b": {}}, "grid": {"screen": {"use": [["sleep", "heart"]]}}})
+    assert plan.expand() == {
+        "a, screen.use=sleep+heart": {"seed": 1, "screen": {"use": ["sleep", "heart"]}},
+        "b, screen.use=sleep+heart": {"screen": {"use": ["sleep", "heart"]}},
+    }
+
+
+@pytest.mark.parametrize(
+    ("plan", "message"),
+    [
+        ({"grid": {"seed": [1, 2]}}, "other splits"),
+        ({"grid": {"forecast.days": [1, 99]}}, "variant 'forecast.days=99'"),
+        ({"grid": {"forecast.days": 7}}, "Give a list"),
+        ({"task": "screen", "grid": {"screen.days": [1]}}, "has labels for forecast"),
+        ({"variant": {}}, "no setting 'variant'"),
+        ({}, "0 variants"),
+    ],
+)
+def test_a_mistake_shows_before_anything_runs(study, plan, message):
+    with pytest.raises(diurna.DiurnaError, match=message):
+        diurna.compare(study, plan)
