@@ -1,6 +1,6 @@
-"""The screening classifier: it picks a scorer by cross-validation over people, and calibrates its score."""
+"""The screening classifier: cross-validation over people weighs its candidates, and calibrates their blend."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -33,8 +33,11 @@ INNER_FOLDS = 5
 # With few people one round of folds is noisy, so rounds are added until about this many people have been scored.
 INNER_SCORES, MAX_ROUNDS = 250, 5
 LSTM_MIN_PEOPLE = 200
-# Another candidate displaces the linear model on all inputs only if it is ahead by this, over the root of the people.
-MARGIN = 0.5
+# A candidate's weight is its likelihood on the inner folds to this power. Few people cannot tell close candidates
+# apart, and a blend of those beats a guess among them. With many, the best takes nearly all.
+TEMPERING = 1 / 3
+# A candidate with less than this of the best one's weight is left out.
+MIN_WEIGHT = 0.1
 
 Rounds = list[list[tuple[Bools, Bools]]]
 
@@ -42,8 +45,9 @@ Rounds = list[list[tuple[Bools, Bools]]]
 class EpisodeClassifier(ClassifierMixin, BaseEstimator):
     """`X` is `Histories`. `families` names the family of each series and then each measure; each is also tried alone.
 
-    After `fit`, `choice_` names the winner and `selection_` gives every candidate's correlation with the label on the
-    inner folds. `arrays_` holds all that prediction needs, which without an LSTM is plain arithmetic.
+    After `fit`, `selection_` gives every candidate's correlation with the label on the inner folds, `shares_` the
+    weights of those that were kept, and `choice_` the best. `arrays_` holds all that prediction needs, which without
+    an LSTM is plain arithmetic: see `_score`.
     """
 
     def __init__(
@@ -66,17 +70,24 @@ class EpisodeClassifier(ClassifierMixin, BaseEstimator):
             raise DiurnaError("A screening model needs at least 2 people who are cases (1) and 2 who are not (0).")
         self.classes_, self.prevalence_ = np.array([0, 1]), float(labels.mean())
         self.arrays_ = {"series_scaling": fit_series_scaling(X.hourly)}
-        tried, fitted = self._try_candidates(X, labels, person)
+        tried, weights = self._try_candidates(X, labels, person)
         self.selection_ = {name: _correlation(scores, labels) for name, scores in tried.items()}
-        margin = MARGIN / np.sqrt(person.max() + 1)
-        self.choice_ = max(tried, key=lambda name: self.selection_[name] + margin * (name == "linear"))
-        if self.choice_ == "lstm":
+        self.shares_ = _shares(self.selection_, int(person.max()) + 1)
+        blend = np.zeros(len(X))
+        for name, share in self.shares_.items():
+            factor = share / max(tried[name].std(), 1e-12)
+            blend += factor * tried[name]
+            key = f"{name.split()[0]}_weights"
+            self.arrays_[key] = self.arrays_.get(key, 0) + factor * weights[name]
+        if "lstm" in self.shares_:
             network = fit_lstm(X.hourly, self.arrays_["series_scaling"], labels, person, self._lstm, self.seed)
             self.arrays_ |= {f"network.{name}": array for name, array in network.weights().items()}
-        else:
-            self.arrays_ |= fitted[self.choice_]
-        self.arrays_["calibration"] = fit_logistic(np.column_stack([tried[self.choice_], X.covariates]), labels)
+        self.arrays_["calibration"] = fit_logistic(np.column_stack([blend, X.covariates]), labels)
         return self
+
+    @property
+    def choice_(self) -> str:
+        return max(self.shares_, key=self.shares_.__getitem__)
 
     def predict_proba(self, X: Histories) -> Floats:
         probability = apply_logistic(np.column_stack([self._score(X), X.covariates]), self.arrays_["calibration"])
@@ -88,15 +99,16 @@ class EpisodeClassifier(ClassifierMixin, BaseEstimator):
 
     def input_shares(self, series: int, measures: int) -> Floats:
         """The share of the model's weight that rests on each series and then each measure."""
-        if self.choice_.startswith("linear"):
-            weight = np.bincount(summary_layout(series, measures)[0], np.abs(self.arrays_["weights"]))
-        else:
-            weight = (np.arange(series + measures) < series).astype(float)
-        return np.asarray(weight / weight.sum() if weight.any() else np.full(len(weight), 1 / len(weight)))
+        linear = sum(share for name, share in self.shares_.items() if name.startswith("linear"))
+        shares = (1 - linear) * (np.arange(series + measures) < series) / max(series, 1)
+        if linear:
+            sizes = np.bincount(summary_layout(series, measures)[0], np.abs(self.arrays_["linear_weights"])) + 1e-12
+            shares += linear * sizes / sizes.sum()
+        return np.asarray(shares)
 
     def save(self, folder: Path) -> None:
         parameters = self.get_params() | {"lstm": self._lstm.model_dump()}
-        learned = {"choice_": self.choice_, "selection_": self.selection_, "prevalence_": self.prevalence_}
+        learned = {"shares_": self.shares_, "selection_": self.selection_, "prevalence_": self.prevalence_}
         write_json({"parameters": parameters, "learned": learned}, folder / "classifier.json")
         write_arrays(self.arrays_, folder / "classifier.safetensors")
 
@@ -105,7 +117,7 @@ class EpisodeClassifier(ClassifierMixin, BaseEstimator):
         stored = read_json(folder / "classifier.json")
         model = cls(**stored["parameters"] | {"lstm": LstmSettings(**stored["parameters"]["lstm"])})
         learned = stored["learned"]
-        model.choice_, model.selection_ = learned["choice_"], learned["selection_"]
+        model.shares_, model.selection_ = learned["shares_"], learned["selection_"]
         model.classes_, model.prevalence_ = np.array([0, 1]), learned["prevalence_"]
         model.arrays_ = read_arrays(folder / "classifier.safetensors")
         return model
@@ -114,41 +126,51 @@ class EpisodeClassifier(ClassifierMixin, BaseEstimator):
     def _lstm(self) -> LstmSettings:
         return self.lstm or LstmSettings()
 
-    def _try_candidates(
-        self, X: Histories, y: Ints, person: Ints
-    ) -> tuple[dict[str, Floats], dict[str, dict[str, Floats]]]:
-        """Each candidate's out-of-fold scores, and the arrays of those that are cheap to fit on all rows."""
-        series, scaling = X.hourly.shape[2], self.arrays_["series_scaling"]
+    def _try_candidates(self, X: Histories, y: Ints, person: Ints) -> tuple[dict[str, Floats], dict[str, Floats]]:
+        """Each candidate's out-of-fold scores, and its weights on all rows. Their scalings go into `arrays_`."""
+        series, arrays, scaling = X.hourly.shape[2], self.arrays_, self.arrays_["series_scaling"]
         rounds = _inner_rounds(y, person, self.seed)
-        scores, fitted = {}, {}
+        scores, weights = {}, {"lstm": np.ones(1)}
         if "linear" in self.candidates or not series:
             summaries = summarise(X)
-            inputs, _, weights = summary_layout(series, X.daily.shape[2])
-            views = {"linear": weights}
+            arrays["linear_scaling"] = fit_scaling(summaries)
+            design = standardise(summaries, arrays["linear_scaling"])
+            inputs, _, prior = summary_layout(series, X.daily.shape[2])
+            views = {"linear": prior}
             if len(set(self.families)) > 1:
                 family = np.array(self.families)[inputs]
-                views |= {f"linear ({name})": weights * (family == name) for name in dict.fromkeys(self.families)}
+                views |= {f"linear ({name})": prior * (family == name) for name in dict.fromkeys(self.families)}
             for name, view in views.items():
-                scores[name], fitted[name] = _best_ridge(summaries, view, y, rounds)
+                scores[name], weights[name] = _best_ridge(design, view, y, rounds, _ridge_path)
+            name = "linear (adaptive)"
+            scores[name], weights[name] = _best_ridge(design, prior, y, rounds, _adaptive_ridge_path)
         if "convolution" in self.candidates and series:
-            kernels = random_kernels(series, self.seed)
-            responses = convolve(X.hourly, scaling, kernels)
-            scores["convolution"], arrays = _best_ridge(responses, np.ones(responses.shape[1]), y, rounds)
-            fitted["convolution"] = arrays | {"kernels": kernels}
+            arrays["kernels"] = random_kernels(series, self.seed)
+            responses = convolve(X.hourly, scaling, arrays["kernels"])
+            arrays["convolution_scaling"] = fit_scaling(responses)
+            design = standardise(responses, arrays["convolution_scaling"])
+            name = "convolution"
+            scores[name], weights[name] = _best_ridge(design, np.ones(design.shape[1]), y, rounds, _ridge_path)
         if series and tries_lstm(self.candidates, int(person.max()) + 1):
             scores["lstm"] = np.zeros(len(y))
             for train, test in rounds[0]:
                 network = fit_lstm(X.hourly[train], scaling, y[train], person[train], self._lstm, self.seed)
                 scores["lstm"][test] = lstm_scores(network, X.hourly[test], scaling, self._lstm.span)
-        return scores, fitted
+        return scores, weights
 
     def _score(self, X: Histories) -> Floats:
         arrays, scaling = self.arrays_, self.arrays_["series_scaling"]
-        if self.choice_ == "lstm":
-            weights = {name[8:]: array for name, array in arrays.items() if name.startswith("network.")}
-            return lstm_scores(new_lstm(self._lstm, self.seed).set_weights(weights), X.hourly, scaling, self._lstm.span)
-        described = convolve(X.hourly, scaling, arrays["kernels"]) if "kernels" in arrays else summarise(X)
-        return np.asarray(standardise(described, arrays["scaling"]) @ arrays["weights"])
+        score = np.zeros(len(X))
+        if "linear_weights" in arrays:
+            score += standardise(summarise(X), arrays["linear_scaling"]) @ arrays["linear_weights"]
+        if "convolution_weights" in arrays:
+            responses = convolve(X.hourly, scaling, arrays["kernels"])
+            score += standardise(responses, arrays["convolution_scaling"]) @ arrays["convolution_weights"]
+        if "lstm_weights" in arrays:
+            stored = {name.removeprefix("network."): array for name, array in arrays.items() if "network." in name}
+            network = new_lstm(self._lstm, self.seed).set_weights(stored)
+            score += arrays["lstm_weights"] * lstm_scores(network, X.hourly, scaling, self._lstm.span)
+        return score
 
 
 def tries_lstm(candidates: Sequence[Candidate], people: int) -> bool:
@@ -181,18 +203,33 @@ def _inner_rounds(y: Ints, person: Ints, seed: int) -> Rounds:
     return rounds
 
 
-def _best_ridge(features: Floats, view: Floats, y: Ints, rounds: Rounds) -> tuple[Floats, dict[str, Floats]]:
-    """The out-of-fold scores under the best penalty, and the fit to all rows. `view` weighs each feature."""
-    scaling, used = fit_scaling(features), view > 0
-    design = (standardise(features, scaling) * view)[:, used]
+def _shares(correlations: dict[str, float], people: int) -> dict[str, float]:
+    log_likelihood = -people / 2 * np.log1p(-(np.clip(list(correlations.values()), 0, 0.999) ** 2))
+    weights = np.exp(TEMPERING * (log_likelihood - log_likelihood.max()))
+    weights[weights < MIN_WEIGHT] = 0
+    return {name: float(share) for name, share in zip(correlations, weights / weights.sum(), strict=True) if share}
+
+
+def _best_ridge(
+    features: Floats, view: Floats, y: Ints, rounds: Rounds, path: Callable[[Floats, Ints], Floats]
+) -> tuple[Floats, Floats]:
+    """The out-of-fold scores under the best penalty, and the weights on all rows. `view` scales each feature."""
+    used = view > 0
+    design = (features * view)[:, used]
     scores = np.zeros((len(y), len(PENALTIES)))
     for folds in rounds:
         for train, test in folds:
-            scores[test] += (design[test] - design[train].mean(axis=0)) @ _ridge_path(design[train], y[train])
+            scores[test] += (design[test] - design[train].mean(axis=0)) @ path(design[train], y[train])
     best = int(np.argmax([_correlation(column, y) for column in scores.T]))
     weights = np.zeros(len(view))
-    weights[used] = _ridge_path(design, y)[:, best] * view[used]
-    return scores[:, best] / len(rounds), {"scaling": scaling, "weights": weights}
+    weights[used] = path(design, y)[:, best] * view[used]
+    return scores[:, best] / len(rounds), weights
+
+
+def _adaptive_ridge_path(X: Floats, y: Ints) -> Floats:
+    """A feature is penalised less the more it varies with the label, which suits a signal that lies in few."""
+    relevance = np.abs((y - y.mean()) @ X)
+    return np.asarray(_ridge_path(X * relevance, y) * relevance[:, None])
 
 
 def _ridge_path(X: Floats, y: Ints) -> Floats:

@@ -78,7 +78,7 @@ class ScreenSettings(Section):
     intense: dict[Literal["activity", "motion_g", "steps"], PositiveFloat] = Field(default={})
     """A minute's value from which activity is intense. Unset: 130 steps, 0.3 g, or 5 times the mean count."""
     candidates: Annotated[tuple[Candidate, ...], Field(min_length=1)] = ("linear", "convolution", "lstm")
-    """The models that nested validation chooses from. Beside others, the LSTM needs 200 people."""
+    """The models that nested validation chooses from and blends. Beside others, the LSTM needs 200 people."""
     lstm: LstmSettings = LstmSettings()
     folds: Annotated[int, Field(ge=2, le=1000)] | None = None
     """Folds of people in the held-out evaluation. If unset, 10, or 5 from 200 people."""

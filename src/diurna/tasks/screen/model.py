@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from diurna.core.arrays import Floats
 from diurna.core.storage import read_json, write_json
 from diurna.features.study import StudyFeatures
 from diurna.models.episode import EpisodeClassifier
@@ -70,11 +69,10 @@ class ScreenModel:
         return pd.DataFrame({"probability": probability, "predicted": predicted, "reason": reason.astype(str)})
 
     def weights(self) -> pd.DataFrame:
-        """For a linear model, the change in log odds for one SD of each feature, largest first. Else no rows."""
+        """The change in log odds for one SD of each feature of the linear candidates, largest first."""
         inputs, statistics, _ = summary_layout(len(self.inputs.series), len(self.inputs.measures))
         arrays = self.classifier.arrays_
-        linear = self.classifier.choice_.startswith("linear")
-        weights: Floats = arrays["weights"] * arrays["calibration"][1:, 1].prod() if linear else np.zeros(len(inputs))
+        weights = arrays.get("linear_weights", np.zeros(len(inputs))) * arrays["calibration"][1:, 1].prod()
         family, name = np.array(self.inputs.families)[inputs], np.array(self.inputs.names)[inputs]
         table = pd.DataFrame({"family": family, "input": name, "statistic": statistics, "weight": weights})
         return table[weights != 0].sort_values("weight", key=abs, ascending=False, ignore_index=True)

@@ -1,12 +1,15 @@
 """What the screening task returns, and how it is put into words."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from diurna.core.channels import describe_channel
 from diurna.core.quality import Note
 from diurna.core.storage import write_csv, write_json
 from diurna.tasks.screen.model import ScreenModel
@@ -19,6 +22,7 @@ FAMILY_WORDS = {
     "sleep": "sleep",
     "rhythm": "rest-activity rhythm",
 }
+SERIES_WORDS = {"awake_hr_bpm": "heart rate", "awake_log_rmssd_ms": "RMSSD", "awake_log_sdnn_ms": "SDNN"}
 MAX_FINDINGS = 3
 
 
@@ -105,19 +109,31 @@ class ScreenResult:
     def _diurnal(self) -> Iterator[str]:
         if "diurnal_delays" not in self.tables or self.tables["diurnal_delays"].empty:
             return
-        differences, delays = (
-            self.tables[name].query("found").sort_values("p", kind="stable")
-            for name in ("diurnal_differences", "diurnal_delays")
-        )
+        differences, delays = (_findings(self.tables[name]) for name in ("diurnal_differences", "diurnal_delays"))
         findings = [
-            f"{row.series} is {'higher' if row.difference > 0 else 'lower'} in the {row.period}"
-            for row in differences.drop_duplicates("series").head(MAX_FINDINGS).itertuples()
-        ] + [
-            f"{row.series} runs {abs(row.delay_h):.1f} h {'later' if row.delay_h > 0 else 'earlier'} "
-            f"({min(abs(row.low), abs(row.high)):.1f} to {max(abs(row.low), abs(row.high)):.1f})"
-            for row in delays.head(1).itertuples()
+            f"{row.words} is {'higher' if row.difference > 0 else 'lower'} in the {row.period}"
+            for row in differences.head(MAX_FINDINGS).itertuples()
         ]
+        for row in delays.head(1).itertuples():
+            low, high = sorted(np.sign(row.delay_h) * np.array([row.low, row.high]))
+            findings.append(
+                f"the curve of {row.words} runs {abs(row.delay_h):.1f} h {'later' if row.delay_h > 0 else 'earlier'} "
+                f"(95% interval {low:.1f} to {high:.1f})"
+            )
         yield f"In cases, {'; '.join(findings)}." if findings else "The groups' daily curves do not clearly differ."
+
+
+def series_words(name: str) -> str:
+    """A series in plain words, whatever its norm."""
+    if label := re.fullmatch("(p|expected)_(.+)_(?:individual|population)", name):
+        return f"P({label[2]})" if label[1] == "p" else label[2]
+    return SERIES_WORDS.get(name) or describe_channel(name.removeprefix("log_")).words
+
+
+def _findings(table: pd.DataFrame) -> pd.DataFrame:
+    """The clearest finding about each series. P-NEU only mirrors the other states."""
+    found = table[table["found"] & ~table["series"].str.contains("neutral")].sort_values("p", kind="stable")
+    return found.assign(words=found["series"].map(series_words)).drop_duplicates("words")
 
 
 def _show(estimate: Mapping[str, float]) -> str:

@@ -1,7 +1,5 @@
 """The screening task: evaluated on people whom the model has not seen, then fitted on everyone."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -104,7 +102,8 @@ def run_screen(features: StudyFeatures, settings: Settings, affect_model: Affect
         "families": list(dict.fromkeys(inputs.families)),
     }
     metrics |= {"series": inputs.names[: len(families)], "covariates": inputs.covariates}
-    metrics |= {"model": model.classifier.choice_, "candidates": model.classifier.selection_}
+    classifier = model.classifier
+    metrics |= {"model": classifier.choice_, "blend": classifier.shares_, "candidates": classifier.selection_}
     if "band" in heldout:
         metrics["bands"] = _by_band(heldout)
     if protocol := paper_protocol(histories.hourly, families, y, people, screen, seed):
@@ -115,14 +114,7 @@ def run_screen(features: StudyFeatures, settings: Settings, affect_model: Affect
         "roc": roc_table(positive, probability),
         "calibration": calibration_table(positive, probability, scored["person"].to_numpy(), seed, bins=5),
         "weights": model.weights(),
-        **_diurnal_tables(
-            replace(histories, covariates=traits.to_numpy()),
-            replace(inputs, covariates=demographics),
-            y,
-            people,
-            screen,
-            seed,
-        ),
+        **_diurnal_tables(histories, inputs, traits, y, people, screen, seed),
     }
     return ScreenResult(heldout, metrics, model, notes, tables)
 
@@ -142,7 +134,7 @@ def _by_band(heldout: pd.DataFrame) -> dict[str, dict[str, float]]:
 
 
 def _diurnal_tables(
-    histories: Histories, inputs: Inputs, y: Ints, people: Ints, screen: ScreenSettings, seed: int
+    histories: Histories, inputs: Inputs, traits: pd.DataFrame, y: Ints, people: Ints, screen: ScreenSettings, seed: int
 ) -> dict[str, pd.DataFrame]:
     """Every day of every history is a row, with the label of the assessment that follows it."""
     case, day = np.nonzero(~np.isnan(histories.hourly).all(axis=(2, 3)))
@@ -158,7 +150,7 @@ def _diurnal_tables(
         "diurnal_delays": curves.delays,
     }
     modelled = {name: series[name] for name in modelled_series(inputs.series)}
-    covariates = pd.DataFrame(histories.covariates[case], columns=inputs.covariates)
+    covariates = traits.iloc[case].reset_index(drop=True)
     if model := diurnal_model(modelled, screen.hours, y[case], people[case], covariates):
         tables |= {f"diurnal_{name}": table for name, table in vars(model).items()}
     return tables

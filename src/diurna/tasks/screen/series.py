@@ -46,13 +46,13 @@ def hourly_series(
     An invalid hour is NaN. With `impute` it is filled linearly, and a day with too many of them is NaN throughout.
     """
     affect_model = choose_affect_model(features, settings, affect_model)
-    work = partial(_hourly_table, settings=settings.screen, affect_model=affect_model, impute=impute)
+    work = partial(person_hourly_table, settings=settings.screen, affect_model=affect_model, impute=impute)
     return pd.concat(features.map_people(work, "Building hourly series"), ignore_index=True)
 
 
 def daily_measures(features: StudyFeatures, settings: Settings) -> pd.DataFrame:
     """`person`, `date`, the sleep that ended on that date, and each movement channel's rest-activity measures."""
-    work = partial(_daily_table, settings=settings.screen.model_copy(update={"use": ("sleep", "rhythm")}))
+    work = partial(person_daily_table, settings=settings.screen.model_copy(update={"use": ("sleep", "rhythm")}))
     return pd.concat(features.map_people(work, "Finding sleep and rhythms"), ignore_index=True)
 
 
@@ -150,7 +150,7 @@ def _add_channels(
             series.daily["channels", names[0]] = values[: len(grid.dates)]
 
 
-def _hourly_table(
+def person_hourly_table(
     person: PersonFeatures, settings: ScreenSettings, affect_model: AffectModel | None, impute: bool
 ) -> pd.DataFrame:
     hourly_only = settings.model_copy(update={"use": tuple(set(settings.use) - {"sleep", "rhythm"})})
@@ -168,7 +168,7 @@ def _hourly_table(
     return pd.DataFrame(table)
 
 
-def _daily_table(person: PersonFeatures, settings: ScreenSettings) -> pd.DataFrame:
+def person_daily_table(person: PersonFeatures, settings: ScreenSettings) -> pd.DataFrame:
     series = person_series(person, settings, None)
     measures = {name: values for (_, name), values in series.daily.items()}
     return pd.DataFrame({"person": person.person, "date": series.dates} | measures)

@@ -1,0 +1,41 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.accuracy.screen import measure_mmash, with_shuffled_labels
+from diurna.tasks.screen.run import run_screen
+from examples.depresjon import build_study
+from tests.studies import features_of
+
+
+@pytest.fixture(scope="module")
+def depresjon(data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("depresjon")
+    build_study(data / "depresjon", folder)
+    return features_of(folder)
+
+
+def test_depresjon_keeps_everyones_days_and_hides_the_dates(data, depresjon):
+    days = depresjon.days.groupby("person")["date"]
+    assert sorted(days.size()) == sorted(pd.read_csv(data / "depresjon/scores.csv")["days"])
+    assert days.min().max() - days.min().min() < pd.Timedelta(days=7)
+
+
+def test_depresjon_is_screened_above_the_published_accuracy(depresjon):
+    metrics = run_screen(depresjon, depresjon.study.settings).metrics
+    assert (metrics["people"], metrics["cases"], metrics["refused"]) == (55, 23, 0)
+    assert metrics["accuracy"]["value"] > 0.73
+    assert metrics["sensor_lift"]["low"] > 0
+
+
+def test_shuffled_labels_are_at_chance(depresjon):
+    results = [run_screen(with_shuffled_labels(depresjon, seed), depresjon.study.settings) for seed in range(4)]
+    assert np.mean([result.metrics["auc"]["value"] for result in results]) == pytest.approx(0.5, abs=0.15)
+
+
+def test_mmash_gives_hourly_arousal_and_sleep_near_its_records(data, tmp_path):
+    figures = measure_mmash(data, tmp_path)
+    assert figures["people with hourly arousal"] == 22
+    assert figures["valid hours from 10:00 to 24:00"] > 0.9
+    for edge in ("onset", "waking"):
+        assert figures["sleep error, minutes"][edge]["median absolute"] < 25
