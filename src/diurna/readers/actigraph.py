@@ -21,6 +21,7 @@ from diurna.settings.study import StudySettings
 NAME = "ActiGraph CSV"
 
 TITLE = re.compile(rb"File Created By ActiGraph", re.IGNORECASE)
+NAMES = re.compile(r"axis ?\d|activity|steps|accelerometer|magnitude", re.IGNORECASE)
 # Column names in lower case, without spaces or brackets.
 CHANNELS = {
     **dict.fromkeys(["axis1", "activity"], "activity"),
@@ -50,9 +51,11 @@ def read(source: Source, settings: StudySettings) -> Recording:
     epoch_s = _seconds(_field(source, header, "Epoch Period", r"\(hh:mm:ss\)\W*(\d+:\d\d:\d\d)"))
     rate_hz = 1 / epoch_s if epoch_s else float(_field(source, header, "at", r"([1-9]\d*) ?Hz"))
 
-    first_row = next((row for row in range(rule + 1, len(lines)) if lines[row]), len(lines) - 1)
+    below = range(rule + 1, len(lines))
+    names_row = next((row for row in below if NAMES.search(lines[row])), None)
+    first_row = names_row or next((row for row in below if re.match(r"[-\d]", lines[row])), len(lines) - 1)
     separator = separator_in(lines[first_row])
-    if lines[first_row][:1].isalpha():
+    if names_row:
         names = [re.sub(r"[\W_]", "", name.lower()) for name in lines[first_row].split(separator)]
         body = after_lines(content, first_row + 1)
     else:
@@ -64,6 +67,10 @@ def read(source: Source, settings: StudySettings) -> Recording:
         raise DiurnaError(f"{source.name} has no column of counts, steps or acceleration. Export those from ActiLife.")
     stamps = [index for index, name in enumerate(names) if name in ("timestamp", "date", "time") and epoch_s]
     rows, notes = read_rows(source.name, body, separator, len(names), wanted, stamps)
+    if stamps:
+        timed = rows[stamps[0]].str.contains(r"\d", na=False)
+        notes.append(Note("dropped", "line", "has no readable time", int((~timed).sum())))
+        rows = rows[timed]
 
     start = _start(source, header, str(rows[stamps[0]].iloc[0]) if stamps and len(rows) else "")
     start_ns, clock = start_of(start, settings.timezone)

@@ -14,7 +14,7 @@ from diurna.settings.study import StudySettings
 
 NAME = "Affectiva Q"
 
-TITLE = re.compile(rb"Log File Created by Q|File Exported by Q")
+TITLE = re.compile(rb"File (?:Created|Exported) by Q\b")
 RATE = re.compile(r"Sampling Rate:\W*(\d+(?:\.\d+)?)", re.IGNORECASE)
 START = re.compile(
     r"Start Time:\W*(\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d+)?)(?:\W*Offset: *([+-]?)(\d\d?):?(\d\d)?)?",

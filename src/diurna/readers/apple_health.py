@@ -187,7 +187,7 @@ def _steps(tables: list[Floats]) -> tuple[Signal, list[Note]]:
     start_s, same_start = np.unique(kept[:, 0], return_inverse=True)
     reason = "repeats steps that another record counts"
     notes = [Note("dropped", "sample", reason, sum(map(len, tables)) - len(kept), "steps")]
-    return Signal("steps", _ns(start_s), np.bincount(same_start, kept[:, 2])), notes
+    return Signal("steps", _ns(start_s), np.bincount(same_start, kept[:, 2]).astype(np.float64)), notes
 
 
 def _within(rows: Floats, edges_s: Floats, amounts: Floats) -> Floats:

@@ -11,6 +11,8 @@ from diurna.core.quality import Note
 from diurna.core.recording import DAY_NS, MINUTE_NS, Clock, Signal
 
 YEAR_NS = 365 * DAY_NS
+# The year 2250, shortly before nanoseconds since 1970 outgrow 64 bits.
+LAST_YEAR_NS = 280 * YEAR_NS
 # Every zone changes its clocks on a quarter of an hour, so one look-up serves all the samples in it.
 QUARTER_NS = 15 * MINUTE_NS
 STRAY_DISTANCE_NS = 3 * YEAR_NS
@@ -83,8 +85,10 @@ def settle(signal: Signal, timezone: str | None) -> tuple[Signal, list[Note]]:
         return signal, notes
     if signal.clock != "none":
         first_ns, last_ns = int(signal.time_ns.min()), int(signal.time_ns.max())
-        if first_ns >= -DAY_NS and last_ns < YEAR_NS:
-            notes.append(Note("noted", "file", "is dated 1970: the device's clock was not set", channel=signal.channel))
+        if last_ns < YEAR_NS or first_ns > LAST_YEAR_NS:
+            notes.append(
+                Note("noted", "file", "has no real date: the device's clock was not set", channel=signal.channel)
+            )
             signal = replace(signal, time_ns=signal.time_ns - first_ns, clock="none")
         elif last_ns - first_ns > STRAY_DISTANCE_NS and (stray := _strays(signal.time_ns)).any():
             reason = "has a time that lies years from the rest"

@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
+
 from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.recording import HOUR_NS, Recording, Signal
@@ -158,7 +160,8 @@ def _read_file(source: Source, settings: StudySettings) -> Recording:
 def _blaming(source: Source, what: str) -> Iterator[None]:
     """Libraries fail on a damaged file in every possible way. The user needs to know which file it was."""
     try:
-        yield
+        with np.errstate(over="raise", invalid="raise", divide="raise"):
+            yield
     except DiurnaError:
         raise
     except Exception as error:

@@ -52,7 +52,7 @@ def read(source: Source, settings: StudySettings) -> Recording:
     body = after_lines(content, row + 1)
     rows, notes = read_rows(source.name, body, separator, len(names), [unix, *wanted], [iso])
     # A spreadsheet rounds the Unix time to 1.74E+12, or else spells the ISO time its own way.
-    if rows[unix].nunique() >= rows[iso].nunique() - 1:
+    if rows[unix].max() > 1e12 and rows[unix].nunique() >= rows[iso].nunique() - 1:
         rows, time_ns, lost = with_times(source.name, rows, pd.to_datetime(rows[unix], unit="ms", errors="coerce"))
     else:
         rows, time_ns, lost = with_times(source.name, rows, rows[iso])

@@ -53,8 +53,10 @@ def read(source: Source, settings: StudySettings) -> Recording:
     if kind := _json_kind(source):
         return _read_json(source, kind, settings)
     content = as_utf8(source.read_bytes())
-    separator = separator_in(header := head_lines(content, 1)[0])
-    names, body = cells_of(header, separator), after_lines(content, 1)
+    lines = head_lines(content, 10)
+    row = next((row for row, line in enumerate(lines) if re.search("(?i)timestamp|sleep_(stage_)?start", line)), 0)
+    separator = separator_in(lines[row])
+    names, body = cells_of(lines[row], separator), after_lines(content, row + 1)
     if described := _csv_kind(source):
         return _read_csv(source, body, separator, names, *described)
     return _read_sleep_csv(source, body, separator, names)
@@ -74,13 +76,12 @@ def _json_kind(source: Source) -> str | None:
 
 def _csv_kind(source: Source) -> tuple[str, str, Clock] | None:
     """A user's own steps_2024-01-01.csv is left to the reader of plain tables."""
-    name, header = source.place.name.lower(), head_lines(as_utf8(source.head), 1)[0].lower()
-    in_export = any(part.endswith("_GoogleData") for part in source.place.parts[-3:])
-    for pattern, described in CSV_FILES.items():
-        own_header = header.startswith("timestamp") and ("data source" in header or described[0] != "steps")
-        if name.endswith(".csv") and re.match(pattern, name) and (in_export or (own_header and described[0] in header)):
-            return described
-    return None
+    name = source.place.name.lower()
+    described = next((found for pattern, found in CSV_FILES.items() if re.match(rf"{pattern}.*\.csv", name)), None)
+    if described and described[1] in ("steps", "hr_bpm"):
+        in_export = any(part.endswith("_GoogleData") for part in source.place.parts[-3:])
+        return described if in_export or re.search(rb"(?i)data source|beats per minute", as_utf8(source.head)) else None
+    return described
 
 
 def _sleep_columns(source: Source) -> bool:
@@ -105,20 +106,25 @@ def _read_json(source: Source, kind: str, settings: StudySettings) -> Recording:
 
 def _read_sleep_json(source: Source, logs: list[dict[str, Any]], settings: StudySettings) -> Recording:
     """Sleep is in local time. Short wakings are listed apart, on top of the stage in which they fall."""
-    spans = []
+    spans, unknown = [], 0
     clock: Clock = "local"
     for log in logs:
         start = datetime.fromisoformat(log["startTime"])
         start_ns, clock = start_of(start, settings.timezone)
         levels = log.get("levels") or {}
-        whole = {"dateTime": log["startTime"], "level": "asleep", "seconds": log.get("duration", 0) / 1000}
+        whole = {"dateTime": log["startTime"], "level": "asleep", "seconds": int(log.get("duration") or 0) / 1000}
         for stage in (levels.get("data") or [whole]) + (levels.get("shortData") or []):
+            unknown += stage["level"] not in SLEEP_LEVELS
             if stage["level"] in SLEEP_LEVELS:
                 first_ns = (
                     start_ns + (datetime.fromisoformat(stage["dateTime"]) - start) // timedelta(seconds=1) * SECOND_NS
                 )
                 spans.append((first_ns, first_ns + int(stage["seconds"]) * SECOND_NS, SLEEP_LEVELS[stage["level"]]))
-    return Recording(NAME, [sleep_by_minute(source.name, spans, clock)])
+    return Recording(
+        NAME,
+        [sleep_by_minute(source.name, spans, clock)],
+        [Note("dropped", "stage", "is neither sleep nor wake", unknown, "asleep")],
+    )
 
 
 def _read_csv(
@@ -166,6 +172,7 @@ def _read_sleep_csv(source: Source, body: bytes, separator: str, names: list[str
         for start, end, level in zip(rows.start_ns, end_ns, levels, strict=True)
         if level in SLEEP_LEVELS
     ]
+    notes.append(Note("dropped", "stage", "is neither sleep nor wake", len(rows) - len(spans), "asleep"))
     spans.sort(key=lambda span: not span[2])
     return Recording(NAME, [sleep_by_minute(source.name, spans, "utc")], notes + no_start + no_end)
 

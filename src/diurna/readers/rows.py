@@ -7,6 +7,8 @@ from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
 from diurna.core.arrays import Floats, Ints
 from diurna.core.errors import DiurnaError
@@ -52,6 +54,8 @@ def read_rows(
     So is a row with words and no number in `numbers`. A stray line is counted and takes no place in time.
     """
     refuse_above(width, MAX_COLUMNS, "columns", name)
+    if (clean := _read_clean(body, separator, width, numbers, texts)) is not None:
+        return clean, []
     header = (separator.replace(r"\s+", " ").join(map(str, range(width + 1))) + "\n").encode()
     chunks = pd.read_csv(
         io.BytesIO(header + body.replace(b"\0", b"")),
@@ -59,6 +63,8 @@ def read_rows(
         usecols=sorted({*numbers, *texts, width}),
         dtype={str(column): "str" for column in texts},
         index_col=False,
+        keep_default_na=False,
+        na_values=[""],
         skipinitialspace=True,
         # One stray quote would swallow the lines after it.
         quoting=csv.QUOTE_MINIMAL if body.count(b'"') > 1 else csv.QUOTE_NONE,
@@ -84,10 +90,35 @@ def read_rows(
     return rows, [Note("dropped", "line", "is not a row of numbers", strays)]
 
 
+def _read_clean(
+    body: bytes, separator: str, width: int, numbers: Collection[int], texts: Collection[int]
+) -> pd.DataFrame | None:
+    """Arrow is several times faster, but only for a file in which every line is as it should be."""
+    if len(separator) > 1 or not numbers:
+        return None
+    types = {str(column): pa.string() if column in texts else pa.float64() for column in (*numbers, *texts)}
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(body),
+            pyarrow.csv.ReadOptions(column_names=list(map(str, range(width))), use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=separator),
+            pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types)),
+        )
+    except pa.ArrowInvalid:
+        return None
+    rows = table.to_pandas(split_blocks=True, use_threads=False).rename(columns=int)
+    if not np.isfinite(rows[next(iter(numbers))]).all() or any(np.isinf(rows[column]).any() for column in numbers):
+        return None
+    for column in texts:
+        rows[column] = rows[column].str.strip()
+    return rows
+
+
 def _numbers(cells: pd.Series) -> Floats:
     if not pd.api.types.is_numeric_dtype(cells):
-        cells = pd.to_numeric(cells.astype("str").str.replace(",", ".").str.strip(), errors="coerce")
-    return np.asarray(cells.to_numpy(dtype=np.float64, na_value=np.nan))
+        cells = pd.to_numeric(cells.astype("str").str.strip(" \t,;").str.replace(",", "."), errors="coerce")
+    values = cells.to_numpy(dtype=np.float64, na_value=np.nan)
+    return np.where(np.isinf(values), np.nan, values)
 
 
 def with_times(

@@ -21,12 +21,15 @@ NAME = "R-R text"
 NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
 BEAT_LABEL = re.compile(r"[A-Za-z?+~|/]{1,8}")
 BEAT_WORDS = re.compile(r"(?<![a-z])(?:r-?ri?|ibi|nni?|hrv|ms|intervals?|duration|beats?)(?![a-z])", re.IGNORECASE)
+COLUMN_NAME = re.compile(r"(?!(?:na|nan|inf)$)[a-z][\w.-]*(?: ?[(\[].*)?", re.IGNORECASE)
 # Conductance in µS looks much like intervals in seconds.
 OTHER_SIGNALS = re.compile(r"(?<![a-z])(?:eda|gsr|temp|acc|ppg|bvp|steps|activity)(?![a-z])", re.IGNORECASE)
 # EliteHRV names a reading by its local start.
 NAMED_START = re.compile(r"(?<!\d)(\d{4})-(\d\d)-(\d\d)[ _T](\d\d)[-_.:](\d\d)[-_.:](\d\d)")
 ONE_ROW = re.compile(rb"\s*(?:[\d.]+[,;\t ]+){20,}[\d.]*\s*")
-SEPARATORS = (";", r"\s+", ",", "\x1f")
+# A single column is tried last, since there a comma is a decimal mark.
+NO_SEPARATOR = "\x1f"
+SEPARATORS = (";", r"\s+", ",", NO_SEPARATOR)
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,7 @@ def _in_lines(content: bytes) -> bytes:
 
 
 def _layout(source: Source) -> Layout | None:
-    lines = head_lines(_in_lines(source.head), 200)
+    lines = head_lines(_in_lines(source.head), 80)
     lines = lines[:-1] if len(lines) > 20 else lines
     for separator in SEPARATORS:
         rows = [[cell.strip() for cell in re.split(separator, line)] for line in lines]
@@ -98,9 +101,11 @@ def _layout(source: Source) -> Layout | None:
         first = shapes.index(shape)
         if "?" in shape or not 1 <= shape.count("n") <= 3 or shapes.count(shape) < 0.8 * sum(map(bool, lines[first:])):
             continue
+        if len(shape) == 1 and separator != NO_SEPARATOR:
+            continue
         above = [line for line in lines[:first] if line]
-        if above and not BEAT_WORDS.search(" ".join(above)) and (len(shape) > 1 or " " not in above[-1]):
-            return None
+        if above and not BEAT_WORDS.search(" ".join(above)) and (len(shape) > 1 or COLUMN_NAME.fullmatch(above[-1])):
+            continue
         table = [row for row, found in zip(rows, shapes, strict=True) if found == shape]
         columns = {
             index: np.array([float(row[index].replace(",", ".")) for row in table])

@@ -80,7 +80,7 @@ def _beat_samples(source: Source) -> list[int]:
     content = source.read_bytes(MAX_DECODED_BYTES)
     if len(content) % 2 or not content.endswith(b"\0\0"):
         raise DiurnaError(f"{source.name} lacks the end mark of a WFDB annotation file. It may be cut short.")
-    words = iter(memoryview(np.frombuffer(content, "<u2").astype(np.uint16)))
+    words = iter(np.frombuffer(content, "<u2").astype(np.uint16).data)
     beats, sample = [], 0
     for word in words:
         code, amount = word >> 10, word & 0x3FF

@@ -59,4 +59,6 @@ def _copies_of_beats(beats: Signal, firsts: Ints, sizes: Ints) -> Ints:
     passed_ms = np.diff(beats.time_ns[firsts], prepend=beats.time_ns[0]) / 1e6
     counted = (passed_ms > 0) & (passed_ms <= 2 * beats_ms)
     overfull = np.bincount(run, beats_ms * counted) > 1.5 * np.bincount(run, passed_ms * counted)
-    return np.where((overfull & (np.bincount(run) >= MIN_REPEATED_TIMESTAMPS))[run], copies, 1)
+    fewest = np.minimum.reduceat(copies, np.flatnonzero(np.diff(run, prepend=-1)))
+    fewest[~overfull | (np.bincount(run) < MIN_REPEATED_TIMESTAMPS)] = 1
+    return np.asarray(np.gcd(fewest[run], copies))
