@@ -9,7 +9,7 @@ import pandas as pd
 from diurna.core.arrays import Floats
 from diurna.models.panel import Panel
 
-ERROR_HALF_LIFE = 10.0
+ERROR_HALF_LIFE = 6.0
 # A person's error size starts from everyone's, as if from this many answers.
 GROUP_ANSWERS = 2.0
 

@@ -10,7 +10,7 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
-from diurna.core.arrays import Floats
+from diurna.core.arrays import Bools, Floats
 from diurna.models.panel import Panel
 from diurna.models.terms import Term, add_up
 
@@ -19,7 +19,7 @@ Selection = Literal["few", "all"]
 NORM_HALF_LIFE_DAYS = 60.0
 # A person's own spread is drawn toward everyone's as if by this many days.
 GROUP_SPREAD_DAYS = 5
-MOST_DEVIATIONS = 3.0
+DEVIATION_LIMITS = (-3.0, 3.0)
 FEWEST_DAYS = 10
 MOST_SHARED = 10
 MOST_PERSONAL = 4
@@ -59,9 +59,9 @@ class SensorEffects:
             return cls(days)
         # People whose answers jump about say less about a slope.
         own_variance = (panel.totals(target**2) + 10 * variance) / (panel.totals(rows * 1.0) + 10)
-        weighted = both[rows] / np.sqrt(own_variance)[panel.person[rows], None]
+        weighted = both[rows] / np.sqrt(own_variance / variance)[panel.person[rows], None]
         slopes = (_few_slopes if selection == "few" else _ridge_slopes)(weighted.T @ weighted, int(rows.sum()))
-        penalties = _personal_penalties(panel, inputs, target - inputs @ slopes, int(rows.sum()))
+        penalties = _personal_penalties(panel, inputs, target - inputs @ slopes, int(rows.sum()), slopes != 0)
 
         kept = [index for index in range(len(terms)) if slopes[index] or index in penalties]
         return replace(
@@ -103,19 +103,16 @@ class SensorEffects:
 
         value, centre, spread = (panel.days_back(each, 1).T for each in (values, centres, spreads))
         terms = [
-            Term(f"yesterday:{name}", "yesterday", value[at], 1.0, name, centre[at], spread[at], *_LIMITS)
+            Term(f"yesterday:{name}", "yesterday", value[at], 1.0, name, centre[at], spread[at], *DEVIATION_LIMITS)
             for at, name in enumerate(self.spreads)
         ]
         if self.days == 1:
             return terms
-        deviations = np.clip((values - centres) / spreads, *_LIMITS)
+        deviations = np.clip((values - centres) / spreads, *DEVIATION_LIMITS)
         total = sum(np.nan_to_num(panel.days_back(deviations, back)) for back in range(1, self.days + 1))
         lately = np.transpose(total) / np.sqrt(self.days)
         words = f"over the last {self.days} days"
         return terms + [Term(f"lately:{name}", words, lately[at], 1.0, name) for at, name in enumerate(self.spreads)]
-
-
-_LIMITS = (-MOST_DEVIATIONS, MOST_DEVIATIONS)
 
 
 def _changes(panel: Panel, values: Floats, half_life: float) -> Floats:
@@ -149,7 +146,7 @@ def _ridge_slopes(gram: Floats, rows: int) -> Floats:
     return np.asarray(directions @ (pulls / (energies + penalties[deviance.argmin()])) * (deviance.min() < -2))
 
 
-def _personal_penalties(panel: Panel, inputs: Floats, residuals: Floats, rows: int) -> dict[int, float]:
+def _personal_penalties(panel: Panel, inputs: Floats, residuals: Floats, rows: int, shared: Bools) -> dict[int, float]:
     """The terms whose slope differs between people by more than chance, each with its ridge penalty."""
     energies, penalties = panel.totals(inputs**2), {}
     for _ in range(MOST_PERSONAL):
@@ -158,7 +155,8 @@ def _personal_penalties(panel: Panel, inputs: Floats, residuals: Floats, rows: i
         excess = (pulls**2 - by_chance).sum(axis=0)
         scores = excess / np.sqrt(2 * (by_chance**2).sum(axis=0) + 1e-300)
         scores[list(penalties)] = 0
-        best = int(scores.argmax())
+        # Among near copies, the term that already has a shared slope is preferred, so that one term tells the story.
+        best = int((scores * np.where(shared, 1.1, 1)).argmax())
         if scores[best] < np.sqrt(2 * np.log(len(scores))) + 2.5:
             break
         penalties[best] = float(residuals @ residuals / rows * (energies[:, best] ** 2).sum() / excess[best])

@@ -12,6 +12,7 @@ FEWEST_PROFILES = 10
 PENALTIES = (1.0, 3.0, 10.0, 30.0, 100.0)
 # Traits that mean nothing often win a few percent by chance.
 LEAST_GAIN = 0.1
+GENDER = "gender: "
 
 
 @dataclass(frozen=True)
@@ -25,36 +26,42 @@ class StartingLevel:
     @classmethod
     def fit(cls, levels: pd.Series, people: pd.DataFrame) -> Self:
         """`levels` and `people` are indexed by person."""
-        group = float(levels.mean())
-        traits = _traits(people.reindex(levels.index)).dropna(how="all")
-        traits = traits.loc[:, traits.nunique() > 1]
-        if len(traits) < FEWEST_PROFILES or traits.empty:
-            return cls(group)
-        inputs = ((traits - traits.mean()) / traits.std()).fillna(0).to_numpy()
-        target = (levels[traits.index] - levels[traits.index].mean()).to_numpy()
-        least_error, best = (1 - LEAST_GAIN) * np.mean((target / (1 - 1 / len(target))) ** 2), cls(group)
+        best, people = cls(float(levels.mean())), people.reindex(levels.index)
+        genders = sorted(people["gender"].dropna().unique()) if "gender" in people else []
+        numbers = people.select_dtypes("number").columns.difference(["gender", "timezone"])
+        names = [name for name in [*numbers, *(f"{GENDER}{one}" for one in genders)] if _varies(_trait(people, name))]
+        traits = np.array([_trait(people, name) for name in names]).reshape(len(names), len(people)).T
+        known = ~np.isnan(traits).all(axis=1)
+        if known.sum() < FEWEST_PROFILES:
+            return best
+        means, spreads = np.nanmean(traits, axis=0), np.nanstd(traits, axis=0)
+        inputs = np.nan_to_num((traits[known] - means) / spreads)
+        target = levels.to_numpy()[known] - levels[known].mean()
+        least_error = (1 - LEAST_GAIN) * np.mean((target / (1 - 1 / len(target))) ** 2)
         for penalty in PENALTIES:
-            solver = np.linalg.solve(inputs.T @ inputs + penalty * np.eye(inputs.shape[1]), inputs.T)
+            solver = np.linalg.solve(inputs.T @ inputs + penalty * np.eye(len(names)), inputs.T)
             leverage = np.einsum("nf,fn->n", inputs, solver) + 1 / len(target)
             error = np.mean(((target - inputs @ (solver @ target)) / (1 - leverage)) ** 2)
             if error < least_error:
-                weights = solver @ target / traits.std()
-                least_error, best = error, cls(group, traits.mean().to_dict(), weights.to_dict())
+                by_name = (dict(zip(names, each.tolist(), strict=True)) for each in (means, solver @ target / spreads))
+                least_error, best = error, cls(best.group, *by_name)
         return best
 
     def profile_shift(self, people: pd.DataFrame) -> Floats:
         """How far each person's profile moves them from the group. NaN if it is empty or not used."""
-        traits = _traits(people).reindex(columns=list(self.weights))
-        # A gender that nobody here has is known not to be theirs.
-        for name in set(self.weights) - set(_traits(people)):
-            if name.startswith("gender: "):
-                traits[name] = np.where(people.reindex(columns=["gender"])["gender"].isna(), np.nan, 0)
-        shifts = (traits - pd.Series(self.means, dtype=float)) * pd.Series(self.weights, dtype=float)
-        return np.asarray(shifts.sum(axis=1, min_count=1).to_numpy(float))
+        shifts = [(_trait(people, name) - self.means[name]) * weight for name, weight in self.weights.items()]
+        by_trait = np.reshape(shifts, (len(shifts), len(people)))
+        return np.where(np.isnan(by_trait).all(axis=0), np.nan, np.nansum(by_trait, axis=0))
 
 
-def _traits(people: pd.DataFrame) -> pd.DataFrame:
-    """The numeric columns, and one for each gender."""
-    gender = people.reindex(columns=["gender"])["gender"].astype("str").str.strip().str.lower()
-    genders = pd.get_dummies(gender, prefix="gender", prefix_sep=": ", dtype=float).where(gender.notna())
-    return people.drop(columns=["gender", "timezone"], errors="ignore").select_dtypes("number").join(genders)
+def _trait(people: pd.DataFrame, name: str) -> Floats:
+    """A numeric column, or whether each person has the gender in `name`. NaN where unknown."""
+    if name in people:
+        return np.asarray(people[name].to_numpy(float))
+    if name.startswith(GENDER) and "gender" in people:
+        return np.array([np.nan if pd.isna(one) else name == f"{GENDER}{one}" for one in people["gender"]], dtype=float)
+    return np.full(len(people), np.nan)
+
+
+def _varies(values: Floats) -> bool:
+    return len(np.unique(values[~np.isnan(values)])) > 1

@@ -39,7 +39,7 @@ def add_ratings(
     person's own. Temperature tells nothing. Both ratings also have a personal level that follows the profile, a slow
     drift, a weekend shift and noise. People enrol on different days, and skip some answers and some days of wear.
 
-    The truth holds `causes` (a column of the day table for each rating), each person's `slopes`, and `days`: for
+    The truth holds `causes` (how its columns in the day table start), each person's `slopes`, and `days`: for
     each answer its `sensor_part`, zero where the day before went unrecorded, and all that is `expected` but noise.
     """
     reports, parts, slopes = [], [], {}
@@ -62,7 +62,12 @@ def add_ratings(
         report = pd.DataFrame({"person": person, "date": own})
         for label, cause in (("stress", arousal), ("mood", activity)):
             caused = slopes[person][label] * np.append(0, cause[:-1])
-            rest = levels[label] + rng.normal(0, 6) + _drift(len(own), rng) + WEEKEND_POINTS[label] * (own.day_of_week >= 5)
+            rest = (
+                levels[label]
+                + rng.normal(0, 6)
+                + _drift(len(own), rng)
+                + WEEKEND_POINTS[label] * (own.day_of_week >= 5)
+            )
             noise = rng.normal(0, NOISE_POINTS * rng.uniform(0.7, 1.3), len(own))
             report[label] = np.clip(rest + caused + noise, 0, 100).round()
             seen = caused * np.append(False, worn[:-1])
@@ -74,7 +79,7 @@ def add_ratings(
     write_csv(pd.concat(reports), folder / "reports.csv")
     with (folder / "study.toml").open("a", encoding="utf-8") as settings:
         settings.write(SETTINGS)
-    causes = {"stress": "eda_us_0h_3h_mean", "mood": "steps_sum"}
+    causes = {"stress": "eda_us_0h_3h_", "mood": "steps_"}
     return {"causes": causes, "slopes": pd.DataFrame(slopes).T, "days": pd.concat(parts, ignore_index=True)}
 
 

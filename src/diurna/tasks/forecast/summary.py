@@ -37,7 +37,9 @@ def describe_rating(label: str, scores: dict[str, Any]) -> list[str]:
     else:
         effect = "helped" if lift["low"] > 0 else "did harm" if lift["high"] < 0 else "made no clear difference"
         against = "" if scores["model"] == "personal" else ", against the training mean"
-        sentences.append(f"For {label} the sensors {effect}{against}: the error fell by {amount(lift)}.")
+        sentences.append(
+            f"For {label} the sensors {effect}{against}: their lift (error without minus error with) is {amount(lift)}."
+        )
     for split, opening in SPLIT_WORDS.items():
         if other := scores.get(split):
             sentences.append(

@@ -1,0 +1,83 @@
+"""Next-day forecasts on SSAQS, on LifeSnaps, and on simulated studies with and without a sensor effect.
+
+Usage: python -m benchmarks.accuracy.forecast DATA WORK
+"""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import main
+from diurna.evaluation.regression import losses
+from diurna.features.study import build_features
+from diurna.models.personal import PersonalForecaster
+from diurna.study.folder import open_study
+from diurna.study.simulation.study import simulate_study
+from diurna.tasks.forecast.run import ForecastResult, run_forecast
+from examples import lifesnaps, ssaqs
+
+BOTH_SPLITS = ["user_dependent", "user_independent"]
+SSAQS_RUNS = {
+    "default": {},
+    "sensors only": {"forecast": {"sensors_only": True}},
+    "paper preset": {"preset": "paper"},
+    "paper preset, crafted features": {
+        "preset": "paper",
+        "forecast": {"features": "crafted", "also_splits": BOTH_SPLITS},
+    },
+    "tuned multi-task": {"forecast": {"model": "multitask", "features": "crafted", "also_splits": BOTH_SPLITS}},
+    "attention LSTM": {"forecast": {"model": "lstm", "features": "crafted"}},
+}
+SIMULATED_SEEDS = range(5)
+
+
+def measure(data: Path, work: Path) -> dict:
+    for name, example in (("ssaqs", ssaqs), ("lifesnaps", lifesnaps)):
+        if not (work / name / "study.toml").exists():
+            example.build_study(data / name, work / name)
+    moods = forecast(work / "lifesnaps", {})
+    return {
+        "ssaqs": {name: forecast(work / "ssaqs", settings).metrics for name, settings in SSAQS_RUNS.items()},
+        "lifesnaps": moods.metrics,
+        "lifesnaps first forecasts rest on": first_bases(moods),
+        "simulated": {f"effect {effect}": simulated(work, effect) for effect in (1, 0)},
+    }
+
+
+def forecast(folder: Path, settings: dict) -> ForecastResult:
+    study = open_study(folder, settings)
+    return run_forecast(build_features(study), study.settings)
+
+
+def first_bases(result: ForecastResult) -> dict:
+    firsts = result.heldout.drop_duplicates(["label", "person"])
+    return {label: rows["basis"].value_counts().to_dict() for label, rows in firsts.groupby("label")}
+
+
+def simulated(work: Path, effect: float) -> dict:
+    """Mean lift and ideal gain over the seeds, and how many of their ratings claim a lift."""
+    rows = []
+    for seed in SIMULATED_SEEDS:
+        with TemporaryDirectory(dir=work) as folder:
+            truth = simulate_study(folder, ["ratings"], effect=effect, seed=seed)["ratings"]
+            result = forecast(Path(folder), {"forecast": {"features": "crafted"}})
+            reports = open_study(folder).reports
+        for label, scores in result.metrics.items():
+            lift = scores["sensor_lift"]
+            rows.append((lift["value"], ideal_gain(result, reports, truth, label), lift["low"] > 0))
+    lift, ideal, claims = np.array(rows).T
+    return {"lift": lift.mean(), "ideal_gain": ideal.mean(), "claims": int(claims.sum()), "ratings": len(rows)}
+
+
+def ideal_gain(result: ForecastResult, reports: pd.DataFrame, truth: dict, label: str) -> float:
+    """The error without sensors, minus that of a forecaster who is told the sensors' true part of each answer."""
+    table = reports.merge(truth["days"][truth["days"]["label"] == label], on=["person", "date"])
+    keys, rest, early = table[["person", "date"]], table[label] - table["sensor_part"], table["date"] < result.cut
+    told = PersonalForecaster("none").fit(keys[early], rest[early]).predict(keys, rest)
+    return result.metrics[label]["baselines"]["without_sensors"] - losses(rest, told, False)[~early].mean()
+
+
+if __name__ == "__main__":
+    main(measure)

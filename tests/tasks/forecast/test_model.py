@@ -1,0 +1,111 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from diurna.core.errors import DiurnaError
+from diurna.tasks.forecast.model import ForecastModel
+from diurna.tasks.forecast.words import column_words
+from tests.tasks.forecast.helpers import changed, only, run
+
+MODELS = {"personal": {}, "multitask": {"preset": "paper", "days": 2}, "lstm": {"model": "lstm", "days": 3}}
+
+
+@pytest.fixture(scope="module")
+def features(small):
+    """p01 first answers after the cut, and has no earlier recording either."""
+    reports, days = (
+        table[(table["person"] != "p01") | (table["date"] > "2024-03-01")]
+        for table in (small.study.reports, small.days)
+    )
+    return only(changed(small, days, reports=reports), "stress")
+
+
+@pytest.fixture(scope="module")
+def results(features):
+    return {name: run(features, **settings) for name, settings in MODELS.items()}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_replaying_day_by_day_gives_the_held_out_forecasts(name, results, features, tmp_path):
+    results[name].model_before_cut.save(tmp_path)
+    model, reports, days = ForecastModel.load(tmp_path), features.study.reports, features.days
+    for day, expected in results[name].heldout.groupby("date"):
+        so_far = changed(features, days[days["date"] < day], reports=reports[reports["date"] < day])
+        replayed = expected[["person"]].merge(model.predict(so_far, [day]))
+        pd.testing.assert_frame_equal(replayed, expected[replayed.columns].reset_index(drop=True), rtol=1e-10)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_contributions_add_up_to_the_forecast(name, results, features):
+    model = results[name].model
+    for row in model.predict(features).query("person == 'p01'").iloc[[0, 4, -1]].itertuples():
+        parts = model.contributions(features, row.person, row.date, row.label)
+        assert parts["contribution"].sum() == pytest.approx(row.forecast)
+        assert "limit" not in set(parts["name"][parts["contribution"].abs() > 1e-9]) or row.forecast in (0, 100)
+
+
+@pytest.mark.parametrize("name", ["personal", "multitask"])
+def test_one_persons_forecaster_is_plain_arithmetic(name, results, features):
+    model, row = results[name].model_before_cut, results[name].heldout.query("person == 'p04'").iloc[3]
+    own = model.person_forecaster(features, "p04", row["date"], "stress")
+    terms = own.inputs
+    total = (
+        ((terms["value"] - terms["centre"]) / terms["spread"]).clip(terms["low"], terms["high"]) * terms["weight"]
+    ).sum()
+    forecast = np.clip(total, own.lowest, own.highest)
+    assert (forecast, min(forecast + own.reach, own.highest)) == pytest.approx((row["forecast"], row["high"]))
+    eve = features.days.set_index(["person", "date"]).loc["p04", row["date"] - pd.Timedelta(days=1)]
+    yesterday = terms[terms["name"].str.startswith("yesterday:")]
+    np.testing.assert_array_equal(yesterday["value"], eve[yesterday["column"]])
+
+
+def test_an_export_that_would_not_be_the_persons_own_is_refused(results, features):
+    for name, cause in (("multitask", "another person's weights"), ("lstm", "one network for everyone")):
+        with pytest.raises(DiurnaError, match=cause):
+            results[name].model_before_cut.person_forecaster(features, "p01", "2024-03-08", "stress")
+    with pytest.raises(DiurnaError, match="no person 'nobody'"):
+        results["personal"].model.contributions(features, "nobody", "2024-03-08", "stress")
+
+
+def test_with_no_reports_every_day_up_to_tomorrow_is_forecast(results, features):
+    people = features.study.people.reindex([*features.study.people.index, "new"])
+    forecasts = results["personal"].model.predict(changed(features, reports=None, people=people))
+    assert forecasts.notna().all(axis=None)
+    own, recorded = forecasts[forecasts["person"] == "p04"], features.days.query("person == 'p04'")["date"]
+    assert list(own["date"]) == list(pd.date_range(recorded.min(), recorded.max() + pd.Timedelta(days=1)))
+    assert set(own["basis"]) == {"usual level in training", "usual level in training and sensors"}
+    assert list(forecasts["basis"][forecasts["person"] == "new"]) == ["the group"]
+
+
+def test_a_model_with_no_network_loads_without_torch(results, tmp_path):
+    results["personal"].model.save(tmp_path)
+    code = (
+        "import sys, pathlib; from diurna.tasks.forecast.model import ForecastModel;"
+        "ForecastModel.load(pathlib.Path(sys.argv[1])); sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code, tmp_path], check=False).returncode == 0
+
+
+def test_attention_is_a_share_for_each_earlier_day(results):
+    attention = results["lstm"].attention
+    assert set(attention["days_before"]) == {1, 2, 3}
+    np.testing.assert_allclose(attention.groupby(["person", "date"])["attention"].sum(), 1)
+
+
+def test_a_new_person_takes_the_weights_of_the_nearest_profile(results, features):
+    people = features.study.people.copy()
+    people.loc["p01"] = people.loc["p07"]
+    twin = features.days.query("person == 'p07'").assign(person="p01")
+    study = changed(features, pd.concat([features.days.query("person != 'p01'"), twin]), people=people)
+    forecasts = results["multitask"].model_before_cut.predict(study, ["2024-03-06"]).set_index("person")["forecast"]
+    assert forecasts["p01"] == pytest.approx(forecasts["p07"])
+    assert forecasts["p01"] != pytest.approx(forecasts["p06"])
+
+
+def test_columns_in_words():
+    assert column_words("steps_3h_10h_sum") == "total steps, 03:00 to 10:00"
+    assert column_words("eda_us_learned_03") == "daily pattern 3 of skin conductance"
+    assert column_words("sleep_score_mean") == "average sleep score"
