@@ -1,4 +1,5 @@
 import dataclasses
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -15,8 +16,8 @@ from diurna.core.errors import DiurnaError
 from diurna.models.autoencoder import training
 from diurna.models.autoencoder.days import Batch, Scale, TrainingDays, prepare_day
 from diurna.models.autoencoder.estimator import DayAutoencoder
-from diurna.models.autoencoder.fitting import fine_tune, fit_model
-from diurna.models.autoencoder.linear import RIDGE, principal_shapes, smooth_shapes
+from diurna.models.autoencoder.fitting import clear_unused, fine_tune, fit_model
+from diurna.models.autoencoder.linear import MISSING_WEIGHT, RIDGE, principal_shapes, smooth_shapes
 from diurna.models.autoencoder.model import DayModel
 from diurna.models.autoencoder.network import DayNetwork, Inputs
 from diurna.models.autoencoder.options import Options
@@ -103,7 +104,12 @@ def test_a_day_is_prepared_as_the_paper_says():
     np.testing.assert_allclose(paper[1100:], 0.5, atol=1e-3)
     day[1079:] = np.nan
     assert prepare_day(day, Options(**PAPER)) is None
-    assert not prepare_day(np.full((1440, 1), 7.0), Options(**PAPER)).any()
+
+
+def test_a_flat_day_with_gaps_stays_flat():
+    day = np.full((1440, 60), 33.1)
+    day[:100], day[200, :7] = np.nan, np.nan
+    assert not prepare_day(day, Options(**PAPER)).any()
 
 
 def test_principal_components_agree_with_scikit_learn():
@@ -116,8 +122,10 @@ def test_principal_components_agree_with_scikit_learn():
 def test_a_partial_day_is_fitted_to_its_own_minutes():
     days = stored(waking_days(40, gaps=True)[0])
     shapes, day = smooth_shapes(days.levels, 16), days.levels[0]
-    seen = ~np.isnan(day)
-    oracle = Ridge(RIDGE, fit_intercept=False).fit(shapes.basis[seen].astype(float), (day - shapes.mean_day)[seen])
+    weights = np.where(np.isnan(day), MISSING_WEIGHT, 1)
+    oracle = Ridge(RIDGE, fit_intercept=False).fit(
+        shapes.basis.astype(float), np.nan_to_num(day - shapes.mean_day), weights
+    )
     np.testing.assert_allclose(shapes.encode(day[None])[0], oracle.coef_, atol=1e-5)
 
 
@@ -213,6 +221,17 @@ def test_training_resumes_exactly_and_a_finished_model_is_reused(tmp_path, monke
     fit_model(days, Options(epochs=1), tmp_path, counted)
     fit_model(stored(waking_days(40, seed=1)[0]), Options(epochs=1), tmp_path, counted)
     assert trained == [0, 0]
+
+
+def test_the_cache_forgets_only_what_is_no_longer_used(tmp_path):
+    days = stored(waking_days(10)[0])
+    for n_features in (8, 16):
+        fit_model(days, Options(kind="pca", n_features=n_features), tmp_path)
+    for path in tmp_path.iterdir():
+        os.utime(path, (0, 0))
+    fit_model(days, Options(kind="pca", n_features=8), tmp_path)
+    clear_unused(tmp_path)
+    assert [DayModel.load(path).options.n_features for path in tmp_path.iterdir()] == [8]
 
 
 def test_two_runs_at_once_share_a_cache(tmp_path, monkeypatch):

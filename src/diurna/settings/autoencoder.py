@@ -53,7 +53,7 @@ class AutoencoderSettings(Section):
     """Passes over the training days, if the budget allows that many."""
     batch_size: int = Field(20, ge=1, le=1024)
     """Days in a training step."""
-    learning_rate: float = Field(0.02, gt=0, le=1)
+    learning_rate: float = Field(0.01, gt=0, le=1)
     """Adam's learning rate."""
     anneal: bool = True
     """Warm the learning rate up, lower it towards the end, and keep it low in the first layer."""

@@ -30,10 +30,11 @@ def prepare_day(curve: Floats, options: Options) -> Floats | None:
     if not usable.any() or usable.mean() < options.min_coverage:
         return None
     day[~present] = 0
-    np.copyto(day, day.sum(1, keepdims=True) / np.maximum(counts, 1), where=~present)
+    # Means are taken in float64: on a flat day, their rounding error would be scaled up to 0-1.
+    np.copyto(day, day.sum(1, np.float64, keepdims=True) / np.maximum(counts, 1), where=~present)
     if options.log_knee is not None:
         day = np.log1p(np.maximum(day, 0) / np.float32(options.log_knee))
-    day[~usable] = day[usable].mean() if options.impute_mean else np.nan
+    day[~usable] = day[usable].mean(dtype=np.float64) if options.impute_mean else np.nan
     if options.scale_daily:
         day -= np.nanmin(day)
         day /= np.nanmax(day) or 1

@@ -5,6 +5,8 @@ import copy
 import dataclasses
 import functools
 import hashlib
+import os
+import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -23,6 +25,7 @@ MAX_HELD_BACK_DAYS = 256
 # Codes have a standard deviation of about 1.
 CONSTANT_SD = 1e-3
 FINE_TUNE_PATIENCE_EPOCHS = 30
+CACHE_LIFE_S = 30 * 86_400
 
 
 def held_back_days(days: int) -> int:
@@ -56,6 +59,14 @@ def fine_tune(general: DayModel, days: TrainingDays, cache: Path) -> Path:
     path = cache / _file_name(days.digest, vars(general.options), general.scale, general.errors)
     _cached(path, fit)
     return path
+
+
+def clear_unused(cache: Path) -> None:
+    """Delete the models and checkpoints that no run has used for a month: each new day of a study leaves some."""
+    for path in cache.iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if time.time() - path.stat().st_mtime > CACHE_LIFE_S:
+                path.unlink()
 
 
 def _fit(days: TrainingDays, options: Options, checkpoint: Path | None, progress: Progress) -> DayModel:
@@ -106,7 +117,8 @@ def _cached(path: Path | None, fit: Callable[[Path | None], DayModel]) -> DayMod
     """Two runs at once need no lock: they write the same bytes, and each file appears whole."""
     if path is None:
         return fit(None)
-    with contextlib.suppress(DiurnaError):
+    with contextlib.suppress(DiurnaError, FileNotFoundError):
+        os.utime(path)
         return DayModel.load(path)
     checkpoint = path.with_suffix(".checkpoint")
     model = fit(checkpoint)

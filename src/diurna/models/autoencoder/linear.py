@@ -9,7 +9,9 @@ import numpy as np
 from diurna.core.arrays import Floats
 from diurna.models.autoencoder.options import MINUTES
 
-# Keeps the code of a partial day moderate in the directions that its minutes say nothing about.
+# A missing minute is taken as the mean day's, with this weight. At 0, a gap of some hours throws a code far out.
+MISSING_WEIGHT = 0.03
+# Keeps the equations solvable when the days have fewer shapes than there are features.
 RIDGE = 0.1
 BIN_MINUTES = 5
 
@@ -32,15 +34,16 @@ class Shapes:
         return self.mean_day + codes @ self.basis.T
 
     def least_squares_terms(self) -> tuple[Floats, Floats, Floats]:
-        """The basis, each minute's share of the normal matrix, and the ridge; in double precision."""
+        """The basis, what each recorded minute adds to the normal matrix, and its constant part, as float64."""
         basis = self.basis.astype(np.float64)
-        return basis, (basis[:, :, None] * basis[:, None]).reshape(MINUTES, -1), RIDGE * np.eye(basis.shape[1])
+        products = (1 - MISSING_WEIGHT) * (basis[:, :, None] * basis[:, None]).reshape(MINUTES, -1)
+        return basis, products, MISSING_WEIGHT * basis.T @ basis + RIDGE * np.eye(basis.shape[1])
 
 
 def least_squares(
     deviations: Any, present: Any, basis: Any, products: Any, ridge: Any, solve: Callable[..., Any]
 ) -> Any:
-    """Each day's ridge regression on its own minutes. Takes NumPy arrays or tensors, with their library's `solve`."""
+    """Each day's weighted ridge regression. Takes NumPy arrays or tensors, with their library's `solve`."""
     normal = (present @ products).reshape(-1, *ridge.shape) + ridge
     return solve(normal, (deviations @ basis)[..., None])[..., 0]
 

@@ -32,7 +32,7 @@ class Options:
     max_steps: int | None = None
     """If given, training ends after this many batches, even with epochs left."""
     batch_size: int = 20
-    learning_rate: float = 0.02
+    learning_rate: float = 0.01
     anneal: bool = True
     weight_decay: float = 1e-6
     seed: int = 0

@@ -16,7 +16,7 @@ from diurna.features.curves import day_curves
 from diurna.features.person import PersonFeatures
 from diurna.features.study import StudyFeatures
 from diurna.models.autoencoder.days import TrainingDays, prepare_day
-from diurna.models.autoencoder.fitting import MIN_DAYS, fine_tune, fit_model
+from diurna.models.autoencoder.fitting import MIN_DAYS, clear_unused, fine_tune, fit_model
 from diurna.models.autoencoder.model import DayModel
 from diurna.models.autoencoder.options import Options
 from diurna.settings import Settings
@@ -42,6 +42,7 @@ def fit_channel(
     """The channel's encoder, or None if it has nothing to learn from, and what was left out."""
     cache = features.cache_folder / "autoencoder"
     cache.mkdir(parents=True, exist_ok=True)
+    clear_unused(cache)
     words, note = describe_channel(plan.channel).words, partial(Note, channel=plan.channel)
     store = partial(
         TrainingDays,
