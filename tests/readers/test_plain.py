@@ -29,6 +29,7 @@ def binary(write, **options):
 SAVED = {
     "clean": FRAME.to_csv(index=False),
     "with an index": FRAME.to_csv(),
+    "with an index of times": FRAME.set_index("time").rename_axis(None).to_csv(),
     "German": FRAME.to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y %H:%M").encode("cp1252"),
     "Unicode text": FRAME.to_csv(index=False, sep="\t", date_format="%m/%d/%Y %I:%M %p").encode("utf-16"),
     "title": "Wrist export\nDate,2024-03-20\n\n" + FRAME.rename(columns=str.upper).to_csv(index=False) + ",,,\n",
@@ -95,6 +96,10 @@ def test_dates_alone_are_local_midnights_and_text_is_noted(read):
     assert counts(recording) == {("column", "level"): 1}
 
 
+def test_export_details_are_not_taken_for_the_header(read):
+    assert [signal.channel for signal in read("Date:,March 1\ntime,light\n2024-03-01,5\n").signals] == ["light"]
+
+
 def test_offsets_may_change_or_be_left_out(read):
     text = "time,steps\n2024-11-03T01:30:00-05:00,1\n2024-11-03T01:30:00-06:00,2\n2024-11-03 02:30,3\n"
     recording = read(text, timezone="America/Chicago")
@@ -139,7 +144,7 @@ def test_own_names_units_and_codes(read):
         ("when,steps\n2024-03-01,1\n", r"wrist.csv, row 1: there is no column 'time'.*\[columns\]"),
         ("time,steps\nnoon,1\n", "wrist.csv, row 2: time is 'noon', which is not a time"),
         ("time,steps\n03/04/2024 10:00,1\n", "date_order"),
-        ("time,temp_c\n2024-03-01,33,5\n", "no line has one cell for each heading"),
+        ("time,temp_c\n2024-03-01,33,5\n", "most lines do not have one cell for each heading"),
     ],
 )
 def test_what_cannot_be_read_says_why(read, text, message):

@@ -91,8 +91,9 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(read):
         (b"PAR1 cut short", "damaged Parquet"),
         (b"\xd0\xcf\x11\xe0", "old or password-protected"),
         ("person," + ",".join(f"c{n}" for n in range(2000)), "2,001 columns, and the limit is 2,000"),
+        ("person" + "\n" * 3_000_001, "3,000,001 rows"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_broken_table_is_refused_with_its_cause(read, content, message):
     with pytest.raises(DiurnaError, match=message):
@@ -109,6 +110,10 @@ def test_a_workbook_gives_its_table_wherever_it_lies(read):
     table = read(workbook([["Notes"], ["date"]], [*rows, [None, 12, datetime(2024, 3, 2, 8, 5), 2.5]]))
     assert cells(table) == {"person": ["007", "12"], "date": ["2024-03-01", "2024-03-02T08:05:00"], "x": ["3", "2.5"]}
     assert table.rows.tolist() == [4, 6]
+
+
+def test_a_failed_formula_is_not_taken_for_an_empty_cell(read):
+    assert cells(read(workbook([["person"], ["#DIV/0!"]]))) == {"person": ["#DIV/0!"]}
 
 
 def test_a_workbook_with_a_cell_in_its_far_corner_is_refused_before_it_is_laid_out(read):

@@ -94,6 +94,8 @@ def test_declared_ratings_are_the_only_ones(study_of):
         ("ratings.stress.range = [0, 10]", "", "row 2: there is no column 'stress'"),
         ("", "7E,2024-03-01,good", "row 5: mood is 'good', which is not a number"),
         ("", "7E,2024-02-30,1", "row 5: date is '2024-02-30', which is not a date"),
+        ("", "7E,2024-03-01,-99", "row 5: mood is '-99', which looks like a code for no answer.*`missing`"),
+        ("", "7E,1970-01-01,1", "row 5: date is '1970-01-01', which lies over 30 years from"),
         ("", "7E,,1", "row 5: date is empty"),
         ("", "7E,03/04/2024,1", "row 5: date is '03/04/2024'.*date_order"),
     ],
@@ -111,6 +113,12 @@ def test_a_qualtrics_export(study_of):
     assert list(study.ratings) == ["stress"]
     assert rows(study) == [("007", "03-02", 40)]  # 23:30 in Denver is past midnight in Chicago.
     assert count(study, "preview") == count(study, "holds no rating") == 1
+
+
+def test_a_redcap_survey_that_was_not_completed_has_no_time_and_is_counted(study_of):
+    study = study_of('columns = { person = "record_id", time = "diary_timestamp" }', reports=REDCAP)
+    assert rows(study) == [("007", "03-02", 4)]
+    assert count(study, "not completed") == 2
 
 
 def test_a_redcap_export_with_a_repeating_instrument(study_of):

@@ -38,13 +38,16 @@ def read(source: Source, settings: StudySettings) -> Recording:
     spelling = settings.spelling_of("recordings")
     known = [*KNOWN_CHANNELS, *settings.channels]
     table = read_table(source, [*TIME_NAMES, *known], spelling, skip_stray=True)
-    time_column, date_column = table.require(*TIME_NAMES), table.find("date")
+    time_column, date_column = _time_column(table), table.find("date")
+    if table.stray_lines > len(table):
+        raise DiurnaError(
+            f"{source.name}: most lines do not have one cell for each heading. If commas serve both as decimal "
+            "marks and between cells, save it again with semicolons."
+        )
     times = _on_one_clock(read_times(table, time_column, date_column), settings.timezone)
     kind = times.usual_kind
     if kind == TimeKind.UNREADABLE:
         table.refuse(table.filled(time_column), time_column, ", which is not a time. Write it as 2024-03-01 14:30:00.")
-        if table.stray_lines:
-            raise DiurnaError(f"{source.name}: no line has one cell for each heading. Export it again.")
         return Recording(NAME, [])
     notes = [Note("dropped", "line", "does not have one cell for each heading", table.stray_lines)]
     timed = times.kinds == kind
@@ -69,6 +72,12 @@ def read(source: Source, settings: StudySettings) -> Recording:
         signals.append(signal if present.all() else signal.take(present))
     offset_s = _fixed_offset_s(table, time_column) if kind == TimeKind.UTC else None
     return Recording(NAME, signals, [note for note in notes if note.count], offset_s)
+
+
+def _time_column(table: Table) -> int:
+    # pandas saves an index of times under no heading.
+    indexed = table.headings[:1] == [""] and len(table) and ":" in str(table.columns[0][0])
+    return 0 if indexed and table.find(*TIME_NAMES) is None else table.require(*TIME_NAMES)
 
 
 def _on_one_clock(times: Times, timezone: str | None) -> Times:

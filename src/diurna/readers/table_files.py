@@ -11,7 +11,6 @@ import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
-from clevercsv import Detector
 
 from diurna.core.errors import DiurnaError
 from diurna.readers.limits import MAX_COLUMNS, refuse_above
@@ -19,6 +18,7 @@ from diurna.readers.source import Source
 from diurna.readers.table import MAX_TABLE_BYTES, MAX_TABLE_CELLS, Table, mapped_names, name_key
 from diurna.settings.study import TableSettings
 
+MAX_TABLE_ROWS = 3_000_000
 MAX_PARQUET_CELLS = 250_000_000
 
 PARQUET_START, ZIP_START, OLD_EXCEL_START = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -27,6 +27,7 @@ PARQUET_START, ZIP_START, OLD_EXCEL_START = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
 DELIMITERS = ",;\t|"
 NO_DELIMITER = "\x1f"
+QUOTED_CELL = re.compile(r'"[^"\r\n]*"')
 HEADER_WITHIN_ROWS = 100
 HEAD_CHARACTERS = 2**20
 DIALECT_ROWS, DIALECT_CHARACTERS = 20, 4000
@@ -48,7 +49,7 @@ def read_table(source: Source, names: Sequence[str], spelling: TableSettings, *,
     refuse_above(source.size, MAX_TABLE_BYTES, "bytes", source.name)
     data = source.read_bytes()
     text = _decode(data, source.name, spelling.encoding, sample_bytes=len(data) + 1)
-    delimiter, _ = _dialect(_first_lines(text), keys)
+    delimiter = _delimiter(_first_lines(text), keys)
     return _from_rows(source.name, _text_rows(text, delimiter, source.name), keys, spelling, delimiter)
 
 
@@ -64,26 +65,33 @@ def _first_lines(text: str) -> list[str]:
 
 
 def _header_place(rows: Sequence[Sequence[str]], keys: set[str]) -> int:
-    """The first row with most of the keys. Among equals, "time, steps" beats "Date, 2024-03-01" in a preamble."""
+    """The first row with most of the keys. A header beats "Date:, March 1" above it by having figures under it."""
+    cells = [[text for cell in row[:MAX_COLUMNS] if (text := cell.strip(' "'))] for row in rows[:HEADER_WITHIN_ROWS]]
+    words = [[cell for cell in row if not cell[0].isdigit()] for row in cells]
+    has_figures = [len(each) < len(row) for each, row in zip(words, cells, strict=True)] + [False]
 
-    def score(place: int) -> tuple[int, bool, int]:
-        cells = [cell.strip(' "') for cell in rows[place][:MAX_COLUMNS]]
-        words = [cell for cell in cells if cell and not cell[0].isdigit()]
-        return len(keys.intersection(map(name_key, words))), len(words) == sum(map(bool, cells)), len(words)
+    def score(place: int) -> tuple[int, bool, bool, int]:
+        found = keys.intersection(map(name_key, words[place]))
+        return len(found), not has_figures[place], bool(found) and has_figures[place + 1], len(words[place])
 
-    return max(range(min(len(rows), HEADER_WITHIN_ROWS)), key=score, default=0)
+    return max(range(len(cells)), key=score, default=0)
 
 
-def _dialect(lines: list[str], keys: set[str]) -> tuple[str, bool]:
-    """The delimiter, and whether cells are quoted, judged from the header down."""
+def _delimiter(lines: list[str], keys: set[str]) -> str:
+    """It is one of the marks in the header. Where that has several, as "time;Temp, C" does, the rows below decide."""
     place = _header_place([re.split(f"[{DELIMITERS}]", line.strip()) for line in lines], keys)
-    sample = "".join(lines[place : place + DIALECT_ROWS])[:DIALECT_CHARACTERS]
-    candidates = [mark for mark in DELIMITERS if lines and mark in lines[place]] or [NO_DELIMITER]
-    dialect = Detector().detect(sample, delimiters=candidates) if sample else None
-    return (dialect and dialect.delimiter) or candidates[0], bool(dialect and dialect.quotechar == '"')
+    marks = [mark for mark in DELIMITERS if lines and mark in lines[place]] or [NO_DELIMITER]
+    if len(marks) == 1:
+        return marks[0]
+    from clevercsv import Detector
+
+    dialect = Detector().detect("".join(lines[place : place + DIALECT_ROWS])[:DIALECT_CHARACTERS], delimiters=marks)
+    return (dialect and dialect.delimiter) or marks[0]
 
 
 def _text_rows(text: str, delimiter: str, name: str) -> list[list[str]]:
+    refuse_above(max(text.count("\n"), text.count("\r")), MAX_TABLE_ROWS, "rows", name)
+    refuse_above(text.count(delimiter), MAX_TABLE_CELLS, "cells", name)
     rows: list[list[str]] = []
     try:
         rows.extend(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True))
@@ -129,7 +137,7 @@ def _check_size(name: str, rows: int, columns: int, max_cells: int = MAX_TABLE_C
 def _read_long_text(source: Source, keys: set[str], spelling: TableSettings) -> Table:
     text = _decode(source.read_bytes(), source.name, spelling.encoding, sample_bytes=2**16)
     lines = _first_lines(text)
-    delimiter, quoted = _dialect(lines, keys)
+    delimiter = _delimiter(lines, keys)
     rows = [next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter), []) for line in lines]
     place = _header_place(rows, keys)
     headings = _headings(source.name, rows[place] if rows else [])
@@ -147,6 +155,8 @@ def _read_long_text(source: Source, keys: set[str], spelling: TableSettings) -> 
 
     labels = [str(column) for column in range(width)]
     body = pa.py_buffer((text + "\n").encode())[len("".join(lines[: place + 1]).encode()) :]
+    # Where no cell is quoted, a lone quotation mark in a stray line must not swallow the lines after it.
+    quoted = '"' in text and QUOTED_CELL.search(text) is not None
     del text
     try:
         cells = arrow_csv.read_csv(

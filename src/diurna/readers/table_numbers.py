@@ -80,7 +80,7 @@ def _from_text(table: Table, column: int, words: Mapping[str, float]) -> Floats:
         return math.nan if cell.casefold() in blank else _spelt_number(cell, mark)
 
     def block(cells: pa.Array) -> Floats:
-        plain = cells if mark == "." else pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+        plain = cells if mark == "." else _swap_marks(cells)
         try:
             return np.asarray(pc.cast(plain, pa.float64()))
         except pa.ArrowInvalid:
@@ -93,6 +93,13 @@ def _from_text(table: Table, column: int, words: Mapping[str, float]) -> Floats:
             return values
 
     return np.concatenate([np.empty(0), *map(block, table.columns[column].chunks)])
+
+
+def _swap_marks(cells: pa.Array) -> pa.Array:
+    """Commas for points and points for commas, in one pass over the cells' bytes."""
+    validity, offsets, text = cells.buffers()
+    swapped = pa.py_buffer(bytes(text or b"").translate(bytes.maketrans(b".,", b",.")))
+    return pa.Array.from_buffers(cells.type, len(cells), [validity, offsets, swapped], offset=cells.offset)
 
 
 def _spelt_number(cell: str, mark: str) -> float:

@@ -120,7 +120,7 @@ def _from_numbers(table: Table, column: int) -> Times:
     unit_ns = UNIT_NS[unit]
     if unit == "excel":
         kind = TimeKind.LOCAL if (values[valid] % 1).any() else TimeKind.DATE
-        values, unit_ns = np.rint((values - EXCEL_1970) * 86_400_000), UNIT_NS["ms"]
+        values, unit_ns = np.rint((values.clip(-1e9, 1e9) - EXCEL_1970) * 86_400_000), UNIT_NS["ms"]
     else:
         kind = TimeKind.UTC if usual * unit_ns >= UNIX_S[0] * SECOND_NS else TimeKind.ELAPSED
     valid &= np.abs(values) < LIMIT_NS / unit_ns

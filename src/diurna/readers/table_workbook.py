@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from datetime import date, time
 
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineWorkbook, CellError
 
 from diurna.core.errors import DiurnaError
 from diurna.readers.limits import refuse_above, unpacking_allowance
@@ -25,7 +25,9 @@ def workbook_sheets(source: Source) -> Iterator[list[list[str]]]:
         _check_extent(data, source.name)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for name in workbook.sheet_names:
-            cells = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            cells = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False, preserve_errors=True
+            )
             yield [[_cell_text(cell) for cell in row] for row in cells]
     except DiurnaError:
         raise
@@ -56,6 +58,8 @@ def _check_extent(data: bytes, name: str) -> None:
 
 
 def _cell_text(cell: object) -> str:
+    if isinstance(cell, CellError):
+        return cell.value
     if isinstance(cell, float):
         text = str(int(cell) if cell.is_integer() else cell)
         return text + "0" if re.match(EITHER_WAY, text) else text  # A true 1.234 is never a thousand.

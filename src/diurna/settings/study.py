@@ -101,6 +101,8 @@ class StudySettings(TableSettings):
 
     timezone: Annotated[str, AfterValidator(check_timezone)] | None = None
     """An IANA zone such as "America/Chicago". A `timezone` column in people.csv overrides it."""
+    simulated: bool = False
+    """The data are made up, and the report says so."""
     several_answers: Literal["mean", "median", "first", "last", "min", "max"] = "mean"
     """How several answers on one day become that day's rating."""
     day_ends_hour: float = Field(0, ge=0, le=12)

@@ -9,7 +9,7 @@ from diurna.core.arrays import Floats
 from diurna.core.errors import DiurnaError
 from diurna.settings.study import StudySettings
 from diurna.study.people import Roster
-from diurna.study.reports import read_answer_times, when_columns
+from diurna.study.reports import drop_unfinished, read_answer_times
 from diurna.study.sheet import Sheet
 
 ITEMS = [f"item{number}" for number in range(1, 10)]
@@ -29,7 +29,7 @@ FEWEST_ITEMS = 7
 def read_assessments(sheet: Sheet, roster: Roster, settings: StudySettings) -> pd.DataFrame:
     """person, date, and those of phq9, item9 and case that the table gives. One row a person and date."""
     sheet.table.require("person")
-    when_columns(sheet)
+    drop_unfinished(sheet)
     scores = _scores(sheet, settings)
     # An answer to item 9 is kept even where the rest is too incomplete to score: someone should see it.
     scored = scores.drop(columns="item9", errors="ignore").notna().any(axis=1)

@@ -98,6 +98,8 @@ def read_people(sheet: Sheet, roster: Roster) -> pd.DataFrame:
             numeric["age"],
             ", which is no age in years. Correct it or, if it means no answer, list it under `missing` in study.toml.",
         )
+    for name in numeric.keys() - {"age"}:
+        sheet.refuse_undeclared_codes(numeric[name], cells[name].to_numpy(), "correct it")
     by_person = pd.DataFrame(cells, index=people.index).groupby(people.rename("person"))
     for name, column in (columns | numeric).items():
         differs = cells[name].notna() & (cells[name] != by_person[name].transform("first"))

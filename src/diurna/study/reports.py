@@ -19,6 +19,13 @@ def when_columns(sheet: Sheet) -> tuple[int, int | None]:
     return sheet.table.require(*WHEN), sheet.table.find(*WHEN[1:])
 
 
+def drop_unfinished(sheet: Sheet) -> None:
+    """REDCap gives a survey that was never sent no time, and these words in its place."""
+    unfinished = np.asarray(sheet.texts(sheet.table.require(*WHEN)) == "[not completed]")
+    sheet.note("dropped", "row", "a survey that was not completed", unfinished.sum())
+    sheet.keep(~unfinished)
+
+
 def read_answer_times(sheet: Sheet, roster: Roster, day_ends_hour: float) -> pd.DataFrame:
     """For each row: the person, the date that it counts for, and `wall_ns`, which orders a day's rows."""
     people = roster.identify(sheet)
@@ -43,6 +50,7 @@ def read_reports(
     sheet: Sheet, roster: Roster, settings: StudySettings
 ) -> tuple[pd.DataFrame, dict[str, RatingSettings]]:
     """The daily ratings, and each one's settings with `yes_no` decided."""
+    drop_unfinished(sheet)
     columns = _rating_columns(sheet, settings)
     values = {name: sheet.numbers(column) for name, column in columns.items()}
     ratings = {
@@ -97,6 +105,8 @@ def _check_rating(sheet: Sheet, column: int, values: Floats, name: str, rating: 
         low, high = rating.range
         problem = f", outside its range of {low:g} to {high:g}. Correct it, or ratings.{name}.range. {cure}"
         sheet.table.refuse((values < low) | (values > high), column, problem)
+    else:
+        sheet.refuse_undeclared_codes(column, values, f"give ratings.{name}.range")
     other = np.isfinite(values) & (values != 0) & (values != 1)
     if rating.yes_no:
         sheet.table.refuse(other, column, f", but this rating is yes (1) or no (0). Correct it. {cure}")

@@ -56,10 +56,10 @@ def read_segments(sheet: Sheet, roster: Roster) -> tuple[pd.DataFrame, Clock]:
 
 
 def _one_spelling(sheet: Sheet, column: int) -> pd.Series:
-    """Stress and stress are one label, spelt the commoner way."""
+    """Stress and stress are one label, spelt the commoner way, or else in lower case."""
     texts = sheet.texts(column).str.normalize("NFC")
     keys = texts.str.normalize("NFKC").str.casefold().str.rstrip(".")
-    commonest = texts.groupby(keys).transform(lambda spellings: spellings.mode().iloc[-1])
+    commonest = texts.groupby(keys).transform(lambda spellings: min(spellings.mode(), key=str.swapcase))
     sheet.note("repaired", "segment", "another spelling of a label or task", (commonest != texts).sum())
     return commonest.astype("str")
 

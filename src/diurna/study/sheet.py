@@ -14,6 +14,8 @@ from diurna.core.arrays import Bools, Floats, Ints
 from diurna.core.errors import DiurnaError
 from diurna.core.local_time import wall_clock_ns
 from diurna.core.quality import Action, Note
+from diurna.readers.clock import YEAR_NS
+from diurna.readers.limits import MAX_SPAN_YEARS
 from diurna.readers.source import Source
 from diurna.readers.table import Table
 from diurna.readers.table_files import read_table
@@ -22,6 +24,7 @@ from diurna.readers.table_times import TimeKind, Times, read_times
 from diurna.settings.study import StudySettings, TableName, check_timezone
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
+USUAL_CODES = (-9999, -999, -99, -98, -88, -77, -9, 99, 777, 888, 999, 9999)
 SUMS = ("total", "totals", "grand total", "sum", "average", "mean")
 
 # Columns that REDCap and Qualtrics add to an export, by their `name_key`.
@@ -64,6 +67,15 @@ class Sheet:
         )
         return numbers.values
 
+    def refuse_undeclared_codes(self, column: int, values: Floats, other_cure: str) -> None:
+        """-99 among answers from 0 to 10 is no answer, and would spoil every mean."""
+        coded = np.isin(values, USUAL_CODES)
+        others = values[np.isfinite(values) & ~coded]
+        if len(others):
+            apart = ((values < 0) & (others.min() >= 0)) | (np.abs(values) / 9 > np.abs(others).max())
+            problem = ", which looks like a code for no answer. List it under `missing` in study.toml, or "
+            self.table.refuse(coded & apart, column, f"{problem}{other_cure}.")
+
     def numeric_columns(self, used: Iterable[int | None], known: Iterable[str] = ()) -> dict[str, int]:
         """The other columns that hold numbers. A survey's bookkeeping counts only if it is mapped to a name."""
         numeric = {}
@@ -84,6 +96,12 @@ class Sheet:
             np.isin(times.kinds, (TimeKind.UNREADABLE, TimeKind.ELAPSED)),
             column,
             ", which is not a date. Write it as 2024-03-01 or 2024-03-01 14:30, or check `date_order` in study.toml.",
+        )
+        years = times.ns / YEAR_NS
+        self.table.refuse(
+            np.abs(years - np.sort(years)[len(years) // 2 :][:1]) > MAX_SPAN_YEARS,
+            column,
+            f", which lies over {MAX_SPAN_YEARS} years from the other dates. Correct it, or remove the row.",
         )
         if column in self.export_zones:
             moved = (times.kinds == TimeKind.LOCAL) & np.asarray(zones != "")
@@ -128,7 +146,8 @@ def open_sheet(folder: Path, name: TableName, columns: list[str], settings: Stud
     except OSError as error:
         raise DiurnaError(f"{paths[0]} cannot be opened: {error.strerror}. Check that you may read it.") from None
     sheet = Sheet(replace(table, is_dated=True))
-    if len(table) and str(table.columns[0][-1]).strip(" :").lower() in SUMS:
+    last = [str(cells[-1]).strip(" :").lower() for cells in table.columns if len(cells)]
+    if "" in last and last[0] in SUMS:
         sheet.note("dropped", "row", "sums up the rows above it")
         sheet.keep(np.arange(len(table)) < len(table) - 1)
     _drop_qualtrics_rows(sheet)
