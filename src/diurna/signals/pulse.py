@@ -25,7 +25,8 @@ LEVEL_S = 3.0
 # A candidate earns its strength, as a share of the usual upstroke's, less the price of being a beat.
 USUAL_STRENGTH = 2.0
 BEAT_PRICE = 0.3
-RHYTHM_COST = 4.0
+# What straying from the tracked rate costs, by the share of power at that rate: a clean wave is believed as it is.
+RHYTHM_SHARES, RHYTHM_COSTS = (0.2, 0.4), (4.5, 1.5)
 BREAK_COST = 1.5
 # Noise stays under both of these. A stretch that passes either has a clear pulse.
 CLEAR_SHARE, CLEAR_LIKENESS = 0.27, 0.9
@@ -110,15 +111,15 @@ def _find_beats(ppg: Signal, steps: Floats, factor: int, holes: Ints, rate_hz: f
     position = peaks + (0.5 * (rise - fall) / (rise + fall)).astype(np.float64)
     period = np.interp(position, frame_at, frame_period)
     reward = np.minimum(strength[peaks] / USUAL_STRENGTH, 1).astype(np.float64) - BEAT_PRICE
-    ends, starts = _best_chain(position, period, reward, run)
+    share = np.interp(position, frame_at, _moving_mean(frame_share, 21))
+    ends, starts = _best_chain(position, period, reward, np.interp(share, RHYTHM_SHARES, RHYTHM_COSTS), run)
     if not len(ends):
         return _refuse(ppg, "no pulse in the wave: it has too many holes, or too few upstrokes")
 
     start_ns, end_ns = (_time_at(ppg, (position[beat] + 1) * factor - 0.5) for beat in (starts, ends))
     likeness = _likeness(slope, position[starts], position[ends], period[ends])
     confidence = _confidence(likeness, (position[ends] - position[starts]) / period[ends])
-    share = np.interp(position[ends], frame_at, _moving_mean(frame_share, 21))
-    clear = (share > CLEAR_SHARE) | (_moving_mean(likeness, 15) > CLEAR_LIKENESS)
+    clear = (share[ends] > CLEAR_SHARE) | (_moving_mean(likeness, 15) > CLEAR_LIKENESS)
     kept = _on_skin(end_ns, clear, _moving_mean(slope[peaks[ends]], 15))
     cause = "no pulse stands out from the noise: the device was probably loose or off the skin"
     notes = [] if kept.all() else [Note("dropped", "beat", cause, int((~kept).sum()), "ppg")]
@@ -189,7 +190,7 @@ def _filter(padded: Floats, taps: Floats) -> Floats:
 
 
 @njit(cache=True, fastmath=True)
-def _best_chain(position: Floats, period: Floats, reward: Floats, run: Ints) -> tuple[Ints, Ints]:
+def _best_chain(position: Floats, period: Floats, reward: Floats, rhythm_cost: Floats, run: Ints) -> tuple[Ints, Ints]:
     """The candidates that end and start each interval of the best chain, by dynamic programming."""
     count = len(position)
     score, previous, linked = np.zeros(count), np.zeros(count, np.int64), np.zeros(count, np.int64)
@@ -203,7 +204,7 @@ def _best_chain(position: Floats, period: Floats, reward: Floats, run: Ints) -> 
         score[this], previous[this] = best_score - BREAK_COST, best
         for other in range(settled, this):
             interval = position[this] - position[other]
-            linked_score = score[other] - RHYTHM_COST * (interval - period[this]) ** 2 / (interval * period[this])
+            linked_score = score[other] - rhythm_cost[this] * (interval - period[this]) ** 2 / (interval * period[this])
             if linked_score > score[this]:
                 score[this], previous[this], linked[this] = linked_score, other, 1
         score[this] += reward[this]

@@ -1,0 +1,126 @@
+"""The figures of docs/results/affect.md: pulse detection, the affect task and the built-in arousal model."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from benchmarks.harness import main
+from diurna.core.recording import SECOND_NS, Signal
+from diurna.evaluation.classification import binary_metrics
+from diurna.features.study import build_features
+from diurna.readers.dispatch import read_recording
+from diurna.settings import Settings
+from diurna.signals.pulse import PulseBeats, detect_pulse
+from diurna.study.folder import open_study
+from diurna.study.simulation.heartbeats import Heart, pulse_wave, simulate_beats
+from diurna.tasks.affect.labelled import labelled_windows
+from diurna.tasks.affect.model import builtin_model
+from diurna.tasks.affect.run import run_affect
+from diurna.tasks.affect.scoring import predicted_classes
+from examples import gudb, pknu, stress_predict, train_arousal_model, wesad
+
+SETS = {"wesad": wesad, "gudb": gudb, "stress_predict": stress_predict, "pknu": pknu}
+VARIANTS = {
+    "default": {},
+    "sai_pai": {"beats": {"sai_pai": "scaled"}},
+    "paper": {"preset": "paper", "affect": {"random_splits": 50}},
+}
+E4_STEP_MS = 1000 / 64
+SHOWN = ("accuracy", "balanced_accuracy", "auc")
+
+
+def measure(data: Path, work: Path) -> dict:
+    figures = {
+        "pulse_simulated": {rate_hz: against_simulation(rate_hz) for rate_hz in (25, 64)},
+        "pulse_e4": {name: against_device(sorted((data / name).glob("S*"))) for name in ("stress_predict", "wesad")},
+        "builtin_candidates": train_arousal_model.train(data, work)[1].to_dict("records"),
+    }
+    for name, example in SETS.items():
+        example.build_study(data / name, work / name)
+        figures[name] = {variant: _task(work / name, settings) for variant, settings in VARIANTS.items()}
+    for seed in range(1, 5):
+        figures["wesad"][f"seed {seed}"] = _task(work / "wesad", {"seed": seed})
+    figures["wesad"]["device_beats"] = _task(work / "wesad", {"beats": {"source": "device"}})
+    return figures | {"builtin_on_wesad": builtin_on(work / "wesad")}
+
+
+def interval_errors_ms(found: PulseBeats, truth: Signal) -> np.ndarray:
+    """For each true interval, the error of the one found nearest to it, or NaN with none within 0.4 of a beat."""
+    after = np.searchsorted(found.time_ns, truth.time_ns).clip(1, len(found.time_ns) - 1)
+    nearest = after - (truth.time_ns - found.time_ns[after - 1] < found.time_ns[after] - truth.time_ns)
+    lag_ms = (found.time_ns[nearest] - truth.time_ns) / 1e6
+    matched = np.abs(lag_ms - np.median(lag_ms)) < 0.4 * truth.values
+    return np.where(matched, found.rr_ms[nearest] - truth.values, np.nan)
+
+
+def against_simulation(rate_hz: int) -> dict:
+    """Thirty simulated people for ten minutes each, from calm to strongly aroused."""
+    rng, errors = np.random.default_rng(0), []
+    for arousal in np.linspace(-1, 3, 30):
+        beats = simulate_beats(Heart.draw(rng), np.array([SECOND_NS]), 600, rng, arousal=arousal)
+        errors.append(interval_errors_ms(detect_pulse(pulse_wave(beats, rate_hz, rng)), beats)[1:])
+    return _agreement(errors)
+
+
+def against_device(folders: list[Path]) -> dict:
+    """Where an E4 gives intervals of its own, which it does only at rest and in steps of 1/64 s."""
+    errors, covered_s = [], np.zeros(3)
+    for folder in folders:
+        ppg, device = (read_recording(folder / name, Settings()).signals[0] for name in ("BVP.csv", "IBI.csv"))
+        # Some E4s time their intervals on a clock that runs 46 parts in a million faster than the wave's.
+        drift = np.median(device.values / (np.rint(device.values / E4_STEP_MS) * E4_STEP_MS)) - 1
+        device = replace(device, time_ns=device.time_ns - ((device.time_ns - ppg.time_ns[0]) * drift).astype(int))
+        found = detect_pulse(ppg)
+        errors.append(interval_errors_ms(found, device))
+        covered_s += len(ppg) / ppg.rate_hz, device.values.sum() / 1000, found.rr_ms @ found.confidence / 1000
+    return _agreement(errors) | {
+        "device_covers": covered_s[1] / covered_s[0],
+        "trusted_cover": covered_s[2] / covered_s[0],
+    }
+
+
+def _agreement(errors: list[np.ndarray]) -> dict:
+    sizes_ms = np.abs(np.concatenate(errors))
+    return {
+        "intervals": len(sizes_ms),
+        "found": np.isfinite(sizes_ms).mean(),
+        "within_32_ms": np.mean(sizes_ms < 32),
+        "median_difference_ms": np.nanmedian(sizes_ms),
+    }
+
+
+def _task(folder: Path, settings: dict) -> dict:
+    study = open_study(folder, settings)
+    result = run_affect(build_features(study), study.settings)
+    metrics, heldout = result.metrics["affect"], result.heldout
+    figures = {
+        norm: {name: scores[name] for name in ("rows", "refused", *SHOWN)}
+        | {"heart_rate": scores["heart_rate"]["accuracy"], "lift": scores["lift"]["accuracy"]}
+        for norm, scores in metrics["norms"].items()
+    }
+    splits = [row for row in metrics.get("random_splits", []) if not row["label"]]
+    if "stress" in metrics["labels"]:
+        figures["auc_of_poor_signal"] = roc_auc_score(heldout["observed"] == "stress", -heldout["quality"])
+    return figures | {"model": metrics["model"], "random_splits": splits}
+
+
+def builtin_on(folder: Path) -> dict:
+    """The built-in model on a study whose aroused label is "stress". Refused windows are errors."""
+    study = open_study(folder)
+    features, model = build_features(study), builtin_model().tasks["arousal"]
+    windows = labelled_windows(features, study.segments.assign(task="arousal"), study.settings).windows
+    figures = {}
+    for name, causal in (("individual", False), ("individual_earlier", True), ("population", False)):
+        norm = name.removesuffix("_earlier")
+        people = windows.groupby("person")
+        chances = np.vstack([model.apply(rows, norm, causal, features.person(who).windows) for who, rows in people])
+        observed = (windows["label"] == "stress").to_numpy(dtype=int)
+        metrics = binary_metrics(observed, predicted_classes(chances), chances[:, 1], windows["person"])
+        figures[name] = {metric: metrics[metric] for metric in (*SHOWN, "recall", "specificity")}
+    return figures
+
+
+if __name__ == "__main__":
+    main(measure)
