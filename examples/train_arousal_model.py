@@ -3,7 +3,7 @@
 Usage, from the project's root: python -m examples.train_arousal_model DATA WORK
 
 The model has to work on other devices and stressors. So each candidate is trained on one set and scored on the
-other, and the simplest whose mean AUC is within 0.01 of the best is fitted on both, with the sets weighing the same.
+other, and the simplest whose worse AUC is within 0.01 of the best is fitted on both, with the sets weighing the same.
 """
 
 import sys
@@ -41,14 +41,14 @@ def train(data: Path, work: Path) -> tuple[AffectModel, pd.DataFrame]:
         example.build_study(data / name, work / name)
         study = open_study(work / name)
         labelled = labelled_windows(build_features(study), study.segments.assign(task="arousal"), study.settings)
-        sets[name] = labelled.take(is_usable(labelled.windows).to_numpy())
+        sets[name] = labelled.take(is_usable(labelled.windows))
 
     heads, rows = {}, []
     for norm, scalings in SCALINGS.items():
         candidates = [(features, scaling) for features in FEATURE_SETS for scaling in scalings]
         aucs = pd.DataFrame([{name: _transfer_auc(sets, name, *one) for name in sets} for one in candidates])
-        mean_auc = aucs.mean(axis=1)
-        best = (mean_auc >= mean_auc.max() - NEAR_ENOUGH_AUC).argmax()
+        worse_auc = aucs.min(axis=1)
+        best = (worse_auc >= worse_auc.max() - NEAR_ENOUGH_AUC).argmax()
         heads[norm] = _fit(list(sets.values()), *candidates[best])
         named = pd.DataFrame(candidates, columns=["features", "scaling"])
         rows.append(named.join(aucs).assign(norm=norm, chosen=aucs.index == best))

@@ -172,7 +172,8 @@ def _aucs(positive: Bools, score: Floats, person: Ints, weights: Floats) -> Floa
 
     n_ranks = min(len(distinct), AUC_RANKS)
     aucs = area(rank * n_ranks // max(1, len(distinct)), n_ranks, person, weights)
-    return aucs + (area(rank, len(distinct), np.zeros_like(person), np.ones((1, 1)))[0] - aucs[0])
+    exact = area(rank, len(distinct), np.zeros_like(person), np.ones((1, 1)))
+    return aucs + (exact - aucs[:1])
 
 
 def _mean(values: Floats) -> Floats:

@@ -18,8 +18,9 @@ def plot_arousal(table: pd.DataFrame) -> Figure:
     else:
         zone = table["start"].dt.tz
         starts, ends = (table[edge].dt.tz_convert(None) if zone else table[edge] for edge in ("start", "end"))
-        locator = AutoDateLocator(tz=zone, minticks=3)
-        rate.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, tz=zone))
+        locator = AutoDateLocator(tz=zone, minticks=3)  # type: ignore[no-untyped-call]
+        formatter = ConciseDateFormatter(locator, tz=zone)  # type: ignore[no-untyped-call]
+        rate.xaxis.set(major_locator=locator, major_formatter=formatter)
         rate.set_xlabel(f"Time ({zone or 'as on the device'})")
 
     # Each window is a level line from its start to its end, joined to the next only if they touch.

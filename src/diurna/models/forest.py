@@ -40,7 +40,7 @@ def mean_leaf(X: Floats, forest: Forest) -> Floats:
     sound = children.shape == (nodes, 2) and feature.shape == threshold.shape == (nodes,)
     if not (sound and max(root.max(), children.max()) < nodes and feature.max() < X.shape[1]):
         raise ValueError("the forest's arrays do not fit each other")
-    if (children.T < np.arange(nodes)).any():
+    if (np.arange(nodes) > children.T).any():
         raise ValueError("a tree of the forest has a loop")
     return _sum_leaves(np.array(X, np.float32, order="C"), root, children, feature, threshold, value) / len(root)
 

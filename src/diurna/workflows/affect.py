@@ -127,6 +127,7 @@ def _window_starts_ns(signals: Signals) -> Ints:
     """Whole windows from the start of each stretch of samples, and one for a stretch that is shorter."""
     window_ns = WINDOW_S * SECOND_NS
     seconds = [signal.time_ns // SECOND_NS for signal in signals.values()]
+    seconds += [np.zeros(1, np.int64) for signal in signals.values() if signal.clock == "none"]
     moments_ns = np.unique(np.concatenate([at[np.diff(at, prepend=at[0] - 1) > 0] for at in seconds])) * SECOND_NS
     stretches = np.split(moments_ns, np.flatnonzero(np.diff(moments_ns) > HOUR_NS) + 1)
     # The last beat of a recording falls a little short of its end.

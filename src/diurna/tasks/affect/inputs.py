@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from diurna.core.arrays import Bools
 from diurna.features.hrv import PAPER_INDICES
 from diurna.features.norms import DERIVED, PAPER_FEATURES, RR_PROFILE, Norm
 from diurna.features.sai_pai import SAI_PAI
@@ -35,15 +36,19 @@ def feature_names(name: FeatureSet, settings: BeatSettings) -> list[str]:
 
 
 def with_inputs(windows: pd.DataFrame, features: Sequence[str]) -> pd.DataFrame:
-    """The windows with the logarithms among `features`. A refused window's quality counts in no norm."""
+    """The columns that a norm needs for `features`. A refused window's quality counts in no norm."""
     logs = {name: np.log1p(windows[name.removeprefix(LOG)].to_numpy()) for name in features if name.startswith(LOG)}
+    plain = [name for name in features if name not in logs]
+    # Derived series are made from many columns. Copying them all is most of the cost of a small model.
+    kept = ["start", "end", *plain] if all(name in windows for name in plain) else windows.columns
+    columns = {name: windows[name].array for name in kept} | logs
     if "quality" in features:
-        logs["quality"] = np.where(is_usable(windows), windows["quality"].to_numpy(), np.nan)
-    return pd.concat([windows.drop(columns=list(logs), errors="ignore"), pd.DataFrame(logs, windows.index)], axis=1)
+        columns["quality"] = np.where(is_usable(windows), columns["quality"], np.nan)
+    return pd.DataFrame(columns, windows.index, copy=False)
 
 
-def is_usable(windows: pd.DataFrame) -> "pd.Series[bool]":
-    return windows["reason"] == ""
+def is_usable(windows: pd.DataFrame) -> Bools:
+    return np.asarray(windows["reason"].array == "")
 
 
 def under_own_norm(

@@ -1,6 +1,7 @@
 """Fitted affect models: applying, storing and loading them."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -39,14 +40,14 @@ class Head:
 
     def apply(self, windows: pd.DataFrame, own: pd.DataFrame | None = None, causal: bool = False) -> Floats:
         """The outputs for one person's windows. Their norm comes from `own`, or else from these windows."""
-        features = self.population.features
+        features, usable = self.population.features, is_usable(windows)
         windows = with_inputs(windows, features)
         if self.scaling is None:
             inputs = self.population.standardise(windows, "population")
         else:
             own = windows if own is None else with_inputs(own, features)
             inputs = under_own_norm(windows, own, features, self.scaling, self.population if causal else None)
-        return self.outputs(inputs.to_numpy(), is_usable(windows).to_numpy())
+        return self.outputs(inputs.to_numpy(), usable)
 
     def outputs(self, inputs: Floats, usable: Bools) -> Floats:
         """A probability for each label, or one number. NaN where the window is not usable."""
@@ -98,18 +99,20 @@ class AffectModel:
         outputs = [task.apply(windows, norm, causal) for task in self.tasks.values()]
         return pd.DataFrame(np.hstack(outputs), windows.index, names)
 
-    def predict(self, features: "StudyFeatures") -> pd.DataFrame:
-        """Every window of every person, each judged from earlier data alone. `norm` says against what."""
-        tables = features.map_people(partial(_predict_person, self), "Applying the affect model")
+    def predict(self, features: "StudyFeatures", dates: Iterable[pd.Timestamp] | None = None) -> pd.DataFrame:
+        """Everyone's windows, or those on the local `dates`, judged from earlier data under the `norm` named."""
+        work = partial(_predict_person, self, None if dates is None else list(dates))
+        tables = features.map_people(work, "Applying the affect model")
         found = [table for table in tables if len(table)]
         return pd.concat(found, ignore_index=True) if found else tables[0]
 
     def save(self, folder: Path) -> None:
         """`model.json`, which is all of a linear model, and `arrays.safetensors` for any SVM or forest."""
         folder.mkdir(parents=True, exist_ok=True)
-        tasks, large = [], {}
+        tasks = []
+        large: dict[str, Any] = {}
         for number, (name, task) in enumerate(self.tasks.items()):
-            heads = {}
+            heads: dict[str, Any] = {}
             for norm, head in task.heads.items():
                 scorer = {key: value for key, value in vars(head.scorer).items() if key != "basis"}
                 if head.scorer.basis:
@@ -146,14 +149,15 @@ def has_own_norm(windows: pd.DataFrame, own: pd.DataFrame) -> Bools:
     return np.asarray(np.searchsorted(ends_ns, windows["start"].array.asi8, side="right") >= LEAST_OWN_WINDOWS)
 
 
-def _predict_person(model: AffectModel, person: "PersonFeatures") -> pd.DataFrame:
+def _predict_person(model: AffectModel, dates: list[pd.Timestamp] | None, person: "PersonFeatures") -> pd.DataFrame:
     windows = person.windows
     if windows.empty:
-        windows = windows.reindex(columns=["start", "end", "quality", "reason"])
+        windows = windows.reindex(columns=["date", "start", "end", "quality", "reason"])
     table = windows[["start", "end"]].join(model.probabilities(windows, "individual", causal=True))
     table.insert(0, "person", person.person)
     table["norm"] = np.where(has_own_norm(windows, windows), "individual", "population") if len(windows) else ""
-    return table.join(windows[["quality", "reason"]])
+    table = table.join(windows[["quality", "reason"]])
+    return table if dates is None else table[windows["date"].isin(dates)]
 
 
 def _read_task(task: dict[str, Any], prefix: str, large: dict[str, Any]) -> TaskModel:

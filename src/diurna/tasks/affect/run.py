@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,16 +13,21 @@ from diurna.core.parallel import map_in_order
 from diurna.core.quality import Note
 from diurna.core.storage import write_csv, write_json
 from diurna.evaluation.splits import person_folds
+from diurna.features.norms import NormKind
 from diurna.features.person import PersonFeatures
 from diurna.features.study import StudyFeatures
 from diurna.features.windows import WINDOW_S
+from diurna.figures.notebook import notebook_html
 from diurna.settings import Settings
 from diurna.tasks.affect import scoring
 from diurna.tasks.affect.inputs import is_usable
 from diurna.tasks.affect.labelled import Labelled, labelled_windows, own_windows
 from diurna.tasks.affect.model import NORMS, AffectModel, TaskModel
 from diurna.tasks.affect.random_splits import score_random_splits
-from diurna.tasks.affect.training import Candidate, Trainer, list_candidates
+from diurna.tasks.affect.training import Candidate, Trained, Trainer, list_candidates
+
+if TYPE_CHECKING:
+    from diurna.figures.canvas import Chart
 
 LEAST_PEOPLE = 3
 MOST_LABELS = 20
@@ -54,6 +59,28 @@ class AffectResult:
         write_json(self.metrics, folder / "metrics.json")
         for name, table in {"heldout": self.heldout, **self.tables}.items():
             write_csv(table, folder / f"{name}.csv")
+
+    def plot_performance(self, task: str | None = None, norm: str = "individual") -> "Chart":
+        """ROC, calibration and confusion or, for a scale, predicted against observed. By default of the first task."""
+        from diurna.figures.classification import plot_classifier, plot_scale
+
+        task = task or next(iter(self.metrics))
+        if task not in self.metrics or norm not in scoring.NORM_WORDS:
+            raise DiurnaError(f"Choose a task from {list(self.metrics)} and a norm from {list(scoring.NORM_WORDS)}.")
+
+        def rows(name: str) -> pd.DataFrame:
+            table = self.tables[name]
+            return table[(table["task"] == task) & (table["norm"] == norm)]
+
+        if not self.metrics[task]["labels"]:
+            return plot_scale(rows("heldout_by_norm"))
+        return plot_classifier(rows("roc"), rows("calibration"), self.metrics[task]["norms"][norm]["confusion"])
+
+    def __repr__(self) -> str:
+        return "\n".join(self.summary())
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.summary(), map(self.plot_performance, self.metrics))
 
 
 @dataclass
@@ -119,17 +146,7 @@ def _run_task(features: StudyFeatures, data: Labelled, settings: Settings) -> _T
     scored = data.windows["scored"].to_numpy()
     observed = targets[scored]
     windows = data.windows[scored].assign(label=np.array(labels, dtype=object)[observed] if labels else observed)
-    outputs = {norm: (trained[norm].outputs[scored], by_rate[norm].outputs[scored]) for norm in NORMS}
-    fold_models = [
-        [TaskModel(labels, {norm: fits[norm].heads[turn] for norm in NORMS}) for fits in (trained, by_rate)]
-        for turn in range(fold.max() + 1)
-    ]
-    jobs = [
-        (features.person(str(person)), rows, fold_models[fold[rows.index[0]]])
-        for person, rows in windows.groupby("person")
-    ]
-    earlier = np.concatenate(map_in_order(_under_earlier_norms, jobs, "Norms from earlier windows"), axis=1)
-    by_norm = {"individual": outputs["individual"], "individual_earlier": earlier, "population": outputs["population"]}
+    by_norm = _heldout_outputs(features, windows, fold, labels, [trained, by_rate])
 
     people, seed = windows["person"], settings.seed
     norms, heldout, roc, calibration = {}, {}, {}, {}
@@ -196,6 +213,20 @@ def _deal_folds(trainer: Trainer) -> Ints:
     for turn, (_, test) in enumerate(folds):
         fold[test] = turn
     return fold
+
+
+def _heldout_outputs(
+    features: StudyFeatures, windows: pd.DataFrame, fold: Ints, labels: list[str], fits: list[dict[NormKind, Trained]]
+) -> dict[str, Floats]:
+    """(fit, window, output) under each of the three norms. The index of `windows` numbers the rows of `fold`."""
+    models = [
+        [TaskModel(labels, {norm: fit[norm].heads[turn] for norm in NORMS}) for fit in fits]
+        for turn in range(fold.max() + 1)
+    ]
+    jobs = [(features.person(str(who)), rows, models[fold[rows.index[0]]]) for who, rows in windows.groupby("person")]
+    earlier = np.concatenate(map_in_order(_under_earlier_norms, jobs, "Norms from earlier windows"), axis=1)
+    individual, population = (np.array([fit[norm].outputs[windows.index] for fit in fits]) for norm in NORMS)
+    return {"individual": individual, "individual_earlier": earlier, "population": population}
 
 
 def _under_earlier_norms(job: tuple[PersonFeatures, pd.DataFrame, list[TaskModel]]) -> Floats:

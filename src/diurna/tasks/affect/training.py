@@ -51,11 +51,17 @@ class Trained:
 
 
 def list_candidates(norm: NormKind, settings: Settings) -> list[Candidate]:
-    """Simplest first. Heart rate alone needs no more than a line, unless nothing else is allowed."""
+    """Simplest first. Heart rate alone needs only the simplest model, and a forest picks its own features."""
     affect = settings.affect
     scalings = affect.scalings if norm == "individual" else [None]
     every = [Candidate(*choice) for choice in product(affect.models, affect.features, scalings)]
-    return [one for one in every if one.features != "rate" or one.model == affect.models[0]]
+    return [
+        one
+        for one in every
+        if one.model == affect.models[0]
+        or one.features == affect.features[-1]
+        or (one.model != "forest" and one.features != "rate")
+    ]
 
 
 class Trainer:
@@ -64,7 +70,7 @@ class Trainer:
     def __init__(self, data: Labelled, targets: Floats | Ints, n_labels: int, settings: Settings) -> None:
         self.data, self.targets, self.n_labels, self.settings = data, targets, n_labels, settings
         self.windows = with_inputs(data.windows, data.features)
-        self.usable = is_usable(data.windows).to_numpy()
+        self.usable = is_usable(data.windows)
         self.trains = self.usable & data.windows["trains"].to_numpy()
 
     def train(self, candidates: list[Candidate], fold: Ints) -> Trained:
@@ -110,7 +116,7 @@ class Trainer:
         for first, second in combinations(range(n_folds), 2):
             pair = (fold == first) | (fold == second)
             fitted, scored = self.trains & ~pair, np.flatnonzero(self.trains & pair)
-            tables: dict[Scaling | None, pd.DataFrame] = {**self.data.individual}
+            tables: dict[Scaling | None, pd.DataFrame] = dict(self.data.individual.items())
             if candidates[0].scaling is None:
                 population = Norm.fit(self.windows[fitted], self.data.features)
                 tables[None] = population.standardise(self.windows, "population")
