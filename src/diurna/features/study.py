@@ -37,6 +37,11 @@ class StudyFeatures:
         self.require_timezone()
         return self._days
 
+    @property
+    def recorded_days(self) -> pd.DataFrame:
+        """`person`, `date` and `coverage`, for display: where a zone is unknown, the days are those of UTC."""
+        return self._days[["person", "date", "coverage"]]
+
     def require_timezone(self, only_for_segments: bool = False) -> None:
         """Refuse to guess a zone. Segments need none if they are on the same clock as the recordings."""
         for person in self._people.values():
@@ -69,7 +74,8 @@ def build_features(study: Study) -> StudyFeatures:
     """Read what is new in the study's recordings, and return everyone's features."""
     sources = person_sources(study)
     people, days, channels, notes = zip(*map_in_order(_refresh, sources, "Reading recordings"), strict=True)
-    table = pd.concat(days, keys=study.people.index, names=["person"]).reset_index("person").reset_index(drop=True)
+    table = pd.concat(days, ignore_index=True).copy()
+    table["person"] = study.people.index.repeat([len(own) for own in days])
     keys = ["person", "date", "coverage"]
     return StudyFeatures(
         study,

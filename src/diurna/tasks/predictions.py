@@ -1,10 +1,16 @@
 """What a fitted model says about new days and new people."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from diurna.core.errors import DiurnaError
 from diurna.core.quality import summarise_quality
+from diurna.figures.notebook import notebook_html
+
+if TYPE_CHECKING:
+    from diurna.figures.canvas import Chart
 
 
 @dataclass
@@ -41,5 +47,16 @@ class Predictions:
             )
         return [*sentences, *self.remarks, *summarise_quality(self.quality)]
 
+    def plot_forecasts(self, person: str) -> "Chart":
+        """One person's forecasts of each rating, with their intervals."""
+        from diurna.figures.forecast import plot_forecasts
+
+        if self.forecasts is None:
+            raise DiurnaError("This model makes no forecasts. Fit one on a study with reports.csv.")
+        return plot_forecasts(self.forecasts, [person])
+
     def __repr__(self) -> str:
         return "\n".join(self.summary())
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.summary())

@@ -5,10 +5,13 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from diurna.core.errors import DiurnaError
 from diurna.core.quality import quality_table, summarise_quality
 from diurna.features.study import StudyFeatures
+from diurna.figures.notebook import notebook_html
 
 if TYPE_CHECKING:
+    from diurna.figures.canvas import Chart
     from diurna.tasks.affect.run import AffectResult
     from diurna.tasks.forecast.run import ForecastResult
     from diurna.tasks.screen.run import ScreenResult
@@ -43,5 +46,25 @@ class StudyResults:
             *summarise_quality(self.features.quality),
         ]
 
+    def plot_wear(self) -> "Chart":
+        """The hours recorded, by person and day."""
+        from diurna.figures.wear import plot_wear
+
+        return plot_wear(self.features.recorded_days, self.features.study.people.index)
+
+    def plot_reconstructions(self, kind: str | None = None) -> "Chart":
+        """Held-out days beside what a day encoder of the forecast rebuilds them to. By default the first encoder."""
+        from diurna.figures.day_curves import example_days, plot_reconstructions
+
+        if not self.forecast or (kind := kind or next(iter(self.forecast.encoders), "")) not in self.forecast.encoders:
+            raise DiurnaError("The forecast learned no such features. Name their kind in forecast.features.")
+        encoder, days = self.forecast.encoders[kind], self.features.days
+        chosen = example_days(days[days["date"] >= self.forecast.cut], list(encoder.channels))
+        examples = encoder.examples(self.features, chosen).merge(chosen)
+        return plot_reconstructions(examples, self.features.study.settings.autoencoder.scale_daily)
+
     def __repr__(self) -> str:
         return "\n".join(self.summary())
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.summary(), [self.plot_wear()])

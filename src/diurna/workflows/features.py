@@ -1,93 +1,141 @@
 """Feature tables of a study, or of one file or export."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import feather
 
-from diurna.core.progress import track
 from diurna.core.quality import summarise_quality
-from diurna.core.storage import remove, write_csv
+from diurna.core.storage import digest, remove, write_csv
+from diurna.features.person import PersonFeatures
 from diurna.features.study import StudyFeatures, build_features
+from diurna.figures.notebook import notebook_html
 from diurna.study.folder import is_study, open_export, open_study
+from diurna.tasks.affect.model import AffectModel
+from diurna.tasks.screen.affect_source import choose_affect_model
+from diurna.tasks.screen.series import daily_measures, person_hourly_table
 from diurna.workflows.output import output_folder
 
+if TYPE_CHECKING:
+    from diurna.figures.canvas import Chart
+
 OUTPUTS = ("windows.parquet", "hours.parquet", "days.parquet", "quality.csv")
+
+PersonTable = Callable[[PersonFeatures], pd.DataFrame]
 
 
 @dataclass(frozen=True)
 class FeatureTables:
-    """`windows` and `hours` are put together when asked for. In a large cohort, use `study.person(id)` instead."""
+    """Each table is put together when first asked for. In a large cohort, `study.person(id)` holds less at once."""
 
     study: StudyFeatures
 
-    @property
+    @cached_property
     def days(self) -> pd.DataFrame:
-        return self.study.days
+        """Summaries of every channel, the wrist features, sleep and rest-activity measures."""
+        days, measures = self.study.days, daily_measures(self.study, self.study.study.settings)
+        measures = measures.dropna(axis=1, how="all")
+        return days.merge(measures, "left", ["person", "date"], suffixes=("", "_rhythm")) if len(measures) else days
 
-    @property
+    @cached_property
     def hours(self) -> pd.DataFrame:
-        return pd.concat(self._by_person("hours"), ignore_index=True)
+        """Every channel and, in waking hours with heartbeats, HRV and the built-in model's arousal."""
+        return pd.concat(self.study.map_people(self._hours_of, "Summarising hours"), ignore_index=True)
 
-    @property
+    @cached_property
     def windows(self) -> pd.DataFrame:
-        return pd.concat(self._by_person("windows"), ignore_index=True)
+        """HRV in 90 s windows, each with its quality and any reason for refusing it."""
+        return pd.concat(self.study.map_people(_windows, "Gathering windows"), ignore_index=True)
 
     @property
     def quality(self) -> pd.DataFrame:
         return self.study.quality
 
     def summary(self) -> list[str]:
-        people, channels = self.days["person"].nunique(), ", ".join(self.study.channels) or "none"
-        return [f"People: {people}. Days: {len(self.days)}. Channels: {channels}.", *summarise_quality(self.quality)]
+        days, channels = self.study.days, ", ".join(self.study.channels) or "none"
+        found = f"People: {len(self.study.study.people)}. Days: {len(days)}. Channels: {channels}."
+        return [found, *summarise_quality(self.quality)]
+
+    def plot_wear(self) -> "Chart":
+        """The hours recorded, by person and day."""
+        from diurna.figures.wear import plot_wear
+
+        return plot_wear(self.study.recorded_days, self.study.study.people.index)
 
     def __repr__(self) -> str:
         return "\n".join(self.summary())
 
-    def _by_person(self, name: str) -> Iterable[pd.DataFrame]:
-        for person in track(self.study.study.people.index, f"Gathering {name}"):
-            theirs = self.study.person(person)
-            tables = [theirs.hours] if name == "hours" else [theirs.windows, *theirs.clockless_windows()]
-            table = pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
-            table.insert(0, "person", pd.Series(person, index=table.index, dtype="str"))
-            yield table
+    def _repr_html_(self) -> str:
+        return notebook_html(self.summary(), [self.plot_wear()])
+
+    def save(self, folder: Path) -> None:
+        self.days.to_parquet(folder / "days.parquet", index=False)
+        _write_by_person(self.study, self._hours_of, folder / "hours.parquet")
+        _write_by_person(self.study, _windows, folder / "windows.parquet")
+        write_csv(self.quality, folder / "quality.csv")
+
+    @property
+    def _hours_of(self) -> PersonTable:
+        return partial(_hours, choose_affect_model(self.study, self.study.study.settings, None))
 
 
 def extract_features(
     path: str | Path, out: str | Path | None = None, settings: Mapping[str, Any] | None = None
 ) -> FeatureTables:
     """The window, hour and day tables of a study, or of one file or export, written to `out` if that is given."""
-    study = open_study(path, settings) if is_study(Path(path)) else open_export(path, settings)
-    if out is None:
-        return FeatureTables(build_features(study))
-    with output_folder(out, "features", OUTPUTS, [study.path]) as folder:
+    study = open_study(path, settings) if is_study(path) else open_export(path, settings)
+    with nullcontext() if out is None else output_folder(out, "features", OUTPUTS, [study.path]) as folder:
         tables = FeatureTables(build_features(study))
-        tables.days.to_parquet(folder / "days.parquet", index=False)
-        for name in ("hours", "windows"):
-            _write_in_pieces(tables._by_person(name), folder / f"{name}.parquet")
-        write_csv(tables.quality, folder / "quality.csv")
+        if not any(file.chunks for person in study.people.index for file in tables.study.person(person).files):
+            raise DiurnaError(" ".join([f"Nothing in {path} could be read.", *summarise_quality(tables.quality)]))
+        if folder:
+            tables.save(folder)
     return tables
 
 
-def _write_in_pieces(tables: Iterable[pd.DataFrame], path: Path) -> None:
-    """Write tables with differing columns as one, with one in memory at a time."""
-    pieces = path.with_suffix(".pieces")
-    pieces.mkdir()
-    schemas = []
-    for number, table in enumerate(tables):
-        piece = pa.Table.from_pandas(table, preserve_index=False).replace_schema_metadata()
-        feather.write_feather(piece, pieces / str(number), compression="uncompressed")
-        schemas.append(piece.schema)
-    schema = pa.unify_schemas(schemas, promote_options="permissive")
-    with pq.ParquetWriter(
-        path, schema, use_dictionary=[f.name for f in schema if not pa.types.is_floating(f.type)]
-    ) as writer:
-        for number in range(len(schemas)):
-            piece = feather.read_table(pieces / str(number), memory_map=False)
-            writer.write_table(pa.concat_tables([schema.empty_table(), piece], promote_options="permissive"))
-    remove(pieces)
+def _hours(affect_model: AffectModel | None, person: PersonFeatures) -> pd.DataFrame:
+    hours = person.hours
+    if len(person.windows):
+        on_the_clock = {"use": ("arousal", "valence", "heart"), "align": "clock"}
+        series = person_hourly_table(person, person.source.settings.screen.model_copy(update=on_the_clock), affect_model, False)
+        hours = hours.merge(series.drop(columns="person"), "left", ["date", "hour"], suffixes=("", "_series"))
+    return _named(hours, person)
+
+
+def _windows(person: PersonFeatures) -> pd.DataFrame:
+    tables = [table for table in (person.windows, *person.clockless_windows()) if len(table)]
+    return _named(pd.concat(tables or [person.windows], ignore_index=True), person)
+
+
+def _named(table: pd.DataFrame, person: PersonFeatures) -> pd.DataFrame:
+    return pd.concat([pd.Series(person.person, table.index, "str", "person"), table], axis=1)
+
+
+def _write_by_person(study: StudyFeatures, table_of: PersonTable, path: Path) -> None:
+    """Write everyone's tables, whose columns differ, as one file, with one table in memory at a time."""
+    pieces = study.cache_folder / f"pieces-{digest(str(path.resolve()))}"
+    pieces.mkdir(exist_ok=True)
+    try:
+        written = study.map_people(partial(_write_piece, table_of, pieces), f"Writing {path.name}")
+        schema = pa.unify_schemas([schema for _, schema in written], promote_options="permissive")
+        texts = [field.name for field in schema if pa.types.is_large_string(field.type)]
+        with pq.ParquetWriter(path, schema, use_dictionary=texts, write_statistics=["person", "date"]) as writer:
+            for piece, _ in written:
+                table = feather.read_table(piece, memory_map=False)
+                writer.write_table(pa.concat_tables([schema.empty_table(), table], promote_options="permissive"))
+                piece.unlink()
+    finally:
+        remove(pieces)
+
+
+def _write_piece(table_of: PersonTable, folder: Path, person: PersonFeatures) -> tuple[Path, pa.Schema]:
+    table = pa.Table.from_pandas(table_of(person), preserve_index=False, nthreads=1).replace_schema_metadata()
+    feather.write_feather(table, folder / digest(person.person), compression="uncompressed")
+    return folder / digest(person.person), table.schema

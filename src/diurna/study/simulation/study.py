@@ -48,7 +48,7 @@ def simulate_study(
     for person in profiles.index:
         (folder / "recordings" / person).mkdir(parents=True)
     write_csv(profiles.reset_index(), folder / "people.csv")
-    (folder / "study.toml").write_text(f'timezone = "{TIMEZONE}"\n', encoding="utf-8")
+    (folder / "study.toml").write_text(f'timezone = "{TIMEZONE}"\nsimulated = true\n', encoding="utf-8")
 
     dates = pd.date_range(FIRST_DATE, periods=days, unit="ns")
     truth = {}

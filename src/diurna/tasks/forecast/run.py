@@ -14,6 +14,7 @@ from diurna.core.storage import write_csv, write_json
 from diurna.evaluation.regression import forecast_metrics, interval_metrics
 from diurna.evaluation.splits import forward_cut
 from diurna.features.study import StudyFeatures
+from diurna.figures.notebook import notebook_html
 from diurna.models.panel import KEYS, sample_of_people
 from diurna.models.paper_forecaster import PaperForecaster
 from diurna.settings import Settings
@@ -25,6 +26,7 @@ from diurna.tasks.forecast.selection import choose, fit_encoders, forward_folds
 from diurna.tasks.forecast.summary import describe_rating
 
 if TYPE_CHECKING:
+    from diurna.figures.canvas import Chart
     from diurna.tasks.learned.encoder import DayEncoder
 
 FEWEST_ANSWERS, FEWEST_DATES = 10, 3
@@ -77,8 +79,32 @@ class ForecastResult:
             if len(table):
                 write_csv(table, folder / f"{name}.csv")
 
+    def rows_of(self, label: str | None = None) -> pd.DataFrame:
+        """The held-out rows of one rating, by default the first."""
+        rows = self.heldout[self.heldout["label"] == (label or next(iter(self.metrics), None))]
+        if rows.empty:
+            raise DiurnaError(f"No forecast of {label!r} was scored. Choose from: {', '.join(self.metrics)}.")
+        return rows
+
+    def plot_errors(self, label: str | None = None) -> "Chart":
+        """The error beside the baselines', the error by person, and interval coverage."""
+        from diurna.figures.forecast import plot_errors
+
+        rows = self.rows_of(label)
+        return plot_errors(rows, self.metrics[rows["label"].iloc[0]])
+
+    def plot_forecasts(self, label: str | None = None, people: list[str] | None = None) -> "Chart":
+        """Held-out forecasts and bands against answers, by default for four people with small to large errors."""
+        from diurna.figures.forecast import plot_forecasts, typical_people
+
+        rows = self.rows_of(label)
+        return plot_forecasts(rows, people or typical_people(rows, self.metrics[rows["label"].iloc[0]]))
+
     def __repr__(self) -> str:
         return "\n".join(self.summary())
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.summary(), map(self.plot_errors, self.metrics))
 
 
 def run_forecast(features: StudyFeatures, settings: Settings) -> ForecastResult:

@@ -4,15 +4,21 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from diurna.core.channels import describe_channel
+from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.storage import write_csv, write_json
+from diurna.figures.notebook import notebook_html
+from diurna.tasks.screen import words
 from diurna.tasks.screen.model import ScreenModel
+
+if TYPE_CHECKING:
+    from diurna.figures.canvas import Chart
 
 FAMILY_WORDS = {
     "arousal": "arousal",
@@ -53,8 +59,27 @@ class ScreenResult:
         for name, table in {"heldout": self.heldout, **self.tables}.items():
             write_csv(table, folder / f"{name}.csv")
 
+    def plot_performance(self) -> "Chart":
+        """ROC, calibration and confusion."""
+        from diurna.figures.classification import plot_classifier
+
+        roc, calibration = (self.tables[name].assign(label="case") for name in ("roc", "calibration"))
+        return plot_classifier(roc, calibration, self.metrics["confusion"] | {"labels": ["control", "case"]})
+
+    def plot_diurnal(self) -> "Chart":
+        """Each hourly series over the day, in cases and in controls."""
+        from diurna.figures.day_curves import plot_diurnal
+
+        if not len(curves := self.tables.get("diurnal_curves", pd.DataFrame())):
+            raise DiurnaError("There are no diurnal curves, because too few people have hourly series.")
+        named = curves.assign(series=curves["series"].map(words.series_words))
+        return plot_diurnal(named, self.model.settings.align == "waking")
+
     def __repr__(self) -> str:
         return "\n".join(self.summary())
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.summary(), [self.plot_performance()])
 
     def _accuracy(self) -> Iterator[str]:
         metrics, families = self.metrics, self.metrics["families"]

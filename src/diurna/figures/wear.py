@@ -1,0 +1,60 @@
+"""Who wore the device when."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.dates import date2num
+from matplotlib.ticker import MaxNLocator
+
+from diurna.figures.canvas import BLUE, Chart, date_axis, panels, short, styled
+
+MOST_NAMED, MOST_ROWS, MOST_COLUMNS = 60, 400, 800
+# Where a typical person spans less of the calendar than this, a map by date would be mostly empty.
+LEAST_SHARED_SPAN = 0.3
+
+
+@styled()
+def plot_wear(days: pd.DataFrame, people: pd.Index) -> Chart:
+    """`days` has person, date and coverage. In a very large study, a cell is the mean of several people or days."""
+    named = len(people) <= MOST_NAMED
+    longest = max((len(short(person, 22)) for person in people), default=0) if named else 0
+    height_in = max(1.0, 0.125 * len(people)) if named else 4.5
+    figure, (axes,) = panels(1, height_in=height_in, left_in=max(0.65, 0.25 + 0.07 * longest), legend=True)
+    if days.empty:
+        axes.set(title="No recording has a date", xticks=[], yticks=[])
+        return figure
+    if not named:
+        people = days.groupby("person")["coverage"].sum().reindex(people).sort_values(ascending=False).index
+
+    day = (days["date"] - days["date"].min()).dt.days
+    own_day = day - day.groupby(days["person"]).transform("min")
+    by_date = own_day.groupby(days["person"]).max().median() + 1 >= LEAST_SHARED_SPAN * (day.max() + 1)
+    day = day if by_date else own_day
+    start = float(date2num(days["date"].min())) if by_date else 1  # type: ignore[no-untyped-call]
+
+    tall, wide = math.ceil(len(people) / MOST_ROWS), math.ceil((day.max() + 1) / MOST_COLUMNS)
+    people_in_row = np.bincount(np.arange(len(people)) // tall)
+    grid = np.zeros((len(people_in_row), day.max() // wide + 1))
+    np.add.at(grid, (people.get_indexer(days["person"]) // tall, day // wide), days["coverage"].fillna(0))
+    hours = np.ma.masked_equal(24 * grid / wide / people_in_row[:, None], 0)
+
+    shades = LinearSegmentedColormap.from_list("wear", ["#d6e9f5", BLUE], 12).with_extremes(bad="white")
+    extent = (start - 0.5, start - 0.5 + grid.shape[1] * wide, len(people), 0)
+    image = axes.imshow(hours, shades, vmin=0, vmax=24, aspect="auto", interpolation="none", extent=extent)
+    if by_date:
+        date_axis(axes, 10)
+    else:
+        axes.set_xlabel("Day of the person's own recording")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if named:
+        axes.set_yticks(np.arange(len(people)) + 0.5, [short(person, 22) for person in people], fontsize=7.5)
+        axes.tick_params(axis="y", length=0)
+        axes.hlines(range(1, len(people)), *extent[:2], color="white", linewidth=1)
+    else:
+        axes.set_ylabel("People, from most recorded to least")
+    key = axes.inset_axes((0.8, 1 + 0.3 / height_in, 0.19, 0.09 / height_in))
+    figure.colorbar(image, key, orientation="horizontal", ticks=[0, 12, 24]).ax.spines[:].set_visible(False)
+    key.set_title("Hours recorded in the day", fontsize=8.5, fontweight="normal")
+    return figure

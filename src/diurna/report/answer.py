@@ -1,0 +1,119 @@
+"""The answer that opens the report: for each result a verdict, its figure beside the baseline's, and its sentences."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from diurna.figures.forecast import MEASURES, RIVALS
+from diurna.report.rendering import decimals, number
+from diurna.tasks.results import StudyResults
+
+if TYPE_CHECKING:
+    from diurna.tasks.screen.result import ScreenResult
+
+TASK_TITLES = {"forecast": "Forecasts", "affect": "Momentary affect", "screen": "Screening"}
+SENSORS = ("The sensors helped.", "The sensors made no clear difference.", "The sensors did harm.")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`figures` are the result's, then those that it has to beat, by name."""
+
+    task: str
+    title: str
+    verdict: str
+    measure: str
+    figures: dict[str, str]
+    sentences: list[str]
+
+
+def findings(results: StudyResults) -> Iterator[Finding]:
+    for label, scores in results.forecast.metrics.items() if results.forecast else ():
+        yield _forecast(label, scores)
+    for task, metrics in results.affect.metrics.items() if results.affect else ():
+        yield _affect(task, metrics)
+    if results.screen:
+        yield _screen(results.screen)
+
+
+def commonest_share(confusion: Mapping[str, Any]) -> float:
+    """The accuracy of always giving the commonest label."""
+    counts = np.sum(confusion["counts"], axis=1) + confusion["refused"]
+    return float(counts.max() / counts.sum())
+
+
+def _side(estimate: Mapping[str, float], level: float = 0) -> int:
+    """0 if the whole interval lies above `level`, 2 if below, and otherwise 1."""
+    return 0 if estimate["low"] > level else 2 if estimate["high"] < level else 1
+
+
+def _against(side: int, rival: str) -> str:
+    return f"{('Better than', 'Not clearly better than', 'Worse than')[side]} {rival}."
+
+
+def _forecast(label: str, scores: dict[str, Any]) -> Finding:
+    from diurna.tasks.forecast.summary import describe_rating
+
+    sensors = SENSORS[_side(scores["sensor_lift"])] if scores["sensor_columns"] else "The sensors did not help."
+    errors = {"Forecast": scores["error"]["value"]}
+    errors |= {RIVALS[name]: scores["baselines"][name] for name in ("without_sensors", scores["best_baseline"])}
+    return Finding(
+        "forecast",
+        f"Tomorrow's {label}",
+        f"{_against(_side(scores['gain_over_baseline']), 'the best simple rule')} {sensors}",
+        f"{MEASURES[scores['measure']]}, lower is better",
+        {name: number(error, error_decimals(scores)) for name, error in errors.items()},
+        describe_rating(label, scores),
+    )
+
+
+def error_decimals(scores: Mapping[str, Any]) -> int:
+    """Errors under 1 differ from their baselines' in the third decimal."""
+    return max(decimals(scores["error"]["value"]), 2 if scores["error"]["value"] >= 1 else 3)
+
+
+def _affect(task: str, metrics: dict[str, Any]) -> Finding:
+    from diurna.tasks.affect.scoring import describe
+
+    own = metrics["norms"]["individual"]
+    if metrics["labels"]:
+        metric, measure, rule = "accuracy", "Accuracy, higher is better", "Commonest label"
+        plain = commonest_share(own["confusion"])
+        against = _against(_side(own[metric], plain), "always giving the commonest label")
+    else:
+        metric, measure, rule = "mae", "Mean absolute error, lower is better", "Training mean"
+        plain = own["training_mean"][metric]["value"]
+        against = _against(2 - _side(own[metric], plain), "always giving the mean")
+    values = {"Model": own[metric]["value"], "Heart rate alone": own["heart_rate"][metric]["value"], rule: plain}
+    return Finding(
+        "affect",
+        TASK_TITLES["affect"] + ("" if task == "affect" else f": {task}"),
+        f"{against} {_against(_side(own['lift'][metric]), 'heart rate alone')}",
+        measure,
+        {name: number(value) for name, value in values.items()},
+        describe(task, metrics),
+    )
+
+
+def _screen(result: "ScreenResult") -> Finding:
+    metrics = result.metrics
+    over_chance, values = _side(metrics["auc"], 0.5), {"Model": metrics["auc"]["value"]}
+    verdicts = [_against(min(over_chance, 1), "chance")]
+    if "age_gender" in metrics:
+        values["Age and gender"] = metrics["age_gender"]["auc"]["value"]
+        helped = over_chance == _side(metrics["sensor_lift"]) == 0
+        verdicts.append(SENSORS[0] if helped else "The sensors added nothing clear to age and gender.")
+    if previous := metrics.get("previous_score"):
+        values["Previous score"] = previous["auc"]["value"]
+        verdicts.append(_against(_side(previous["lift"]), "a person's previous score"))
+    return Finding(
+        "screen",
+        "Screening for a depressive episode",
+        " ".join(verdicts),
+        "AUC, higher is better",
+        {name: number(value) for name, value in (values | {"Chance": 0.5}).items()},
+        # Item 9 has its own place, above all findings.
+        [sentence for sentence in result.summary() if "item 9" not in sentence],
+    )

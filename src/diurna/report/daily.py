@@ -1,0 +1,98 @@
+"""The short report of `predict`: who needs attention, and the latest figures for each person."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import pandas as pd
+
+from diurna.report import losses
+from diurna.report.people import PersonSection, Sections
+from diurna.report.rendering import day, decimals, number, write_page
+from diurna.report.timelines import Track, draw_timelines
+from diurna.tasks.predictions import Predictions
+
+RECENT = pd.Timedelta(days=7)
+DAYS_SHOWN = 28
+KINDS = {"worsening": "Worsening", "silent_device": "Silent device"}
+
+
+def write_daily_report(predictions: Predictions, path: Path) -> None:
+    sections: Sections = defaultdict(PersonSection)
+    tracks = _add_forecasts(predictions, sections) + _add_screening(predictions, sections)
+    _add_affect(predictions, sections)
+    for person, timeline in draw_timelines(tracks, DAYS_SHOWN).items():
+        sections[person].timeline = timeline if timeline.days > 1 else None
+
+    recent = earlier = None
+    if predictions.alerts is not None and predictions.date:
+        alerts = predictions.alerts.sort_values(["date", "kind"], ascending=False, kind="stable")
+        is_recent = alerts["date"] >= predictions.date - RECENT
+        recent, earlier = _alert_table(alerts[is_recent]), int((~is_recent).sum())
+        for person, kinds in alerts[is_recent].groupby("person")["kind"].unique().items():
+            sections[str(person)].flag = ", ".join(KINDS[kind].lower() for kind in kinds)
+    write_page(
+        "daily.html",
+        path,
+        predictions=predictions,
+        recent=recent,
+        earlier=earlier,
+        people=dict(sorted(sections.items(), key=lambda entry: (not entry[1].flag, entry[0]))),
+        lost_files=losses.lost_files(predictions.quality),
+        notes=losses.notes_by_reason(predictions.quality),
+    )
+
+
+def _alert_table(alerts: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"Person": row.person, "Alert": KINDS[row.kind] + f" of {row.label}" * bool(row.label)}
+        | {"Raised": row.date, "Since": row.since, "What was seen": row.detail}
+        for row in alerts.itertuples()
+    )
+
+
+def _latest(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.sort_values("date", kind="stable").groupby("person").tail(1)
+
+
+def _when(date: pd.Timestamp, predictions: Predictions) -> str:
+    """An old figure must not pass for today's."""
+    return "" if date == predictions.date else f" on {day(date)}"
+
+
+def _add_forecasts(predictions: Predictions, sections: Sections) -> list[Track]:
+    tracks = []
+    for label, rows in () if predictions.forecasts is None else predictions.forecasts.groupby("label", sort=False):
+        width = (rows["high"] - rows["low"]).median()
+        places = 0 if width >= 15 else 1 if width >= 1.5 else decimals(width)
+        for own in _latest(rows).itertuples():
+            value, low, high = (number(figure, places) for figure in (own.forecast, own.low, own.high))
+            section = sections[own.person]
+            section.glance.append(f"{label} {value} ({low} to {high}){_when(own.date, predictions)}")
+            section.sentences.append(f"The forecast of {label} for {day(own.date)} rests on {own.basis}.")
+        tracks.append(Track(str(label), rows[["person", "date", "low", "high"]].assign(line=rows["forecast"])))
+    return tracks
+
+
+def _add_screening(predictions: Predictions, sections: Sections) -> list[Track]:
+    if (rows := predictions.screening) is None:
+        return []
+    for own in _latest(rows).itertuples():
+        called = "withheld" if own.reason else f"{own.probability:.2f}, {'positive' if own.predicted else 'negative'}"
+        sections[own.person].glance.append(f"screening {called}{_when(own.date, predictions)}")
+        sections[own.person].sentences += [f"No screening for {day(own.date)}: {own.reason}."] * bool(own.reason)
+    return [Track("Screening probability", rows[["person", "date"]].assign(dots=rows["probability"]), (0, 1))]
+
+
+def _add_affect(predictions: Predictions, sections: Sections) -> None:
+    """The means over each person's last 24 hours of usable windows."""
+    if predictions.affect is None or (usable := predictions.affect[predictions.affect["reason"] == ""]).empty:
+        return
+    rows = usable[usable["end"] > usable.groupby("person")["end"].transform("max") - pd.Timedelta(days=1)]
+    outputs = rows.filter(regex="^(p|expected)_")
+    names = [f"“{name[2:]}”" if name.startswith("p_") else name.replace("_", " ", 1) for name in outputs]
+    counts = rows["person"].value_counts()
+    for person, *means in outputs.groupby(rows["person"]).mean().itertuples():
+        figures = ", ".join(f"{name} {number(mean, 2)}" for name, mean in zip(names, means, strict=True))
+        section = sections[person]
+        section.sentences.append(f"Mean affect in the last 24 hours recorded ({counts[person]:,} windows): {figures}.")
+        section.glance = section.glance or [figures]

@@ -1,0 +1,100 @@
+"""What became of the data: how much reached each step, and what was dropped or repaired on the way."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from diurna.core.channels import describe_channel
+from diurna.report.rendering import counted, sentence_case
+from diurna.tasks.results import StudyResults
+
+
+@dataclass(frozen=True)
+class Step:
+    """`lost` says, by reason, what the step before had and this one has not."""
+
+    amount: str
+    words: str
+    lost: dict[str, int]
+
+
+def flows(results: StudyResults) -> Iterator[tuple[str, list[Step]]]:
+    features, study = results.features, results.features.study
+    files = [file for person in study.people.index for file in features.person(person).files]
+    failed = len(lost_files(features.quality).query("Part == 'whole file'")["File"].unique())
+    read = sum(bool(file.chunks) for file in files)
+    reasons = {"could not be read": min(failed, len(files) - read), "held no signal": len(files) - read - failed}
+    yield "Files", [_step(len(files), "file", "found"), _step(read, "file", "gave signals", reasons)]
+
+    days, everyone = features.recorded_days, len(study.people)
+    worn = days[days["coverage"] > 0]
+    recorded, some = days["person"].nunique(), worn["person"].nunique()
+    reasons = {"had no dated recording": everyone - recorded, "had nothing usable": recorded - some}
+    usable = f"with usable data, on {counted(len(worn), 'day')}"
+    yield "People", [_step(everyone, "person", "in the study"), _step(some, "person", usable, reasons)]
+
+    if results.forecast and study.reports is not None:
+        answers = study.reports.set_index(["person", "date"]).notna()
+        given, used = int(answers.sum(axis=None)), answers[list(results.forecast.model.ratings)]
+        kept, scored = int(used.sum(axis=None)), len(results.forecast.heldout)
+        first = _step(given, "answer", "over all ratings")
+        second = _step(kept, "answer", "of ratings that were forecast", {"in ratings with too few": given - kept})
+        last = _step(scored, "answer", "held out and scored", {"came before the cut, for training": kept - scored})
+        yield "Forecasts", [first, second, last] if given > kept else [first, last]
+    if results.affect and study.segments is not None:
+        reason = results.affect.heldout["reason"]
+        steps = [_step(len(study.segments), "segment", "labelled"), _step(len(reason), "window", "of 90 s, all scored")]
+        yield "Affect", [*steps, _step(int((reason == "").sum()), "window", "with a usable signal", _tally(reason))]
+    if results.screen and study.assessments is not None:
+        rows = results.screen.heldout
+        given, scored = len(study.assessments), int(rows["probability"].count())
+        first = _step(given, "assessment", "in the study")
+        second = _step(len(rows), "assessment", "of a case or a control", {"were neither": given - len(rows)})
+        last = _step(scored, "assessment", "given a probability", {"had too little data": len(rows) - scored})
+        yield "Screening", [first, second, last] if given > len(rows) else [first, last]
+
+
+def lost_files(quality: pd.DataFrame) -> pd.DataFrame:
+    """Every file that was left out, whole or in part."""
+    lost = quality[
+        (quality["action"] == "dropped") & quality["unit"].isin(["file", "channel"]) & (quality["file"] != "")
+    ]
+    part = lost["channel"].map(_channel_words).where(lost["unit"] == "channel", "whole file")
+    return pd.DataFrame({"File": lost["file"], "Part": part, "Why": lost["reason"]})
+
+
+def notes_by_reason(quality: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """For each action, what met it and why, beginning with what touched most people. `lost_files` has the rest."""
+    notes = quality.drop(lost_files(quality).index)
+    notes = notes.assign(person=notes["person"].where(notes["person"] != ""))
+    totals = (
+        notes.groupby(["action", "unit", "channel", "reason"])
+        .agg(amount=("count", "sum"), people=("person", "nunique"))
+        .reset_index()
+        .sort_values(["people", "amount"], ascending=False, kind="stable")
+    )
+    return {
+        str(action): pd.DataFrame(
+            {
+                "Why": sentence_case(row.reason),
+                "Signal": _channel_words(row.channel),
+                "Amount": counted(row.amount, row.unit),
+                "People": row.people or "",
+            }
+            for row in rows.itertuples()
+        )
+        for action, rows in totals.groupby("action")
+    }
+
+
+def _step(count: int, unit: str, words: str, lost: dict[str, int] | None = None) -> Step:
+    return Step(counted(count, unit), words, {reason: number for reason, number in (lost or {}).items() if number > 0})
+
+
+def _tally(reasons: pd.Series) -> dict[str, int]:
+    return {f"refused: {reason}": int(count) for reason, count in reasons[reasons != ""].value_counts().items()}
+
+
+def _channel_words(channel: str) -> str:
+    return describe_channel(channel).words

@@ -1,0 +1,46 @@
+"""What the methods paragraph needs to know, and every setting that was used."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from diurna.core.channels import describe_channel
+from diurna.settings import Settings
+from diurna.tasks.results import StudyResults
+
+MOST_SIGNALS = 12
+
+
+def recorded_signals(results: StudyResults) -> tuple[list[str], set[str]]:
+    """The signals in words, and which of "conductance" and "beats" were recorded raw, and so cleaned here."""
+    features, steps_s = results.features, {}
+    for person in features.study.people.index:
+        for file in features.person(person).files:
+            steps_s |= {channel: min(step, steps_s.get(channel, step)) for channel, step in file.steps_s.items()}
+            steps_s |= {channel: steps_s.get(channel, float("inf")) for channel, *_ in file.chunks}
+    names = ("acc_g" if name.startswith("acc_") and name.endswith("_g") else name for name in sorted(steps_s))
+    words = list(dict.fromkeys(describe_channel(name).words for name in names))
+    if len(words) > MOST_SIGNALS:
+        words = [*words[: MOST_SIGNALS - 2], f"{len(words) - MOST_SIGNALS + 2} other signals"]
+    raw = {"conductance": steps_s.get("eda_us", 60) <= 1, "beats": bool({"rr_ms", "ppg"} & set(steps_s))}
+    return words, {kind for kind, found in raw.items() if found}
+
+
+def settings_table(settings: Settings) -> pd.DataFrame:
+    """Those that differ from the defaults come first."""
+    defaults = dict(_flatten(Settings().model_dump(mode="json")))
+    rows = [
+        (name, value, "" if defaults.get(name) == value else defaults.get(name, "unset"))
+        for name, value in _flatten(settings.model_dump(mode="json"))
+    ]
+    return pd.DataFrame(sorted(rows, key=lambda row: not row[2]), columns=["Setting", "Value", "Default, if other"])
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{name}.")
+        elif value is not None:
+            yield prefix + name, json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,115 @@
+"""A section for each person: their days, their errors, their assessments and what was dropped."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from diurna.figures.forecast import RIVALS, person_errors
+from diurna.report.answer import error_decimals
+from diurna.report.rendering import counted, day, listed, number, percent
+from diurna.report.timelines import Timeline, Track, draw_timelines
+from diurna.tasks.results import StudyResults
+
+MOST_ASSESSMENTS, MOST_REASONS = 6, 3
+# Past this, a person's line has no room for an error of each rating.
+MOST_GLANCED_RATINGS = 3
+
+
+@dataclass
+class PersonSection:
+    """`glance` is shown while the section is closed."""
+
+    glance: list[str] = field(default_factory=list)
+    sentences: list[str] = field(default_factory=list)
+    flag: str = ""
+    timeline: Timeline | None = None
+
+
+Sections = dict[str, PersonSection]
+
+
+def person_sections(results: StudyResults, item9: pd.DataFrame) -> Sections:
+    sections = {person: PersonSection() for person in results.features.study.people.index}
+    days = results.features.recorded_days
+    worn = days[days["coverage"] > 0].groupby("person").size()
+    for person, section in sections.items():
+        section.glance.append(f"{counted(worn[person], 'day')} recorded" if person in worn else "no usable day")
+    tracks = [Track("Hours recorded", days[["person", "date"]].assign(bars=24 * days["coverage"]), (0, 24))]
+    tracks += _add_forecasts(results, sections)
+    _add_affect(results, sections)
+    _add_screening(results, sections)
+    _add_losses(results.quality, sections)
+    for person in item9["person"]:
+        sections[person].flag = "item 9"
+    for person, timeline in draw_timelines(tracks).items():
+        sections[person].timeline = timeline
+    return sections
+
+
+def _add_forecasts(results: StudyResults, sections: Sections) -> list[Track]:
+    study, tracks = results.features.study, []
+    if results.forecast is None or study.reports is None:
+        return []
+    for at, (label, scores) in enumerate(results.forecast.metrics.items()):
+        rows, places = results.forecast.rows_of(label), error_decimals(scores)
+        rule = RIVALS[scores["best_baseline"]].lower()
+        for own in person_errors(rows, scores).itertuples():
+            error, section = number(own.error, places), sections[own.Index]
+            section.glance += [f"{label} error {error}"] * (at < MOST_GLANCED_RATINGS)
+            section.sentences.append(
+                f"Error for {label}: {error} on {counted(own.answers, 'held-out answer')} ({rule}: "
+                f"{number(own.baseline, places)}). The interval held {percent(own.coverage)}."
+            )
+        answers = study.reports[["person", "date"]].assign(dots=study.reports[label]).dropna()
+        forecasts = rows[["person", "date", "low", "high"]].assign(line=rows["forecast"])
+        tracks.append(Track(label, answers.merge(forecasts, "left"), study.ratings[label].range))
+    return tracks
+
+
+def _add_affect(results: StudyResults, sections: Sections) -> None:
+    for task, metrics in results.affect.metrics.items() if results.affect else ():
+        assert results.affect is not None
+        rows = results.affect.heldout[results.affect.heldout["task"] == task]
+        if metrics["labels"]:
+            measure, score = "accuracy", rows["observed"] == rows["predicted"]
+        else:
+            measure, score = "error", (rows["observed"].astype(float) - rows["predicted"].astype(float)).abs()
+        table = pd.DataFrame({"score": score, "refused": rows["reason"] != ""}).groupby(rows["person"])
+        totals = table.agg(score=("score", "mean"), refused=("refused", "sum"), windows=("refused", "size"))
+        for own in totals.itertuples():
+            refused = f", of which {own.refused:,} had no usable signal" * bool(own.refused)
+            sections[own.Index].glance.append(f"{task} {measure} {number(own.score)}")
+            sections[own.Index].sentences.append(
+                f"{measure.capitalize()} for {task}: {number(own.score)} on {counted(own.windows, 'window')}{refused}."
+            )
+
+
+def _add_screening(results: StudyResults, sections: Sections) -> None:
+    if results.screen is None:
+        return
+    rows = results.screen.heldout
+    for own in rows.groupby("person").tail(MOST_ASSESSMENTS).itertuples():
+        score = f" (PHQ-9 {own.score:g})" if "band" in rows and pd.notna(own.score) else ""
+        called = (
+            own.reason or f"{'positive' if own.predicted else 'negative'}, at a probability of {own.probability:.2f}"
+        )
+        sections[own.person].sentences.append(
+            f"Assessed on {day(own.date)} as a {'case' if own.observed else 'control'}{score}. Screening: {called}."
+        )
+    for own in rows.groupby("person").tail(1).itertuples():
+        called = "not screened" if own.reason else f"screened {'positive' if own.predicted else 'negative'}"
+        sections[own.person].glance.append(f"{'case' if own.observed else 'control'}, {called}")
+
+
+def _add_losses(quality: pd.DataFrame, sections: Sections) -> None:
+    """The reasons that recur most often. Amounts are not comparable, being in different units."""
+    dropped = quality[(quality["action"] == "dropped") & quality["person"].isin(list(sections))]
+    reasons = dropped["reason"].where(dropped["unit"] != "file", "unreadable")
+    totals = dropped.groupby(["person", "unit", reasons])["count"].agg(["size", "sum"])
+    losses = defaultdict(list)
+    for (person, unit, reason), amount in totals.sort_values("size", ascending=False, kind="stable")["sum"].items():
+        losses[person].append(f"{counted(amount, unit)} ({reason})")
+    for person, found in losses.items():
+        rest = ["more, which quality.csv lists"] * (len(found) > MOST_REASONS)
+        sections[person].sentences.append(f"Dropped: {listed(found[:MOST_REASONS] + rest)}.")

@@ -1,0 +1,101 @@
+"""From templates to one offline page. Whatever reaches a template is escaped, unless it is a figure."""
+
+import itertools
+import re
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from diurna import __version__
+from diurna.core.storage import written_whole
+
+UNKNOWN = "–"
+NUMERIC = re.compile(rf"[-+−<]? ?\d[\d,.]*%?(?: [(±].*| to .*)?|{UNKNOWN}|")
+
+
+def write_page(template: str, path: Path, **content: Any) -> None:
+    numbers = itertools.count()
+
+    def svg(chart: Any) -> Markup:
+        return Markup(chart.to_svg(str(next(numbers))))
+
+    with written_whole(path) as draft:
+        page = _environment().get_template(template).render(svg=svg, **content)
+        # A file's name can hold bytes that are no text.
+        draft.write_text(page, encoding="utf-8", errors="replace")
+
+
+def number(value: float | None, places: int | None = None) -> str:
+    """Unless told, two decimals, or two significant digits for a small value."""
+    if value is None or pd.isna(value):
+        return UNKNOWN
+    return f"{value:z,.{decimals(value) if places is None else places}f}".replace("-", "−")
+
+
+def decimals(value: float) -> int:
+    """The decimals that suit figures of this size."""
+    return 2 if not 0 < abs(value) < 0.1 else 3 if abs(value) >= 0.01 else 4 if abs(value) >= 0.001 else 6
+
+
+def interval(estimate: Mapping[str, float], places: int = 2) -> str:
+    value, low, high = (number(estimate[name], places) for name in ("value", "low", "high"))
+    return value if low == UNKNOWN else f"{value} ({low} to {high})"
+
+
+def percent(share: float) -> str:
+    return UNKNOWN if pd.isna(share) else f"{share:.0%}"
+
+
+def p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else number(p, 3)
+
+
+def counted(count: int, unit: str) -> str:
+    return f"{count:,} {unit if count == 1 else 'people' if unit == 'person' else unit + 's'}"
+
+
+def listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def day(date: pd.Timestamp) -> str:
+    return f"{date.day} {date:%b %Y}"
+
+
+def cells(table: pd.DataFrame) -> tuple[list[tuple[str, bool]], list[tuple[str, ...]]]:
+    """Each column's name and whether it holds figures, and each row as text."""
+    columns = [[_cell(value) for value in column] for _, column in table.items()]
+    figures = [at > 0 and all(map(NUMERIC.fullmatch, texts)) for at, texts in enumerate(columns)]
+    return list(zip(table.columns, figures, strict=True)), list(zip(*columns, strict=True))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, pd.Timestamp):
+        return day(value)
+    return f"{value:,}" if isinstance(value, int) else number(value)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("diurna.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters = (cells, counted, day, interval, listed, number, percent, sentence_case)
+    environment.filters |= {function.__name__: function for function in filters}
+    environment.globals["version"] = __version__
+    return environment
