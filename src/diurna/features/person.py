@@ -229,14 +229,7 @@ def _write_tables(previous: PersonFeatures, keys: dict[str, str], folder: Path) 
             old = old if len(kept) == len(before["keys"]) else old[old["date"].isin(pd.DatetimeIndex(sorted(kept)))]
             table = _join(old, table)
         assert table is not None
-        if name != "windows":
-            table = table[
-                [*EMPTY_COLUMNS[name], *sorted(set(table.columns[table.notna().any()]) - {*EMPTY_COLUMNS[name]})]
-            ]
-        arrow = pa.Table.from_pandas(table, preserve_index=False, nthreads=1).replace_schema_metadata()
-        pq.write_table(
-            arrow, folder / f"{name}.parquet", compression="lz4", use_dictionary=False, write_statistics=False
-        )
+        _write_table(table, name, folder)
     content = {"keys": keys, "notes": sorted(notes, key=lambda note: note.date)}
     (folder / "days.json").write_text(json.dumps(content, default=vars), encoding="utf-8")
 
@@ -244,3 +237,12 @@ def _write_tables(previous: PersonFeatures, keys: dict[str, str], folder: Path) 
 def _join(old: pd.DataFrame, new: pd.DataFrame | None) -> pd.DataFrame:
     filled = [table for table in (old, new) if table is not None and len(table)]
     return pd.concat(filled).sort_values("date", kind="stable") if filled else old[["date"]]
+
+
+def _write_table(table: pd.DataFrame, name: str, folder: Path) -> None:
+    """Columns are kept and ordered by their content alone, so that a table does not show how it was built up."""
+    columns = list(table.columns)
+    if name != "windows":
+        columns = [*EMPTY_COLUMNS[name], *sorted(set(table.columns[table.notna().any()]) - set(EMPTY_COLUMNS[name]))]
+    arrow = pa.table({column: pa.array(table[column]) for column in columns})
+    pq.write_table(arrow, folder / f"{name}.parquet", compression="lz4", use_dictionary=False, write_statistics=False)

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import feather
 
+from diurna.core.errors import DiurnaError
 from diurna.core.quality import summarise_quality
 from diurna.core.storage import digest, remove, write_csv
 from diurna.features.person import PersonFeatures
@@ -104,7 +105,9 @@ def _hours(affect_model: AffectModel | None, person: PersonFeatures) -> pd.DataF
     hours = person.hours
     if len(person.windows):
         on_the_clock = {"use": ("arousal", "valence", "heart"), "align": "clock"}
-        series = person_hourly_table(person, person.source.settings.screen.model_copy(update=on_the_clock), affect_model, False)
+        series = person_hourly_table(
+            person, person.source.settings.screen.model_copy(update=on_the_clock), affect_model, False
+        )
         hours = hours.merge(series.drop(columns="person"), "left", ["date", "hour"], suffixes=("", "_series"))
     return _named(hours, person)
 
