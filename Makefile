@@ -1,21 +1,45 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench bench-scale accuracy data
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip $(INSTALL) --editable ".[dev]"
+	touch $@
+
+.venv-peers/installed: pyproject.toml constraints.txt benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip $(INSTALL) --editable . --requirement benchmarks/peers.txt
+	.venv-peers/bin/pip $(INSTALL) --no-deps hrv-analysis==1.0.6
 	touch $@
 
 demo: .venv/installed
 	$(BIN)/diurna demo -o build/demo
 
+# One thread a process, since the tests already run on every core.
 test: .venv/installed
-	$(BIN)/pytest --numprocesses auto --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The public data sets: DIURNA_DATA if it is set, and else the archives in ARCHIVES, unpacked outside the project.
+ARCHIVES ?= ../shared/data
+DATA := $(or $(DIURNA_DATA),$(or $(TMPDIR),/tmp)/diurna-data)
+
+data:
+	@test -d "$(DATA)/ssaqs" || { mkdir -p "$(DATA)" && for a in "$(ARCHIVES)"/*.tar.xz; do tar -xf "$$a" -C "$(DATA)" || exit; done; }
+
+bench: .venv-peers/installed data
+	.venv-peers/bin/python -m benchmarks.speed "$(DATA)" build/speed.json
+
+bench-scale: .venv/installed
+	$(BIN)/python -m benchmarks.scale build/scale.json
+
+accuracy: .venv/installed data
+	$(BIN)/python -m benchmarks.accuracy "$(DATA)" build/accuracy
