@@ -10,7 +10,7 @@ from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.dates import num2date
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -75,7 +75,7 @@ def panels(
 ) -> tuple[Chart, list[Axes]]:
     """A grid with fixed margins, which draws several times faster than one that measures its text."""
     rows, columns = max(1, math.ceil(count / columns)), max(1, min(count, columns))
-    above, below, right = 0.35, 0.5, 0.15
+    above, below, right = 0.35, 0.5, 0.22
     cell_width, cell_height = WIDTH_IN / columns, above + height_in + below
     total = rows * cell_height + 0.3 * legend
     figure = Chart(figsize=(WIDTH_IN, total))
@@ -93,22 +93,25 @@ def shared_legend(figure: Chart) -> None:
         figure.legend(*entries, loc="upper right", ncols=len(entries[0]), borderaxespad=0.2)
 
 
-def date_axis(axes: Axes, most_ticks: int = 7) -> None:
-    """Whole days, even for a span so short that Matplotlib would mark hours."""
+def date_axis(axes: Axes, most_ticks: int) -> None:
+    """Evenly spaced whole days. Matplotlib's own ticks crowd at the end of a month, and mark hours in a short span."""
     low, high = axes.get_xlim()
-    spare = max(0, 7 - (high - low)) / 2
-    axes.set_xlim(low - spare, high + spare)
-    locator = AutoDateLocator(minticks=2, maxticks=most_ticks)  # type: ignore[no-untyped-call]
-    formats = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%S"]
-    firsts = ["%Y", "%Y", *formats[2:]]
-    formatter = ConciseDateFormatter(locator, None, formats, None, firsts, False)  # type: ignore[no-untyped-call]
-    axes.xaxis.set(major_locator=locator, major_formatter=formatter)
+    least = (high - low) / most_ticks
+    step = math.ceil(least) if least <= 4 else 7 * math.ceil(least / 7)
+    ticks = range(math.ceil(low + step / 8), math.floor(high) + 1, step)
+    dates = [num2date(tick) for tick in ticks]  # type: ignore[no-untyped-call]
+    axes.set_xticks(ticks, [f"{date:%b %Y}" if step > 40 else f"{date.day} {date:%b}" for date in dates])
 
 
 def short(text: object, most: int = 32) -> str:
     """One printable line that fits its place. The end is kept, because that is where ids tend to differ."""
     line = "".join(letter if letter.isprintable() else " " for letter in str(text))
     return line if len(line) <= most else f"{line[: most - most // 3 - 1]}…{line[-(most // 3) :]}"
+
+
+def natural_order(name: str) -> list[str]:
+    """A key that sorts p2 before p10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
 
 
 def line_style(at: int) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from diurna.figures.canvas import BLUE, COLOURS, INK, PALE, Chart, line_style, p
 
 # Beyond this many labels, a legend and a count in each cell would hide the figure.
 MOST_WRITTEN = 7
+MARKERS = "os^Dv"
 
 
 @styled()
@@ -22,16 +23,21 @@ def plot_classifier(roc: pd.DataFrame, calibration: pd.DataFrame, confusion: Map
         axes.plot([0, 1], [0, 1], color=PALE, linewidth=1)
         axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
     labels, lines = list(roc["label"].unique()), []
+    if len(labels) == 2:
+        # Each label's curves mirror the other's, so the rarer one stands for both.
+        labels = [confusion["labels"][np.argmin(np.sum(confusion["counts"], axis=1))]]
     for at, label in enumerate(labels):
         curve, bands = roc[roc["label"] == label], calibration[calibration["label"] == label]
         lines += rates.plot(curve["false_positive_rate"], curve["true_positive_rate"], **line_style(at))
         colour = COLOURS[at % len(COLOURS)]
         shares.vlines(bands["probability"], bands["low"], bands["high"], color=colour, alpha=0.35, linewidth=1)
-        shares.plot(bands["probability"], bands["observed"], marker="o", markersize=3, **line_style(at))
+        areas = 6 + 110 * bands["rows"] / bands["rows"].sum()
+        marks = {"color": colour, "marker": MARKERS[at % len(MARKERS)], "linewidth": 0, "alpha": 0.85, "clip_on": False}
+        shares.scatter(bands["probability"], bands["observed"], areas, **marks)
     if 0 < len(labels) <= MOST_WRITTEN:
         rates.legend(lines, [short(label, 18) for label in labels], loc="lower right")
     rates.set(title="ROC", xlabel="False positive rate", ylabel="True positive rate")
-    shares.set(title="Calibration", xlabel="Probability given", ylabel="Share that were so")
+    shares.set(title="Calibration", xlabel="Probability given", ylabel="Share observed")
     _confusion(counts, confusion)
     return figure
 

@@ -7,15 +7,17 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MultipleLocator
 
 from diurna.core.channels import describe_channel
-from diurna.figures.canvas import BLUE, PALE, Chart, line_style, panels, shared_legend, short, styled
+from diurna.figures.canvas import BLUE, Chart, line_style, panels, shared_legend, short, styled
 
+BRIDGED_MINUTES = 10
 GROUPS = {"control": "Controls", "case": "Cases"}
 
 
 @styled()
 def plot_diurnal(curves: pd.DataFrame, since_waking: bool = False) -> Chart:
     """A panel for each `series`, with each `group`'s `mean`, `low` and `high` by `hour`."""
-    figure, grid = panels(curves["series"].nunique(), 3, 1.3, left_in=0.55, legend=True)
+    count = curves["series"].nunique()
+    figure, grid = panels(count, 3, 1.3 if count > 2 else 2, left_in=0.55, legend=True)
     for axes, (series, rows) in zip(grid, curves.groupby("series", sort=False), strict=True):
         for at, (group, words) in enumerate(GROUPS.items()):
             own, style = rows[rows["group"] == group], line_style(at)
@@ -48,10 +50,13 @@ def plot_reconstructions(examples: pd.DataFrame, unitless: bool = False) -> Char
     figure, grid = panels(days.ngroups, 3, 1.2, legend=True)
     for axes, ((name, person, date), day) in zip(grid, days, strict=True):
         channel, hours = describe_channel(name), day["minute"] / 60
-        axes.plot(hours, day["observed"], color=PALE, linewidth=0.7, label="Recorded")
-        axes.plot(hours, day["reconstructed"], color=BLUE, linewidth=1.2, label="Rebuilt from the learned features")
+        # A few missing minutes are bridged. Over a longer gap there is nothing to compare with.
+        observed = day["observed"].ffill(limit=BRIDGED_MINUTES)
+        axes.plot(hours, observed, color="#b3bcc6", linewidth=0.7, label="Recorded")
+        rebuilt = day["reconstructed"].where(observed.notna())
+        axes.plot(hours, rebuilt, color=BLUE, linewidth=1.2, label="Rebuilt from the learned features")
         words = short(channel.words[0].upper() + channel.words[1:])
-        axes.set_title(f"{words}\n{short(person, 20)}, {date:%Y-%m-%d}", fontsize=8.5)
+        axes.set_title(f"{words}\nPerson {short(person, 12)}, {date.day} {date:%b %Y}", fontsize=8.5)
         axes.set(xlim=(0, 24), ylabel="" if unitless else channel.unit)
         hour_axis(axes, 6)
     if grid:

@@ -58,7 +58,9 @@ def plot_forecasts(table: pd.DataFrame, people: Sequence[str]) -> Chart:
         axes.plot(dates, rows["forecast"], "o" if len(rows) == 1 else "-", color=BLUE, label="Forecast")
         axes.fill_between(dates, rows["low"], rows["high"], color=BLUE, alpha=0.16, linewidth=0, label="Interval")
         axes.set_title(f"Person {short(person, 22)}: {short(label, 22)}")
-        date_axis(axes, 6)
+        margin = np.timedelta64(1, "D")
+        axes.set_xlim(dates.min() - margin, dates.max() + margin)
+        date_axis(axes, 5)
     if table["label"].nunique() == 1:
         limits = np.array([axes.get_ylim() for axes in grid])
         for axes in grid:
@@ -90,7 +92,7 @@ def plot_errors(rows: pd.DataFrame, scores: Mapping[str, Any]) -> Chart:
     held.axvline(scores["interval"], color=INK, linewidth=1, linestyle="--")
     held.text(scores["interval"] - 0.02, 1.12 * counts.max(), f"aim: {scores['interval']:.0%}", ha="right")
     held.set(title="Interval coverage", xlabel="A person's answers inside the interval", ylabel="People")
-    held.set(ylim=(0, 1.25 * counts.max()), xticks=[0, 0.25, 0.5, 0.75, 1])
+    held.set(ylim=(0, 1.25 * counts.max()), xticks=[0, 0.5, 1])
     held.xaxis.set_major_formatter(PercentFormatter(1))
     held.locator_params(axis="y", integer=True)
     return figure

@@ -8,7 +8,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.dates import date2num
 from matplotlib.ticker import MaxNLocator
 
-from diurna.figures.canvas import BLUE, Chart, date_axis, panels, short, styled
+from diurna.figures.canvas import BLUE, Chart, date_axis, natural_order, panels, short, styled
 
 MOST_NAMED, MOST_ROWS, MOST_COLUMNS = 60, 400, 800
 # Where a typical person spans less of the calendar than this, a map by date would be mostly empty.
@@ -25,7 +25,9 @@ def plot_wear(days: pd.DataFrame, people: pd.Index) -> Chart:
     if days.empty:
         axes.set(title="No recording has a date", xticks=[], yticks=[])
         return figure
-    if not named:
+    if named:
+        people = pd.Index(sorted(people, key=natural_order))
+    else:
         people = days.groupby("person")["coverage"].sum().reindex(people).sort_values(ascending=False).index
 
     day = (days["date"] - days["date"].min()).dt.days

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from diurna.figures.forecast import MEASURES, RIVALS
-from diurna.report.rendering import decimals, number
+from diurna.report.rendering import decimals, listed, number, sentence_case
 from diurna.tasks.results import StudyResults
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ SENSORS = ("The sensors helped.", "The sensors made no clear difference.", "The 
 
 @dataclass(frozen=True)
 class Finding:
-    """`figures` are the result's, then those that it has to beat, by name."""
+    """`figures` are the result's, then those that it has to beat, by name. The first `opening` sentences answer."""
 
     task: str
     title: str
@@ -27,6 +27,7 @@ class Finding:
     measure: str
     figures: dict[str, str]
     sentences: list[str]
+    opening: int = 2
 
 
 def findings(results: StudyResults) -> Iterator[Finding]:
@@ -49,8 +50,14 @@ def _side(estimate: Mapping[str, float], level: float = 0) -> int:
     return 0 if estimate["low"] > level else 2 if estimate["high"] < level else 1
 
 
-def _against(side: int, rival: str) -> str:
-    return f"{('Better than', 'Not clearly better than', 'Worse than')[side]} {rival}."
+def _compare(sides: dict[str, int]) -> str:
+    """For each rival its `_side`, as in "Better than chance, but not clearly better than heart rate alone"."""
+    clauses = [
+        f"{words} than {listed(rivals)}"
+        for side, words in enumerate(("better", "not clearly better", "worse"))
+        if (rivals := [rival for rival in sides if sides[rival] == side])
+    ]
+    return sentence_case((", but " if 0 in sides.values() else ", and ").join(clauses)) + "."
 
 
 def _forecast(label: str, scores: dict[str, Any]) -> Finding:
@@ -62,7 +69,7 @@ def _forecast(label: str, scores: dict[str, Any]) -> Finding:
     return Finding(
         "forecast",
         f"Tomorrow's {label}",
-        f"{_against(_side(scores['gain_over_baseline']), 'the best simple rule')} {sensors}",
+        f"{_compare({'the best simple rule': _side(scores['gain_over_baseline'])})} {sensors}",
         f"{MEASURES[scores['measure']]}, lower is better",
         {name: number(error, error_decimals(scores)) for name, error in errors.items()},
         describe_rating(label, scores),
@@ -81,16 +88,16 @@ def _affect(task: str, metrics: dict[str, Any]) -> Finding:
     if metrics["labels"]:
         metric, measure, rule = "accuracy", "Accuracy, higher is better", "Commonest label"
         plain = commonest_share(own["confusion"])
-        against = _against(_side(own[metric], plain), "always giving the commonest label")
+        over_plain = _side(own[metric], plain)
     else:
         metric, measure, rule = "mae", "Mean absolute error, lower is better", "Training mean"
         plain = own["training_mean"][metric]["value"]
-        against = _against(2 - _side(own[metric], plain), "always giving the mean")
+        over_plain = 2 - _side(own[metric], plain)
     values = {"Model": own[metric]["value"], "Heart rate alone": own["heart_rate"][metric]["value"], rule: plain}
     return Finding(
         "affect",
         TASK_TITLES["affect"] + ("" if task == "affect" else f": {task}"),
-        f"{against} {_against(_side(own['lift'][metric]), 'heart rate alone')}",
+        _compare({"guessing": over_plain, "heart rate alone": _side(own["lift"][metric])}),
         measure,
         {name: number(value) for name, value in values.items()},
         describe(task, metrics),
@@ -100,20 +107,21 @@ def _affect(task: str, metrics: dict[str, Any]) -> Finding:
 def _screen(result: "ScreenResult") -> Finding:
     metrics = result.metrics
     over_chance, values = _side(metrics["auc"], 0.5), {"Model": metrics["auc"]["value"]}
-    verdicts = [_against(min(over_chance, 1), "chance")]
+    sides, sensors = {"chance": min(over_chance, 1)}, ""
     if "age_gender" in metrics:
         values["Age and gender"] = metrics["age_gender"]["auc"]["value"]
         helped = over_chance == _side(metrics["sensor_lift"]) == 0
-        verdicts.append(SENSORS[0] if helped else "The sensors added nothing clear to age and gender.")
+        sensors = SENSORS[0] if helped else "The sensors added nothing clear to age and gender."
     if previous := metrics.get("previous_score"):
         values["Previous score"] = previous["auc"]["value"]
-        verdicts.append(_against(_side(previous["lift"]), "a person's previous score"))
+        sides["the person's previous score"] = _side(previous["lift"])
     return Finding(
         "screen",
         "Screening for a depressive episode",
-        " ".join(verdicts),
+        f"{_compare(sides)} {sensors}".strip(),
         "AUC, higher is better",
         {name: number(value) for name, value in (values | {"Chance": 0.5}).items()},
         # Item 9 has its own place, above all findings.
         [sentence for sentence in result.summary() if "item 9" not in sentence],
+        opening=3,
     )

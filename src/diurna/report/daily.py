@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from diurna.figures.canvas import natural_order
 from diurna.report import losses
-from diurna.report.people import PersonSection, Sections
-from diurna.report.rendering import day, decimals, number, write_page
+from diurna.report.people import PersonSection, Sections, headings
+from diurna.report.rendering import counted, day, decimals, number, write_page
 from diurna.report.timelines import Track, draw_timelines
 from diurna.tasks.predictions import Predictions
 
@@ -36,7 +37,8 @@ def write_daily_report(predictions: Predictions, path: Path) -> None:
         predictions=predictions,
         recent=recent,
         earlier=earlier,
-        people=dict(sorted(sections.items(), key=lambda entry: (not entry[1].flag, entry[0]))),
+        people=dict(sorted(sections.items(), key=lambda entry: (not entry[1].flag, natural_order(entry[0])))),
+        headings=headings(sections),
         lost_files=losses.lost_files(predictions.quality),
         notes=losses.notes_by_reason(predictions.quality),
     )
@@ -67,7 +69,7 @@ def _add_forecasts(predictions: Predictions, sections: Sections) -> list[Track]:
         for own in _latest(rows).itertuples():
             value, low, high = (number(figure, places) for figure in (own.forecast, own.low, own.high))
             section = sections[own.person]
-            section.glance.append(f"{label} {value} ({low} to {high}){_when(own.date, predictions)}")
+            section.glance[f"Forecast of {label}"] = f"{value} ({low} to {high}){_when(own.date, predictions)}"
             section.sentences.append(f"The forecast of {label} for {day(own.date)} rests on {own.basis}.")
         tracks.append(Track(str(label), rows[["person", "date", "low", "high"]].assign(line=rows["forecast"])))
     return tracks
@@ -78,7 +80,7 @@ def _add_screening(predictions: Predictions, sections: Sections) -> list[Track]:
         return []
     for own in _latest(rows).itertuples():
         called = "withheld" if own.reason else f"{own.probability:.2f}, {'positive' if own.predicted else 'negative'}"
-        sections[own.person].glance.append(f"screening {called}{_when(own.date, predictions)}")
+        sections[own.person].glance["Screening"] = called + _when(own.date, predictions)
         sections[own.person].sentences += [f"No screening for {day(own.date)}: {own.reason}."] * bool(own.reason)
     return [Track("Screening probability", rows[["person", "date"]].assign(dots=rows["probability"]), (0, 1))]
 
@@ -89,10 +91,13 @@ def _add_affect(predictions: Predictions, sections: Sections) -> None:
         return
     rows = usable[usable["end"] > usable.groupby("person")["end"].transform("max") - pd.Timedelta(days=1)]
     outputs = rows.filter(regex="^(p|expected)_")
-    names = [f"“{name[2:]}”" if name.startswith("p_") else name.replace("_", " ", 1) for name in outputs]
+    names = [name.removeprefix("p_").replace("_", " ") for name in outputs]
     counts = rows["person"].value_counts()
     for person, *means in outputs.groupby(rows["person"]).mean().itertuples():
-        figures = ", ".join(f"{name} {number(mean, 2)}" for name, mean in zip(names, means, strict=True))
-        section = sections[person]
-        section.sentences.append(f"Mean affect in the last 24 hours recorded ({counts[person]:,} windows): {figures}.")
-        section.glance = section.glance or [figures]
+        figures, section = dict(zip(names, (number(mean, 2) for mean in means), strict=True)), sections[person]
+        section.sentences.append(
+            f"Affect in the last 24 hours recorded, as means of {counted(counts[person], 'window')} and relative to "
+            f"the person: {', '.join(map(' '.join, figures.items()))}."
+        )
+        if predictions.forecasts is None and predictions.screening is None:
+            section.glance = figures

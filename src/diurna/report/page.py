@@ -6,7 +6,7 @@ import pandas as pd
 
 from diurna.report import losses, methods, tables
 from diurna.report.answer import TASK_TITLES, findings
-from diurna.report.people import person_sections
+from diurna.report.people import headings, person_sections
 from diurna.report.rendering import write_page
 from diurna.tasks.results import StudyResults
 from diurna.tasks.screen.labels import item9_answers
@@ -16,7 +16,7 @@ def write_report(results: StudyResults, path: Path) -> None:
     study, quality = results.features.study, results.quality
     item9 = item9_answers(pd.DataFrame() if study.assessments is None else study.assessments)
     signals, raw = methods.recorded_signals(results)
-    days = results.features.recorded_days
+    days, people = results.features.recorded_days, person_sections(results, item9)
     write_page(
         "study.html",
         path,
@@ -31,7 +31,8 @@ def write_report(results: StudyResults, path: Path) -> None:
         lost_files=losses.lost_files(quality),
         notes=losses.notes_by_reason(quality),
         tables=tables,
-        people=person_sections(results, item9),
+        people=people,
+        headings=headings(people),
         signals=signals,
         raw=raw,
         all_settings=methods.settings_table(study.settings),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from diurna.figures.canvas import natural_order
 from diurna.figures.forecast import RIVALS, person_errors
 from diurna.report.answer import error_decimals
 from diurna.report.rendering import counted, day, listed, number, percent
@@ -18,9 +19,9 @@ MOST_GLANCED_RATINGS = 3
 
 @dataclass
 class PersonSection:
-    """`glance` is shown while the section is closed."""
+    """`glance` is shown while the section is closed, under its keys as headings."""
 
-    glance: list[str] = field(default_factory=list)
+    glance: dict[str, str] = field(default_factory=dict)
     sentences: list[str] = field(default_factory=list)
     flag: str = ""
     timeline: Timeline | None = None
@@ -30,11 +31,11 @@ Sections = dict[str, PersonSection]
 
 
 def person_sections(results: StudyResults, item9: pd.DataFrame) -> Sections:
-    sections = {person: PersonSection() for person in results.features.study.people.index}
+    sections = {person: PersonSection() for person in sorted(results.features.study.people.index, key=natural_order)}
     days = results.features.recorded_days
     worn = days[days["coverage"] > 0].groupby("person").size()
     for person, section in sections.items():
-        section.glance.append(f"{counted(worn[person], 'day')} recorded" if person in worn else "no usable day")
+        section.glance["Days recorded"] = f"{worn.get(person, 0):,}"
     tracks = [Track("Hours recorded", days[["person", "date"]].assign(bars=24 * days["coverage"]), (0, 24))]
     tracks += _add_forecasts(results, sections)
     _add_affect(results, sections)
@@ -47,6 +48,12 @@ def person_sections(results: StudyResults, item9: pd.DataFrame) -> Sections:
     return sections
 
 
+def headings(sections: Sections) -> list[str]:
+    """Every key of a `glance`, in the order of the fullest."""
+    fullest_first = sorted((section.glance for section in sections.values()), key=len, reverse=True)
+    return list(dict.fromkeys(heading for glance in fullest_first for heading in glance))
+
+
 def _add_forecasts(results: StudyResults, sections: Sections) -> list[Track]:
     study, tracks = results.features.study, []
     if results.forecast is None or study.reports is None:
@@ -56,7 +63,8 @@ def _add_forecasts(results: StudyResults, sections: Sections) -> list[Track]:
         rule = RIVALS[scores["best_baseline"]].lower()
         for own in person_errors(rows, scores).itertuples():
             error, section = number(own.error, places), sections[own.Index]
-            section.glance += [f"{label} error {error}"] * (at < MOST_GLANCED_RATINGS)
+            if at < MOST_GLANCED_RATINGS:
+                section.glance[f"Error for {label}"] = error
             section.sentences.append(
                 f"Error for {label}: {error} on {counted(own.answers, 'held-out answer')} ({rule}: "
                 f"{number(own.baseline, places)}). The interval held {percent(own.coverage)}."
@@ -72,16 +80,16 @@ def _add_affect(results: StudyResults, sections: Sections) -> None:
         assert results.affect is not None
         rows = results.affect.heldout[results.affect.heldout["task"] == task]
         if metrics["labels"]:
-            measure, score = "accuracy", rows["observed"] == rows["predicted"]
+            measure, score = "Accuracy", rows["observed"] == rows["predicted"]
         else:
-            measure, score = "error", (rows["observed"].astype(float) - rows["predicted"].astype(float)).abs()
+            measure, score = "Error", (rows["observed"].astype(float) - rows["predicted"].astype(float)).abs()
         table = pd.DataFrame({"score": score, "refused": rows["reason"] != ""}).groupby(rows["person"])
         totals = table.agg(score=("score", "mean"), refused=("refused", "sum"), windows=("refused", "size"))
         for own in totals.itertuples():
             refused = f", of which {own.refused:,} had no usable signal" * bool(own.refused)
-            sections[own.Index].glance.append(f"{task} {measure} {number(own.score)}")
+            sections[own.Index].glance[f"{measure} for {task}"] = number(own.score)
             sections[own.Index].sentences.append(
-                f"{measure.capitalize()} for {task}: {number(own.score)} on {counted(own.windows, 'window')}{refused}."
+                f"{measure} for {task}: {number(own.score)} on {counted(own.windows, 'window')}{refused}."
             )
 
 
@@ -98,8 +106,8 @@ def _add_screening(results: StudyResults, sections: Sections) -> None:
             f"Assessed on {day(own.date)} as a {'case' if own.observed else 'control'}{score}. Screening: {called}."
         )
     for own in rows.groupby("person").tail(1).itertuples():
-        called = "not screened" if own.reason else f"screened {'positive' if own.predicted else 'negative'}"
-        sections[own.person].glance.append(f"{'case' if own.observed else 'control'}, {called}")
+        called = "withheld" if own.reason else "positive" if own.predicted else "negative"
+        sections[own.person].glance |= {"Last assessed": "case" if own.observed else "control", "Screened": called}
 
 
 def _add_losses(quality: pd.DataFrame, sections: Sections) -> None:

@@ -27,7 +27,7 @@ def write_page(template: str, path: Path, **content: Any) -> None:
     with written_whole(path) as draft:
         page = _environment().get_template(template).render(svg=svg, **content)
         # A file's name can hold bytes that are no text.
-        draft.write_text(page, encoding="utf-8", errors="replace")
+        draft.write_text(re.sub(r"\n\n+", "\n", page), encoding="utf-8", errors="replace")
 
 
 def number(value: float | None, places: int | None = None) -> str:
@@ -47,8 +47,8 @@ def interval(estimate: Mapping[str, float], places: int = 2) -> str:
     return value if low == UNKNOWN else f"{value} ({low} to {high})"
 
 
-def percent(share: float) -> str:
-    return UNKNOWN if pd.isna(share) else f"{share:.0%}"
+def percent(share: float, places: int = 0) -> str:
+    return UNKNOWN if pd.isna(share) else f"{share:.{places}%}"
 
 
 def p_value(p: float) -> str:
@@ -72,7 +72,8 @@ def day(date: pd.Timestamp) -> str:
 
 
 def cells(table: pd.DataFrame) -> tuple[list[tuple[str, bool]], list[tuple[str, ...]]]:
-    """Each column's name and whether it holds figures, and each row as text."""
+    """Each column's name and whether it holds figures, and each row as text. Empty columns are left out."""
+    table = table.loc[:, (table != "").any()]
     columns = [[_cell(value) for value in column] for _, column in table.items()]
     figures = [at > 0 and all(map(NUMERIC.fullmatch, texts)) for at, texts in enumerate(columns)]
     return list(zip(table.columns, figures, strict=True)), list(zip(*columns, strict=True))
@@ -92,8 +93,6 @@ def _environment() -> Environment:
         loader=PackageLoader("diurna.report"),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     filters = (cells, counted, day, interval, listed, number, percent, sentence_case)
     environment.filters |= {function.__name__: function for function in filters}

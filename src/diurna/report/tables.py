@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from diurna.core.channels import describe_channel
-from diurna.figures.forecast import RIVALS
 from diurna.report.answer import error_decimals
 from diurna.report.rendering import decimals, interval, listed, number, p_value, percent, sentence_case
+from diurna.settings.screen import ScreenSettings
 
 SPLITS = {
     "new_people": "Forward in time, people with no earlier answer",
@@ -33,23 +33,24 @@ SCREEN_MODELS = {
     "convolution": "ridge regression on random filters of the hourly series",
     "lstm": "an LSTM over the hourly series",
 }
-STATISTICS = {"level": "usual level", "spread": "spread within the day", "change": "change from day to day"}
 MOST_WEIGHTS = 10
 
 Scores = Mapping[str, Any]
 
 
 def forecast_splits(scores: Scores) -> pd.DataFrame:
-    places, best = error_decimals(scores), scores["best_baseline"]
+    places = error_decimals(scores)
     splits = {"Forward in time": scores} | {words: scores[name] for name, words in SPLITS.items() if name in scores}
     return pd.DataFrame(
         {
             "Split": words,
             "Answers": split["answers"],
             "Error": interval(split["error"], places),
-            RIVALS[best]: number(split["baselines"][best], places),
-            "Without sensors": number(split["baselines"]["without_sensors"], places),
-            "What the sensors added": interval(split["sensor_lift"], places),
+            "Best simple rule": number(split["baselines"][split["best_baseline"]], places),
+            "Gain over that": interval(split["gain_over_baseline"], places),
+            "Gain from the sensors": interval(lift, places)
+            if any((lift := split["sensor_lift"]).values())
+            else "left out",
         }
         for words, split in splits.items()
     )
@@ -74,10 +75,10 @@ def reconstruction_errors(table: pd.DataFrame) -> pd.DataFrame:
         "Signal": [sentence_case(describe_channel(name).words) for name in table["channel"]],
         "Features": table["features"],
         "Training days": table["days"],
-        "Error left": (table["model_error"] / mean_day).map(percent),
+        "Error left": (table["model_error"] / mean_day).map(percent, places=1),
     }
     if (table["method"] != "pca").any():
-        columns["Error left by principal components"] = (table["pca_error"] / mean_day).map(percent)
+        columns["Error left by principal components"] = (table["pca_error"] / mean_day).map(percent, places=1)
     return pd.DataFrame(columns)
 
 
@@ -161,18 +162,24 @@ def screen_protocol(metrics: Scores) -> pd.DataFrame:
     )
 
 
-def screen_weights(weights: pd.DataFrame) -> pd.DataFrame:
-    from diurna.tasks.screen.words import series_words
+def screen_weights(weights: pd.DataFrame, settings: ScreenSettings) -> pd.DataFrame:
+    from diurna.tasks.screen.words import series_words, statistic_words
 
     return pd.DataFrame(
         {
             "Input": sentence_case(series_words(row.input)),
-            "Aspect": STATISTICS.get(row.statistic, f"{row.statistic} of the day"),
+            "Aspect": statistic_words(row.statistic, settings),
             "More of it points to": "a case" if row.weight > 0 else "a control",
             "Log odds for one SD": number(row.weight, 3),
         }
         for row in weights.head(MOST_WEIGHTS).itertuples()
     )
+
+
+def series_to_show(curves: pd.DataFrame) -> tuple[list[str], list[str]]:
+    """The series to show at once, and those to fold away. Which they are does not depend on what they show."""
+    names = sorted(curves["series"].unique(), key=lambda name: name.endswith("_population"))
+    return (names, []) if len(names) <= 9 else (names[:6], names[6:])
 
 
 def diurnal_findings(differences: pd.DataFrame, delays: pd.DataFrame) -> pd.DataFrame:
@@ -228,7 +235,8 @@ def item9_list(answers: pd.DataFrame) -> pd.DataFrame:
 
 
 def _estimate(row: Scores, name: str = "estimate") -> str:
-    return interval({"value": row[name], "low": row["low"], "high": row["high"]}, min(4, decimals(row[name])))
+    places = min(4, decimals(max(abs(row["low"]), abs(row["high"]))))
+    return interval({"value": row[name], "low": row["low"], "high": row["high"]}, places)
 
 
 def _spread(figure: Scores) -> str:

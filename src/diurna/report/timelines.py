@@ -64,7 +64,7 @@ def draw_timelines(tracks: Sequence[Track], most_days: int = MOST_DAYS) -> dict[
         x = (rows["date"].to_numpy() - first[rows["person"]].to_numpy()) // np.timedelta64(1, "D")
         rows, x = rows[x >= 0], x[x >= 0]
         values = rows.drop(columns=["person", "date"]).astype(float)
-        low, high = track.limits or (values.min(axis=None), values.max(axis=None))
+        low, high = track.limits or _round_limits(values.min(axis=None), values.max(axis=None))
         y = {
             str(kind): (HEIGHT * (high - column) / (high - low or 1)).round().to_numpy()
             for kind, column in values.items()
@@ -74,6 +74,11 @@ def draw_timelines(tracks: Sequence[Track], most_days: int = MOST_DAYS) -> dict[
             if any(paths.values()):
                 timelines[person].strips.append(Strip(track.title, low, high, paths))
     return timelines
+
+
+def _round_limits(low: float, high: float) -> tuple[float, float]:
+    step = 10 ** np.floor(np.log10((high - low) / 3)) if high > low else 1
+    return np.floor(low / step) * step, np.ceil(high / step) * step
 
 
 def _paths(x: Floats, y: dict[str, Floats]) -> dict[str, str]:

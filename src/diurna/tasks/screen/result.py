@@ -1,6 +1,5 @@
 """What the screening task returns, and how it is put into words."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from diurna.core.channels import describe_channel
 from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.storage import write_csv, write_json
 from diurna.figures.notebook import notebook_html
 from diurna.tasks.screen import words
 from diurna.tasks.screen.model import ScreenModel
+from diurna.tasks.screen.words import series_words
 
 if TYPE_CHECKING:
     from diurna.figures.canvas import Chart
@@ -28,7 +27,6 @@ FAMILY_WORDS = {
     "sleep": "sleep",
     "rhythm": "rest-activity rhythm",
 }
-SERIES_WORDS = {"awake_hr_bpm": "heart rate", "awake_log_rmssd_ms": "RMSSD", "awake_log_sdnn_ms": "SDNN"}
 MAX_FINDINGS = 3
 
 
@@ -66,12 +64,13 @@ class ScreenResult:
         roc, calibration = (self.tables[name].assign(label="case") for name in ("roc", "calibration"))
         return plot_classifier(roc, calibration, self.metrics["confusion"] | {"labels": ["control", "case"]})
 
-    def plot_diurnal(self) -> "Chart":
-        """Each hourly series over the day, in cases and in controls."""
+    def plot_diurnal(self, series: list[str] | None = None) -> "Chart":
+        """Hourly series over the day in cases and in controls: all, or some of those in `metrics["series"]`."""
         from diurna.figures.day_curves import plot_diurnal
 
         if not len(curves := self.tables.get("diurnal_curves", pd.DataFrame())):
             raise DiurnaError("There are no diurnal curves, because too few people have hourly series.")
+        curves = curves[curves["series"].isin(series)] if series else curves
         named = curves.assign(series=curves["series"].map(words.series_words))
         return plot_diurnal(named, self.model.settings.align == "waking")
 
@@ -148,17 +147,11 @@ class ScreenResult:
         yield f"In cases, {'; '.join(findings)}." if findings else "The groups' daily curves do not clearly differ."
 
 
-def series_words(name: str) -> str:
-    """A series in plain words, whatever its norm."""
-    if label := re.fullmatch("(p|expected)_(.+)_(?:individual|population)", name):
-        return f"P({label[2]})" if label[1] == "p" else label[2]
-    return SERIES_WORDS.get(name) or describe_channel(name.removeprefix("log_")).words
-
-
 def _findings(table: pd.DataFrame) -> pd.DataFrame:
-    """The clearest finding about each series. P-NEU only mirrors the other states."""
+    """The clearest finding about each series, under either norm. P-NEU only mirrors the other states."""
     found = table[table["found"] & ~table["series"].str.contains("neutral")].sort_values("p", kind="stable")
-    return found.assign(words=found["series"].map(series_words)).drop_duplicates("words")
+    found = found[~found["series"].str.replace("_(individual|population)$", "", regex=True).duplicated()]
+    return found.assign(words=found["series"].map(series_words))
 
 
 def _show(estimate: Mapping[str, float]) -> str:

@@ -2,9 +2,12 @@
 
 import re
 
+import numpy as np
+
 from diurna.core.channels import describe_channel
 from diurna.features.day_grid import MOVEMENT_UNITS
 from diurna.features.hourly import DAY_PERIODS
+from diurna.settings.screen import ScreenSettings
 from diurna.tasks.forecast.words import column_words
 
 FIXED = {
@@ -43,6 +46,7 @@ RHYTHM = {
     "acrophase_h": "peak hour of {}",
     "stability": "likeness of {} to the day before",
 }
+STATISTICS = {"level": "usual level", "spread": "spread within the day", "change": "change from day to day"}
 AFFECT = re.compile(r"(p|expected)_(.+)_(individual|population)", re.DOTALL)
 
 
@@ -51,13 +55,26 @@ def series_words(name: str) -> str:
     if name in FIXED:
         return FIXED[name]
     if affect := AFFECT.fullmatch(name):
-        return f"{'probability of' if affect[1] == 'p' else 'expected'} “{affect[2]}” ({affect[3]} norm)"
+        return (
+            f"{'probability of' if affect[1] == 'p' else 'expected'} “{affect[2].replace('_', ' ')}” ({affect[3]} norm)"
+        )
     for channel in MOVEMENT_UNITS:
         if (measure := name.removeprefix(f"{channel}_")) != name and measure in RHYTHM:
             return RHYTHM[measure].format(describe_channel(channel).words)
     if name.startswith("log_"):
         return f"{describe_channel(name.removeprefix('log_')).words} (log)"
     return column_words(name) if name.endswith(("_mean", "_sum")) else describe_channel(name).words
+
+
+def statistic_words(statistic: str, settings: ScreenSettings) -> str:
+    """What a weight reads of its input. "part 2 of 8" is a stretch of the day, less the day's level."""
+    if not (part := re.fullmatch(r"part (\d+) of (\d+)", statistic)):
+        return STATISTICS[statistic]
+    hours = np.array_split(settings.hours, int(part[2]))[int(part[1]) - 1]
+    first, end = hours[0], hours[-1] + 1
+    if settings.align == "waking":
+        return f"{first - settings.first_hour} to {end - settings.first_hour} h after waking, against the whole day"
+    return f"{first:02}:00 to {end:02}:00, against the whole day"
 
 
 def diurnal_term_words(term: str) -> str:
