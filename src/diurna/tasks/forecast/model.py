@@ -15,7 +15,7 @@ from diurna.models.panel import KEYS
 from diurna.models.paper_forecaster import PaperForecaster
 from diurna.tasks.forecast.inputs import NO_SENSORS, DayTables
 from diurna.tasks.forecast.rating import RatingModel
-from diurna.tasks.forecast.words import term_words
+from diurna.tasks.forecast.words import Meanings, deviation_words, term_words
 
 if TYPE_CHECKING:
     from diurna.tasks.learned.encoder import DayEncoder
@@ -32,8 +32,8 @@ class PersonForecaster:
         forecast = clip(sum(weight * clip((value - centre) / spread, low, high)), lowest, highest)
 
     `inputs` has a row for each term of the sum, with its `name`, `words`, the day table's `column` if it is a
-    sensor's, those numbers, and their `contribution`. A missing value adds nothing. The interval runs `reach`
-    to either side of the forecast, within the same limits.
+    sensor's, those numbers, their `contribution`, and that day's `reason` for it. A missing value adds nothing.
+    The interval runs `reach` to either side of the forecast, within the same limits.
     """
 
     inputs: pd.DataFrame
@@ -48,12 +48,14 @@ class PersonForecaster:
 
 @dataclass(frozen=True)
 class ForecastModel:
-    """`labels` are all the ratings that the forecasters read. `encoders` are those that some rating uses, by kind."""
+    """`labels` are all the ratings that the forecasters read. `encoders` are those that some rating uses, by kind,
+    and `meanings` put their features into words."""
 
     ratings: dict[str, RatingModel]
     labels: list[str]
     min_coverage: float
     encoders: "dict[str, DayEncoder]"
+    meanings: dict[str, Meanings]
 
     def predict(self, features: StudyFeatures, dates: Iterable[pd.Timestamp | str] | None = None) -> pd.DataFrame:
         """`person, date, label, forecast, low, high`, and the `basis` of each forecast in words.
@@ -74,7 +76,7 @@ class ForecastModel:
     def contributions(self, features: StudyFeatures, person: str, date: pd.Timestamp | str, label: str) -> pd.DataFrame:
         """The `name`, `words` and `contribution` of each part of one forecast, largest first. They add up to it."""
         arithmetic = self._arithmetic(features, person, date, label)
-        parts = arithmetic.inputs[["name", "words", "contribution"]]
+        parts = arithmetic.inputs[["name", "reason", "contribution"]].rename(columns={"reason": "words"})
         cut_off = arithmetic.forecast - parts["contribution"].sum()
         parts.loc[len(parts)] = ["limit", "keeping within the scale", cut_off]
         parts = parts[parts["contribution"] != 0]
@@ -104,11 +106,13 @@ class ForecastModel:
         tables = self._tables(features, pd.DataFrame({"person": [person], "date": [day]}), [person])
         forecasts = model.with_interval(model.forecast(tables))
         row = int(np.flatnonzero(forecasts["date"] == day)[0])
-        inputs = [
-            {"name": term.name, "words": term_words(term), "column": term.column}
-            | {name: np.broadcast_to(getattr(term, name), len(forecasts))[row] for name in TERM_NUMBERS}
-            for term in model.terms(tables)
-        ]
+        meanings, inputs = self.meanings.get(model.candidate.features, {}), []
+        for term in model.terms(tables):
+            numbers = {name: np.broadcast_to(getattr(term, name), len(forecasts))[row] for name in TERM_NUMBERS}
+            words = reason = term_words(term, meanings)
+            if term.column and not isinstance(model.forecaster, PaperForecaster):
+                reason = deviation_words(term, meanings, above=numbers["value"] > numbers["centre"])
+            inputs.append({"name": term.name, "words": words, "column": term.column, **numbers, "reason": reason})
         return PersonForecaster(pd.DataFrame(inputs), *map(float, forecasts.loc[row, ["lowest", "highest", "reach"]]))
 
     def _rating(self, label: str) -> RatingModel:
@@ -126,7 +130,7 @@ class ForecastModel:
         for number, encoder in enumerate(self.encoders.values()):
             encoder.save(folder / f"encoder-{number}")
         names = {"ratings": list(self.ratings), "labels": self.labels, "encoders": list(self.encoders)}
-        write_json(names | {"min_coverage": self.min_coverage}, folder / "forecast.json")
+        write_json(names | {"min_coverage": self.min_coverage, "meanings": self.meanings}, folder / "forecast.json")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -136,7 +140,7 @@ class ForecastModel:
 
             encoders[kind] = DayEncoder.load(folder / f"encoder-{number}")
         ratings = {label: RatingModel.load(folder / f"rating-{at}") for at, label in enumerate(stored["ratings"])}
-        return cls(ratings, stored["labels"], stored["min_coverage"], encoders)
+        return cls(ratings, stored["labels"], stored["min_coverage"], encoders, stored["meanings"])
 
 
 def _every_day(features: StudyFeatures) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from diurna.figures.notebook import notebook_html
 from diurna.models.panel import KEYS, sample_of_people
 from diurna.models.paper_forecaster import PaperForecaster
 from diurna.settings import Settings
+from diurna.tasks.forecast.explanations import Explanations, explain_forecast
 from diurna.tasks.forecast.heldout import COLUMNS, hold_out, paper_split
 from diurna.tasks.forecast.inputs import NO_SENSORS, DayTables
 from diurna.tasks.forecast.model import ForecastModel
@@ -41,6 +42,7 @@ class ForecastResult:
     - `other_splits`: the held-out rows of the paper's splits that were asked for, with their `fold`.
     - `attention`: the LSTM's, for each held-out `person`, `date`, `label` and `days_before`. Empty for other models.
     - `encoders`: every day encoder that was tried, by kind. They saw only days before the cut.
+    - `explanations`: what the learned features mean, and what the weights and the attention say.
     """
 
     heldout: pd.DataFrame
@@ -52,6 +54,7 @@ class ForecastResult:
     other_splits: dict[str, pd.DataFrame]
     attention: pd.DataFrame
     encoders: "dict[str, DayEncoder]"
+    explanations: Explanations
     notes: list[Note]
 
     @property
@@ -65,6 +68,7 @@ class ForecastResult:
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         write_json(self.metrics, folder / "metrics.json")
+        self.explanations.save(folder / "explanations")
         weights = pd.concat(
             table.melt(var_name="feature", value_name="weight", ignore_index=False).reset_index().assign(label=label)
             for label, table in self.weights.items()
@@ -135,7 +139,11 @@ def run_forecast(features: StudyFeatures, settings: Settings) -> ForecastResult:
 
     other_splits = {str(split): paper_split(split, tables, labels, settings) for split in chosen.also_splits}
     used = {kind: encoders[kind] for rating in early.values() if (kind := rating.candidate.features) in encoders}
-    model_before_cut = ForecastModel(early, list(study.ratings), chosen.min_coverage, used)
+    attention = pd.concat([_attention(early[label], tables, cut) for label in labels], ignore_index=True)
+    # Choosing has already encoded the last sample's days in every way.
+    explanations = explain_forecast(final, attention, sample, cut, settings.seed)
+    meanings = {kind: explanations.meanings(kind) for kind in used}
+    model_before_cut = ForecastModel(early, list(study.ratings), chosen.min_coverage, used, meanings)
     return ForecastResult(
         pd.concat(heldout).sort_index(kind="stable").reset_index(drop=True),
         {
@@ -148,8 +156,9 @@ def run_forecast(features: StudyFeatures, settings: Settings) -> ForecastResult:
         cut,
         pd.concat(tried, ignore_index=True),
         other_splits,
-        pd.concat([_attention(early[label], tables, cut) for label in labels], ignore_index=True),
+        attention,
         encoders,
+        explanations,
         [note for note in notes if note.count],
     )
 

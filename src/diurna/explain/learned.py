@@ -1,0 +1,94 @@
+"""What a learned feature means: the crafted features that it follows (Li & Sano 3.4.2), and the day it decodes to."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from diurna.core.arrays import Floats
+
+TOP = 5
+FEWEST_DAYS = 10
+# In a large study even a correlation of 0.05 is significant, and a name from it would mislead.
+WEAKEST_NAMING = 0.3
+CURVE_STEP_MINUTES = 10
+
+
+def correlate(learned: pd.DataFrame, crafted: pd.DataFrame) -> pd.DataFrame:
+    """Pearson's `r` and its two-sided `p` for each learned `feature` and `crafted` one, on the `days` with both.
+
+    The tables have the same rows. A pair is left out if it has under ten days, or if either is constant on them.
+    """
+    (x, has_x), (y, has_y) = _centred(learned), _centred(crafted)
+    days, sum_x, sum_y = has_x.T @ has_y, x.T @ has_y, has_x.T @ y
+    squares_x, squares_y = (x**2).T @ has_y, has_x.T @ y**2
+    with np.errstate(divide="ignore", invalid="ignore"):
+        spread_x, spread_y = squares_x - sum_x**2 / days, squares_y - sum_y**2 / days
+        r = np.clip((x.T @ y - sum_x * sum_y / days) / np.sqrt(spread_x * spread_y), -1, 1)
+    first, second = np.nonzero((days >= FEWEST_DAYS) & (spread_x > 1e-9 * squares_x) & (spread_y > 1e-9 * squares_y))
+    r, days = r[first, second], days[first, second]
+    pairs = {"feature": learned.columns[first], "crafted": crafted.columns[second], "days": days.astype(int)}
+    return pd.DataFrame(pairs | {"r": r, "p": special.betainc(days / 2 - 1, 0.5, 1 - r**2)})
+
+
+def _centred(table: pd.DataFrame) -> tuple[Floats, Floats]:
+    """The values less their median, with zero for those missing, and ones where they are present."""
+    values = table.astype(float)
+    values = values - values.quantile(0.5)
+    return values.fillna(0).to_numpy(), values.notna().to_numpy(float)
+
+
+def mark_significant(correlations: pd.DataFrame, level: float = 0.05) -> pd.DataFrame:
+    """Adds Bonferroni's `threshold` for all these pairs together, and whether each is `significant` under it."""
+    threshold = level / max(len(correlations), 1)
+    return correlations.assign(threshold=threshold, significant=correlations["p"] < threshold)
+
+
+def top_five(correlations: pd.DataFrame) -> pd.DataFrame:
+    """Each feature's strongest significant correlations, five at most, strongest first."""
+    strongest = correlations[correlations["significant"]].sort_values("r", key=abs, ascending=False, kind="stable")
+    return strongest.groupby("feature").head(TOP)
+
+
+def name_features(correlations: pd.DataFrame) -> pd.DataFrame:
+    """For each `feature` with a significant correlation: the strongest `r`, its `top_five` as text, and what a high
+    and a low value go with (`when_high`, `when_low`).
+
+    Those two name the strongest of the five and the strongest of the other sign, and are empty if none reaches 0.3.
+    `correlations` need the crafted features' plain `words`.
+    """
+    rows = []
+    for feature, top in top_five(correlations).groupby("feature"):
+        pairs = list(zip(top["r"], top["words"], strict=True))
+        by_direction: dict[bool, str] = {}
+        for r, words in pairs:
+            if abs(r) >= WEAKEST_NAMING:
+                by_direction.setdefault(r > 0, words)
+        meanings = (
+            " and ".join(f"a {'rise' if up == high else 'drop'} in {words}" for up, words in by_direction.items())
+            for high in (True, False)
+        )
+        rows.append((feature, *meanings, pairs[0][0], "; ".join(f"{words} ({r:+.2f})" for r, words in pairs)))
+    return pd.DataFrame(rows, columns=["feature", "when_high", "when_low", "r", "top_five"])
+
+
+def decoded_curves(codes: pd.DataFrame, decode: Callable[[Floats], Floats]) -> pd.DataFrame:
+    """The day that each `feature` decodes to when `low` (its 10th percentile) and `high` (90th), the others held at
+    their medians, beside the `typical` day, with all at their medians.
+
+    `decode` turns rows of codes into rows of 1,440 minutes. Each `minute` starts a stretch of ten, which is averaged.
+    """
+
+    def curves(rows: Floats) -> Floats:
+        return np.asarray(decode(rows).reshape(len(rows), -1, CURVE_STEP_MINUTES).mean(axis=2))
+
+    low, median, high = codes.quantile([0.1, 0.5, 0.9]).to_numpy()
+    typical, tables = curves(median[None])[0], []
+    for feature, own in zip(codes.columns, np.eye(len(median), dtype=bool), strict=True):
+        lower, higher = curves(np.where(own, [low, high], median))
+        minute = np.arange(len(typical)) * CURVE_STEP_MINUTES
+        tables.append(
+            pd.DataFrame({"feature": feature, "minute": minute, "low": lower, "typical": typical, "high": higher})
+        )
+    return pd.concat(tables, ignore_index=True)

@@ -1,0 +1,207 @@
+"""What the forecasters learned, as tables in plain words."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from diurna.core.channels import describe_channel
+from diurna.core.errors import DiurnaError
+from diurna.core.storage import write_csv
+from diurna.explain.attention import attention_by_day
+from diurna.explain.learned import correlate, decoded_curves, mark_significant, name_features
+from diurna.explain.weights import cluster_differences, cluster_weights, summarise_weights
+from diurna.features.crafted_names import CRAFTED_FEATURES
+from diurna.models.panel import KEYS
+from diurna.models.personal import PersonalForecaster
+from diurna.tasks.forecast.inputs import DayTables
+from diurna.tasks.forecast.rating import RatingModel
+from diurna.tasks.forecast.words import SUMMARY, Meanings, column_words
+
+if TYPE_CHECKING:
+    from diurna.tasks.learned.encoder import DayEncoder
+
+# More days than this change no correlation in its second decimal.
+MOST_DAYS = 20_000
+
+Parts = Iterator[tuple[str, pd.DataFrame]]
+
+
+@dataclass
+class Explanations:
+    """A table is empty where the models give no ground for it. docs/explanations.md describes the columns.
+
+    Of the learned features, by `kind` of encoder and `channel`, whether or not a forecaster chose them:
+    - `correlations` with the same channel's crafted features, their `names`, and the day `curves` they decode to.
+
+    Of each rating's forecaster, by `label`:
+    - `attention`: the LSTM's, by days before.
+    - `weights`: each sensor feature's weight across people, and how it differs between their clusters.
+    - `clusters`: each person's. `cluster_means`: each cluster's weights. `silhouettes`: how well they separate.
+    """
+
+    correlations: pd.DataFrame = field(default_factory=pd.DataFrame)
+    names: pd.DataFrame = field(default_factory=pd.DataFrame)
+    curves: pd.DataFrame = field(default_factory=pd.DataFrame)
+    attention: pd.DataFrame = field(default_factory=pd.DataFrame)
+    weights: pd.DataFrame = field(default_factory=pd.DataFrame)
+    clusters: pd.DataFrame = field(default_factory=pd.DataFrame)
+    cluster_means: pd.DataFrame = field(default_factory=pd.DataFrame)
+    silhouettes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    by_person: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    def person_weights(self, person: str, label: str) -> pd.DataFrame:
+        """One person's `weight` for each `feature`, largest first, beside everyone's `mean` and `sd`."""
+        if label not in self.by_person:
+            have = ", ".join(self.by_person) or "no rating"
+            raise DiurnaError(f"There are no sensor weights for {label!r}. The forecasters have them for {have}.")
+        if person not in self.by_person[label].index:
+            raise DiurnaError(f"There are no weights for {person!r}, who gave no answer about {label}. Check the id.")
+        table = self.weights.loc[self.weights["label"] == label, ["feature", "words", "mean", "sd"]]
+        table.insert(2, "weight", table["feature"].map(self.by_person[label].loc[person]))
+        return table.sort_values("weight", key=abs, ascending=False, kind="stable", ignore_index=True)
+
+    def meanings(self, kind: str) -> Meanings:
+        return _meanings(self.names[self.names["kind"] == kind]) if len(self.names) else {}
+
+    def summary(self) -> list[str]:
+        """For each rating, its largest sensor weight, whether people fall into groups, and where attention goes."""
+        sentences = []
+        for label in self.by_person:
+            sentences.append(_describe_weight(label, self.weights[self.weights["label"] == label].iloc[0]))
+            if len(self.silhouettes):
+                chosen = self.silhouettes[(self.silhouettes["label"] == label) & self.silhouettes["chosen"]]
+                sentences += [_describe_clusters(label, row) for _, row in chosen.iterrows()]
+        for name, own in self.attention.groupby("label", sort=False) if len(self.attention) else ():
+            most = own.loc[own["attention"].idxmax()]
+            day = "yesterday" if most["days_before"] == 1 else f"the day {most['days_before']} days before"
+            shares = f"{most['attention']:.1%}, where an even share is {1 / len(own):.1%}"
+            sentences.append(f"For {name}, the network attends most to {day} ({shares}).")
+        return sentences
+
+    def save(self, folder: Path) -> None:
+        for name, table in vars(self).items():
+            if isinstance(table, pd.DataFrame) and len(table):
+                folder.mkdir(parents=True, exist_ok=True)
+                write_csv(table, folder / f"{name}.csv")
+
+    def __repr__(self) -> str:
+        return "\n".join(self.summary()) or "No forecaster uses the sensors, so there are no weights to explain."
+
+
+def _describe_weight(label: str, top: pd.Series) -> str:
+    agreeing = top["share_positive"] if top["mean"] > 0 else 1 - top["share_positive"]
+    return (
+        f"For {label}, the largest sensor weight is on {top['words']}. A higher value "
+        f"{'raises' if top['mean'] > 0 else 'lowers'} the forecast for {agreeing:.0%} of people."
+    )
+
+
+def _describe_clusters(label: str, row: pd.Series) -> str:
+    verdict = "more" if row["silhouette"] > row["by_chance"] else "but no more"
+    return (
+        f"People's weights for {label} split best into {row['clusters']} groups, {verdict} clearly than chance gives "
+        f"(silhouette {row['silhouette']:.2f}; up to {row['by_chance']:.2f} with no real groups)."
+    )
+
+
+def explain_forecast(
+    ratings: Mapping[str, RatingModel], attention: pd.DataFrame, tables: DayTables, cut: pd.Timestamp, seed: int
+) -> Explanations:
+    """`tables` should have their learned features built already. Like the encoders, names see no day from `cut` on."""
+    learned = _gathered(
+        part for kind, encoder in tables.encoders.items() for part in _learned(encoder, tables, cut, kind, seed)
+    )
+    explanations = Explanations(**learned, by_person={})
+    parts = [
+        ("attention", attention_by_day(own, seed).assign(label=str(label)))
+        for label, own in attention.groupby("label", sort=False)
+    ]
+    for label, rating in ratings.items():
+        weights = rating.forecaster.person_weights()
+        if (weights := weights.loc[:, (weights != 0).any()]).size:
+            explanations.by_person[label] = weights
+            meanings = explanations.meanings(rating.candidate.features)
+            words = {feature: _weight_words(rating, feature, meanings) for feature in weights}
+            parts += [(name, table.assign(label=label)) for name, table in _weights(weights, words, seed)]
+    return replace(explanations, **_gathered(parts))
+
+
+def _meanings(names: pd.DataFrame) -> Meanings:
+    return {row["feature"]: [row["when_high"], row["when_low"]] for row in names.to_dict("records") if row["when_high"]}
+
+
+def _gathered(parts: Iterable[tuple[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
+    """The tables of each name as one, with the columns that say what a row is about in front."""
+    by_name = defaultdict(list)
+    for name, table in parts:
+        by_name[name] += [table] if len(table) else []
+    joined = {name: pd.concat(tables, ignore_index=True) for name, tables in by_name.items() if tables}
+    first = ("label", "kind", "channel")
+    return {name: table[sorted(table, key=lambda column: column not in first)] for name, table in joined.items()}
+
+
+def _learned(encoder: "DayEncoder", tables: DayTables, cut: pd.Timestamp, kind: str, seed: int) -> Parts:
+    codes = tables[kind].loc[lambda table: table["date"] < cut].dropna(subset=encoder.columns, how="all")
+    codes = codes.sample(min(len(codes), MOST_DAYS), random_state=seed % 2**32, ignore_index=True)
+    days = codes[KEYS].merge(tables.features.days, "left", KEYS)
+    own = {channel: codes[encoder.columns_of(channel)].dropna() for channel in encoder.channels}
+    own = {channel: table for channel, table in own.items() if len(table)}
+    if not own:
+        return
+    pairs = mark_significant(
+        pd.concat(
+            correlate(table, days.loc[table.index, _crafted_columns(days, channel)]).assign(channel=channel)
+            for channel, table in own.items()
+        ).reset_index(drop=True)
+    )
+    pairs.insert(2, "words", pairs["crafted"].map(column_words))
+    yield "correlations", pairs.assign(kind=kind)
+
+    found = name_features(pairs)
+    meanings, texts = _meanings(found), ("when_high", "when_low", "top_five")
+    for channel, table in own.items():
+        names = pd.DataFrame(
+            {"feature": table.columns, "name": [column_words(name, meanings) for name in table.columns]}
+        )
+        names = names.merge(found, "left", "feature").fillna(dict.fromkeys(texts, ""))
+        yield "names", names.assign(kind=kind, channel=channel)
+        scaled = encoder.channels[channel].model.options.scale_daily
+        unit = "share of the day's range" if scaled else describe_channel(channel).unit
+        curves = decoded_curves(table, partial(encoder.decode, channel))
+        yield "curves", curves.assign(unit=unit, kind=kind, channel=channel)
+
+
+def _crafted_columns(days: pd.DataFrame, channel: str) -> list[str]:
+    """Those of the paper's 136 that come from this channel, or its day summaries if the days have none of them."""
+    source, present = "acc_g" if channel == "motion_g" else channel, days.columns[days.notna().any()]
+    crafted = [name for name in present if name in CRAFTED_FEATURES and CRAFTED_FEATURES[name].channel == source]
+    return crafted or [name for name in present if (match := SUMMARY.fullmatch(name)) and match[1] == channel]
+
+
+def _weight_words(rating: RatingModel, feature: str, meanings: Meanings) -> str:
+    if not isinstance(rating.forecaster, PersonalForecaster):
+        return column_words(feature, meanings)
+    when, _, column = feature.partition(":")
+    days = when if when == "yesterday" else f"over the last {rating.forecaster.days} days"
+    return f"{column_words(column, meanings)} ({days})"
+
+
+def _weights(weights: pd.DataFrame, words: dict[str, str], seed: int) -> Parts:
+    summary = summarise_weights(weights)
+    summary.insert(1, "words", summary["feature"].map(words))
+    clusters = cluster_weights(weights, seed)
+    if clusters is None:
+        yield "weights", summary.reindex(columns=[*summary, "gap", "opposite", "f", "p"])
+        return
+    yield "weights", summary.merge(cluster_differences(weights, clusters.members), "left", "feature")
+    yield "clusters", clusters.members.reset_index()
+    means = weights.groupby(clusters.members).mean().melt(var_name="feature", value_name="mean", ignore_index=False)
+    yield "cluster_means", means.assign(people=clusters.members.value_counts()).reset_index()
+    scores = pd.DataFrame(clusters.silhouettes.items(), columns=["clusters", "silhouette"])
+    scores["chosen"] = scores["clusters"] == clusters.members.max()
+    yield "silhouettes", scores.assign(by_chance=pd.Series(clusters.by_chance, scores.index).where(scores["chosen"]))
