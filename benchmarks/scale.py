@@ -1,0 +1,106 @@
+"""Whole commands on simulated studies: seconds, and the peak memory of all their processes together.
+
+Usage: python -m benchmarks.scale OUT.json [commands | beats | wrist | nightly ...]
+`wrist` needs about 25 GB of temporary disk.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import psutil
+
+from diurna import simulate_study
+from diurna.core.storage import read_json, remove, to_json, write_json
+
+
+def timed(*arguments, **environment):
+    start, peak = time.perf_counter(), 0
+    command = [sys.executable, "-m", "diurna", *map(str, arguments)]
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | environment)
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
+            peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
+            process.wait(0.1)
+    assert process.returncode == 0, command
+    return {"s": round(time.perf_counter() - start, 2), "peak_mb": round(peak / 1e6)}
+
+
+def commands(work):
+    """Cold is with nothing compiled and no cache, as for a new user."""
+    study, model, beats = work / "demo/study", work / "demo/model", work / "demo/study/recordings/p01"
+    (work / "plan.toml").write_text('task = "forecast"\n[grid]\nforecast.days = [1, 7]\n')
+    lines = {
+        "--help": [],
+        "demo": ["-o", work / "demo"],
+        "inspect": [beats],
+        "affect": [beats, "-o", work / "arousal.csv"],
+        "features": [study, "-o", work / "features"],
+        "run": [study, "-o", work / "run"],
+        "predict": [model, study, "-o", work / "predict"],
+        "compare": [study, work / "plan.toml", "-o", work / "compare"],
+        "export": [model, "-o", work / "export"],
+    }
+    figures = {}
+    for name, rest in lines.items():
+        fresh = {"NUMBA_CACHE_DIR": str(work / f"compiled{name}"), "DIURNA_CACHE": str(work / f"cache{name}")}
+        figures[name] = {state: timed(name, *rest, **fresh) for state in ("cold", "warm")}
+    return figures
+
+
+def growing(work, parts, sizes, days):
+    figures = {}
+    for people in sizes:
+        simulate_study(work / "study", parts, people=people, days=days)
+        figures[people] = {name: timed(name, work / "study", "-o", work / name) for name in ("features", "run")}
+        for folder in work.iterdir():
+            remove(folder)
+    return figures
+
+
+def beats(work):
+    """Li et al.'s cohort and a tenth of it. `run` finds the cache that `features` made."""
+    return growing(work, ["cohort"], (219, 2192), days=7)
+
+
+def wrist(work):
+    """Three sensors at 8 Hz. `run` finds the cache that `features` made."""
+    return growing(work, ["wrist"], (4, 40), days=30)
+
+
+def nightly(work):
+    """200 people with 60 days of minute-level channels and ratings, and then one more day."""
+    study = work / "study"
+    simulate_study(study, ["ratings"], people=200, days=61)
+    reports = pd.read_csv(study / "reports.csv", parse_dates=["date"])
+    last, uploads = reports["date"].max(), {}
+    for file in list(study.glob("recordings/*/*.parquet")):
+        table = pd.read_parquet(file)
+        late = table["time"] >= last.tz_localize("America/Chicago")
+        table[~late].to_parquet(file)
+        uploads[file.with_stem(f"{file.stem}_new")] = table[late]
+    reports[reports["date"] < last].to_csv(study / "reports.csv", index=False)
+    predict = ["predict", work / "run/model", study, "-o", work / "predict"]
+    figures = {"first_run": timed("run", study, "-o", work / "run")}
+    figures["first_predict"] = timed(*predict, DIURNA_CACHE=str(work / "empty"))
+    for file, table in uploads.items():
+        table.to_parquet(file)
+    reports.to_csv(study / "reports.csv", index=False)
+    return figures | {"one_more_day": timed(*predict, "--date", (last + pd.Timedelta(days=1)).date())}
+
+
+if __name__ == "__main__":
+    out, measures = Path(sys.argv[1]), {measure.__name__: measure for measure in (commands, beats, wrist, nightly)}
+    out.parent.mkdir(parents=True, exist_ok=True)
+    results = read_json(out) if out.exists() else {}
+    for key in sys.argv[2:] or measures:
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["DIURNA_CACHE"] = f"{folder}/cache"
+            results[key] = measures[key](Path(folder))
+        write_json(results, out)
+        print(key, to_json(results[key]), flush=True)
