@@ -10,7 +10,7 @@ from diurna.core.quality import Note
 from diurna.features.study import StudyFeatures
 
 # A change of unit moves all values by a factor such as 60 or 1,000, and lasts. One odd day does neither.
-DAYS_JUDGED, FACTOR_OUTSIDE, RANGES_OUTSIDE = 3, 10.0, 2.0
+DAYS_JUDGED, FACTOR_OUTSIDE, RANGES_OUTSIDE = 5, 10.0, 2.0
 OTHER_RATE_FACTOR, TOO_SLOW_FACTOR = 1.5, 5.0
 FEWEST_TRAINING_DAYS = 20
 
@@ -28,11 +28,9 @@ class ChannelRange:
         steps = (min(steps_s), max(steps_s)) if steps_s else None
         if means.count() < FEWEST_TRAINING_DAYS or means.nunique() < 2:
             return cls(None, None, steps)
-        least, usual_low, most = means.quantile([0, 0.05, 1])
+        least, most = means.min(), means.max()
         low, high = least - RANGES_OUTSIDE * (most - least), most + RANGES_OUTSIDE * (most - least)
-        if least >= 0 and usual_low > 0:
-            low = max(low, usual_low / FACTOR_OUTSIDE**2)
-        return cls(float(low), float(high), steps)
+        return cls(float(max(low, least / FACTOR_OUTSIDE) if least > 0 else low), float(high), steps)
 
 
 def channel_ranges(features: StudyFeatures, before: pd.Timestamp | None = None) -> dict[str, ChannelRange]:
@@ -67,7 +65,7 @@ def withhold_unfamiliar(features: StudyFeatures, ranges: dict[str, ChannelRange]
         ]
         if known.low is not None and len(values):
             lately = values.groupby(people).rolling(DAYS_JUDGED, min_periods=1).median().droplevel(0)
-            outside = ~values.between(known.low, known.high) & ~lately.between(known.low, known.high)
+            outside = (values != 0) & ~values.between(known.low, known.high) & ~lately.between(known.low, known.high)
             for person, dates in days.loc[outside.index[outside]].groupby("person")["date"]:
                 withhold(person, channel, set(dates), "its values lie far outside the training data: check the unit")
 

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 class Predictions:
     """A table is None if the model lacks its task. `date` is the latest day that was forecast.
 
-    `remarks` say where the data are unlike the training data, and what was withheld.
+    `remarks` say where the data are unlike the training data, and what was withheld. `item9` has the
+    assessments in which PHQ-9 item 9 is above zero.
     """
 
     date: pd.Timestamp | None
@@ -27,6 +28,7 @@ class Predictions:
     affect: pd.DataFrame | None = None
     alerts: pd.DataFrame | None = None
     remarks: list[str] = field(default_factory=list)
+    item9: pd.DataFrame | None = None
 
     def summary(self) -> list[str]:
         sentences = []
@@ -45,6 +47,9 @@ class Predictions:
                 f"Alerts in the last seven days: {(recent == 'worsening').sum()} for a worsening, "
                 f"{(recent == 'silent_device').sum()} for a silent device."
             )
+        if self.item9 is not None and len(self.item9):
+            people = self.item9["person"].nunique()
+            sentences.append(f"For the study team: {people} of the people answered above zero on PHQ-9 item 9.")
         return [*sentences, *self.remarks, *summarise_quality(self.quality)]
 
     def plot_forecasts(self, person: str) -> "Chart":

@@ -18,10 +18,11 @@ from diurna.study.folder import Study, open_study
 from diurna.tasks.alerts import find_alerts
 from diurna.tasks.familiarity import withhold_unfamiliar
 from diurna.tasks.predictions import Predictions
+from diurna.tasks.screen.labels import item9_answers
 from diurna.workflows.output import output_folder
 from diurna.workflows.stored_model import StudyModel, load_model
 
-OUTPUTS = ("forecasts.csv", "screening.csv", "affect.parquet", "alerts.csv", "quality.csv", "report.html")
+OUTPUTS = ("forecasts.csv", "screening.csv", "affect.parquet", "alerts.csv", "item9.csv", "quality.csv", "report.html")
 DAY = pd.Timedelta(days=1)
 
 
@@ -90,6 +91,7 @@ def apply_model(model: StudyModel, features: StudyFeatures, date: pd.Timestamp |
         model.affect and model.affect.predict(familiar, date and [date - DAY]),
         find_alerts(reports, features.days, model.detectors, bad, tomorrow - DAY, features.study.settings.alerts),
         _remarks(notes) + _unwatched(model, features.study, set(bad)),
+        None if features.study.assessments is None else item9_answers(features.study.assessments),
     )
 
 
@@ -134,7 +136,7 @@ def _unwatched(model: StudyModel, study: Study, directed: set[str]) -> list[str]
 def _write(predictions: Predictions, folder: Path) -> None:
     from diurna.report.daily import write_daily_report
 
-    for name in ("forecasts", "screening", "alerts", "quality"):
+    for name in ("forecasts", "screening", "alerts", "item9", "quality"):
         if (table := getattr(predictions, name)) is not None:
             write_csv(table, folder / f"{name}.csv")
     if predictions.affect is not None:
