@@ -44,6 +44,7 @@ def measure_depresjon(data: Path, work: Path) -> dict:
         "metrics": results[0].metrics,
         "summary": results[0].summary(),
         "over seeds": {name: spread([result.metrics[name]["value"] for result in results]) for name in FIGURES},
+        "shuffles called above chance": sum(result.metrics["auc"]["low"] > 0.5 for result in shuffles),
         "shuffled auc": spread([result.metrics["auc"]["value"] for result in shuffles]),
     }
 
@@ -99,6 +100,7 @@ def measure_cohort(work: Path, effect: float) -> dict:
     truth = simulate_cohort(folder, effect)
     result = run(folder).screen
     return {
+        "summary": result.summary(),
         "planted delay": truth["joy_delay_h"],
         **{name: result.metrics[name] for name in (*FIGURES, "people", "cases", "model")},
         "delays": result.tables["diurnal_delays"].to_dict("records"),
@@ -109,7 +111,7 @@ def measure_cohort(work: Path, effect: float) -> dict:
 
 def measure_paper_preset(work: Path) -> dict:
     result = run(
-        work / "cohort-1", settings={"preset": "paper", "screen": SMALL_PAPER, "affect": {"repeats": 1}}
+        work / "cohort-1", settings={"preset": "paper", "screen": SMALL_PAPER, "affect": {"random_splits": 0}}
     ).screen
     return {name: result.metrics[name] for name in (*FIGURES, "people", "paper_protocol")}
 

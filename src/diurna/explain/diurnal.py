@@ -40,8 +40,8 @@ def diurnal_curves(
 ) -> DiurnalCurves:
     """Each of `series` is (day, hour) with NaN where invalid. `observed` (0 or 1) and `people` are each day's."""
     person, names = pd.factorize(np.asarray(people), sort=True)
-    weights = np.random.default_rng(seed).multinomial(len(names), np.full(len(names), 1 / len(names)), DRAWS)
-    weights = np.vstack([np.ones(len(names)), weights])
+    drawn = np.random.default_rng(seed).multinomial(len(names), np.full(len(names), 1 / len(names)), DRAWS)
+    weights = np.vstack([np.ones(len(names)), drawn])
     curves, differences, delays = [], [], []
     for name, values in series.items():
         groups = [_person_means(values, person, observed == label, len(names)) for label in (0, 1)]

@@ -6,6 +6,7 @@ yesterday and 18:00 today in which still minutes most outweigh moving ones. Naps
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -84,7 +85,7 @@ def find_sleep(grid: DayGrid) -> Sleep:
     )
 
 
-def find_intense(grid: DayGrid, thresholds: Mapping[str, float]) -> Bools:
+def find_intense(grid: DayGrid, thresholds: Mapping[Any, float]) -> Bools:
     """The minutes in which any channel of movement, averaged over three, reaches its threshold."""
     intense = np.zeros((len(grid.dates), MINUTES_PER_DAY), dtype=bool)
     for channel in MOVEMENT_UNITS.keys() & grid.channels.keys():

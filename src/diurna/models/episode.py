@@ -130,7 +130,8 @@ class EpisodeClassifier(ClassifierMixin, BaseEstimator):
         """Each candidate's out-of-fold scores, and its weights on all rows. Their scalings go into `arrays_`."""
         series, arrays, scaling = X.hourly.shape[2], self.arrays_, self.arrays_["series_scaling"]
         rounds = _inner_rounds(y, person, self.seed)
-        scores, weights = {}, {"lstm": np.ones(1)}
+        scores: dict[str, Floats] = {}
+        weights: dict[str, Floats] = {"lstm": np.ones(1)}
         if "linear" in self.candidates or not series:
             summaries = summarise(X)
             arrays["linear_scaling"] = fit_scaling(summaries)

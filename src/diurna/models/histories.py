@@ -55,7 +55,7 @@ def fit_scaling(values: Floats) -> Floats:
 
 def standardise(values: Floats, scaling: Floats) -> Floats:
     """Standard scores along the last axis, with the mean in place of what is missing."""
-    return np.nan_to_num(np.clip((values - scaling[0]) * scaling[1], -MAX_Z, MAX_Z))
+    return np.asarray(np.nan_to_num(np.clip((values - scaling[0]) * scaling[1], -MAX_Z, MAX_Z)))
 
 
 def fit_series_scaling(hourly: Floats) -> Floats:
@@ -66,7 +66,7 @@ def fit_series_scaling(hourly: Floats) -> Floats:
 def day_sequences(hourly: Floats, scaling: Floats) -> tuple[Floats, Bools]:
     """(case, day, hour, series) in standard scores with invalid hours imputed, and which days have any data."""
     sequences = standardise(impute_hours(hourly).swapaxes(2, 3), scaling)
-    return sequences.astype(np.float32), ~np.isnan(hourly).all(axis=(2, 3))
+    return sequences.astype(np.float32), np.asarray(~np.isnan(hourly).all(axis=(2, 3)))
 
 
 def summarise(histories: Histories) -> Floats:

@@ -14,7 +14,7 @@ from diurna.study.simulation.heartbeats import Heart, simulate_beats
 from diurna.study.simulation.segments import heart_of
 
 # The effects at a PHQ-9 of 15 or more. They fade to nothing at 4.
-JOY_DELAY_H, MORNING_SADNESS, AROUSAL_DROP = 2.0, 0.25, 0.15
+JOY_DELAY_H, MORNING_SADNESS, AROUSAL_DROP = 2.0, 0.16, 0.12
 CASE_SHARE, SWITCH_SHARE, CASE_MIN = 0.4, 0.2, 10
 # Thoughts of death, the ninth item, are the rarest symptom.
 ITEM_RATES = np.array([1.1] * 8 + [0.2])
@@ -84,17 +84,20 @@ def _record(
 
 
 def _states(hour: Floats, day: Ints, strength: Floats, rng: np.random.Generator) -> Floats:
-    """Whether each burst is aroused, sad and joyful. The chances follow the hour, the person and the day."""
+    """Whether each burst is aroused, sad and joyful. The chances follow the hour, the person and the day.
+
+    People differ about as much as the groups do, so the groups overlap.
+    """
 
     def varying(person_sd: float, day_sd: float) -> Floats:
         return rng.normal(rng.normal(0, person_sd), day_sd, len(strength))[day]
 
     level = strength[day]
     morning = np.exp(-0.5 * ((hour - 9) / 2.5) ** 2)
-    aroused = 0.3 + 0.15 * np.exp(-0.5 * ((hour - 14) / 3) ** 2) - AROUSAL_DROP * level + varying(0.06, 0.04)
-    sad = 0.15 + MORNING_SADNESS * level * (0.2 + 0.8 * morning) + varying(0.04, 0.04)
+    aroused = 0.3 + 0.15 * np.exp(-0.5 * ((hour - 14) / 3) ** 2) - AROUSAL_DROP * level + varying(0.1, 0.05)
+    sad = 0.2 + (MORNING_SADNESS * level + varying(0.13, 0.05)) * (0.2 + 0.8 * morning) + varying(0.05, 0.04)
     # Joy drops, rises to a peak in the early evening, and drops again.
-    peak_h = 18.5 + JOY_DELAY_H * level + varying(0.6, 0.5)
+    peak_h = 18.5 + JOY_DELAY_H * level + varying(1.0, 0.5)
     joyful = 0.3 + 0.2 * np.cos(2 * np.pi * (hour - peak_h) / 11) + varying(0.04, 0.04)
     valence = rng.random(len(hour))
     is_joyful = valence < joyful

@@ -138,10 +138,10 @@ def _cut(series: PersonSeries, date: pd.Timestamp, settings: ScreenSettings) -> 
 
 
 def _invalid_days(series: PersonSeries, person: str, settings: ScreenSettings) -> list[Note]:
-    """For each family's first series, the days that were left out and the hours that are imputed."""
-    notes, seen = [], set()
-    for (family, name), values in series.hourly.items():
-        if family == "channels" or not seen:
+    """The days that were left out and the hours that are imputed. The first series of beats speaks for the rest."""
+    notes = []
+    for at, ((family, name), values) in enumerate(series.hourly.items()):
+        if family == "channels" or at == 0:
             valid, invalid_hours = valid_days(values, settings), np.isnan(values)
             short = ~valid & ~invalid_hours.all(axis=1)
             channel = name if family == "channels" else "rr_ms"
@@ -149,5 +149,4 @@ def _invalid_days(series: PersonSeries, person: str, settings: ScreenSettings) -
             notes.append(
                 Note("repaired", "hour", "invalid, so imputed", int(invalid_hours[valid].sum()), channel, person)
             )
-        seen.add(family)
     return [note for note in notes if note.count]

@@ -28,7 +28,7 @@ def label_assessments(assessments: pd.DataFrame, settings: ScreenSettings) -> tu
     score. It is sorted by person and date.
     """
     present = [name for name in ("case", "phq9") if name in assessments and assessments[name].notna().any()]
-    label = settings.label or next(iter(present), "phq9")
+    label = settings.label or ("case" if "case" in present else "phq9")
     if label not in present:
         raise DiurnaError(f"assessments.csv has no values of '{label}'. Add that column, or change screen.label.")
     table = assessments.sort_values(["person", "date"], kind="stable", ignore_index=True)
@@ -36,7 +36,7 @@ def label_assessments(assessments: pd.DataFrame, settings: ScreenSettings) -> tu
     score = table["phq9" if "phq9" in present else "case"].astype(float)
     previous = score.groupby(table["person"]).ffill().groupby(table["person"]).shift()
     if label == "case":
-        observed, rule = values, "the study's own case column"
+        observed, rule = values, "cases as the study defines them"
     else:
         control_max = settings.case_min - 1 if settings.control_max is None else settings.control_max
         observed = pd.Series(np.select([values >= settings.case_min, values <= control_max], [1, 0], np.nan))

@@ -1,4 +1,4 @@
-"""The held-out figures of a screening, each with a 95% interval from resampling people."""
+"""The held-out figures of a screening, each with a 95% interval from resampling people, widened for refitting."""
 
 from typing import Any
 
@@ -10,6 +10,10 @@ from diurna.evaluation.classification import auc_lift, binary_metrics
 from diurna.evaluation.intervals import bootstrap_people, mean_over_people
 
 MIN_REPEATED_PEOPLE = 5
+# Resampling treats held-out predictions as independent, but each person also trained the models that judge the others.
+# When there is nothing to learn that doubles the variance, since every pair of people meets twice.
+REFIT_WIDENING = np.sqrt(2)
+LIMITS = dict.fromkeys(("mcc", "bias", "lift", "sensor_lift", "correlation"), (-1, 1)) | {"slope": (-np.inf, np.inf)}
 
 
 def screening_metrics(heldout: pd.DataFrame, prevalence: float, seed: int) -> dict[str, Any]:
@@ -30,7 +34,17 @@ def screening_metrics(heldout: pd.DataFrame, prevalence: float, seed: int) -> di
     if repeated["person"].nunique() >= MIN_REPEATED_PEOPLE and repeated["observed"].nunique() == 2:
         metrics["previous_score"] = _against_previous(repeated, seed)
         metrics["within_person"] = _within_person(scored, seed)
-    return metrics
+    return _widen(metrics)
+
+
+def _widen(figures: dict[str, Any], name: str = "") -> dict[str, Any]:
+    """Stretch every interval about its value, within the figure's limits. Those not in `LIMITS` are shares."""
+    if "low" not in figures:
+        return {key: _widen(inner, key) if isinstance(inner, dict) else inner for key, inner in figures.items()}
+    value = figures["value"]
+    bounds = value + REFIT_WIDENING * (np.array([figures["low"], figures["high"]]) - value)
+    low, high = np.clip(bounds, *LIMITS.get(name, (0, 1)))
+    return {"value": value, "low": float(low), "high": float(high)}
 
 
 def _classification(observed: Ints, predicted: Ints, probability: Floats, people: Any, seed: int) -> dict[str, Any]:

@@ -107,4 +107,4 @@ def shortage(histories: Histories, settings: ScreenSettings) -> np.ndarray:
         f"too little data: {count} of the {settings.days} days before were usable, and it takes {settings.min_days}"
         for count in range(settings.min_days)
     ]
-    return np.array([*reasons, ""], dtype=object)[np.minimum(usable, settings.min_days)]
+    return np.asarray(np.array([*reasons, ""], dtype=object)[np.minimum(usable, settings.min_days)])

@@ -34,7 +34,7 @@ def paper_protocol(
 ) -> dict[str, Any]:
     """For each variant and each of `FIGURES`, the mean, SD and maximum of the accuracy over the repeats (table 5)."""
     results: dict[str, Any] = {}
-    recorded = ~np.isnan(hourly).all(axis=(1, 3))
+    recorded = np.asarray(~np.isnan(hourly).all(axis=(1, 3)))
     for variant, series in variant_series(families, settings).items():
         rows = recorded[:, series].any(axis=1)
         if min(len(np.unique(people[rows & (y == label)])) for label in (0, 1)) < 3:

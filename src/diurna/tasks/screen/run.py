@@ -123,7 +123,7 @@ def _require_both_groups(rows: pd.DataFrame, rule: str, having: str) -> None:
     controls, cases = (rows.loc[rows["observed"] == label, "person"].nunique() for label in (0, 1))
     if min(controls, cases) < MIN_GROUP_PEOPLE:
         raise DiurnaError(
-            f"Screening needs {MIN_GROUP_PEOPLE} cases and {MIN_GROUP_PEOPLE} controls{having}. By {rule} there are "
+            f"Screening needs {MIN_GROUP_PEOPLE} cases and {MIN_GROUP_PEOPLE} controls{having}. With {rule} there are "
             f"{cases} and {controls}. Check the dates in assessments.csv and the cut-offs, or add people."
         )
 
