@@ -1,9 +1,10 @@
 """Reading any file, zip or folder: the format is told from the content."""
 
+import datetime
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
@@ -109,6 +110,19 @@ def read_export(path: Path, settings: StudySettings, timezone: str | None = None
     return _merge(recordings, path.name or str(path), lambda parts: (concatenate(parts), []))
 
 
+def stated_zone(path: Path, settings: StudySettings) -> str | None:
+    """The offset that every recording under `path` states for itself, as a zone such as "UTC-04:00"."""
+    zones = set()
+    for file in list_files(path):
+        with suppress(DiurnaError):
+            recording = read_recording(file, settings)
+            if recording.signals:
+                if recording.utc_offset_s is None:
+                    return None
+                zones.add(str(datetime.timezone(datetime.timedelta(minutes=round(recording.utc_offset_s / 60)))))
+    return zones.pop() if len(zones) == 1 else None
+
+
 def _in_zone(settings: StudySettings, timezone: str | None) -> StudySettings:
     return settings if timezone in (None, settings.timezone) else settings.model_copy(update={"timezone": timezone})
 
@@ -200,7 +214,7 @@ def _merge(recordings: list[Recording], name: str, join: Join) -> Recording:
     notes += [replace(note, file=name) for _, found in joined for note in found]
     formats = [recording.format for recording in recordings if recording.signals]
     formats = formats or [recording.format for recording in recordings if recording.format]
-    offsets = {recording.utc_offset_s for recording in recordings} - {None}
+    offsets = {recording.utc_offset_s for recording in recordings if recording.signals}
     return Recording(
         ", ".join(dict.fromkeys(formats)),
         [signal for signal, _ in joined],

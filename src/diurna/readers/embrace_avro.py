@@ -35,7 +35,7 @@ def read(source: Source, settings: StudySettings) -> Recording:
     signals, utc_offset_s = [], None
     for record in records:
         signals += _signals(record["rawData"])
-        utc_offset_s = record.get("timezone")
+        utc_offset_s = record.get("timezone") if abs(record.get("timezone") or 0) <= 14 * 3600 else None
     return Recording(NAME, signals, utc_offset_s=utc_offset_s)
 
 

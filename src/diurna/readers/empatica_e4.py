@@ -16,6 +16,7 @@ from diurna.core.channels import ACCELERATION
 from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.recording import SECOND_NS, Recording, Signal
+from diurna.readers.limits import MAX_STRAY_LINES
 from diurna.readers.source import Source
 from diurna.settings.study import StudySettings
 
@@ -32,6 +33,8 @@ RATE = r"(?P<rate>[1-9]\d{0,2}(?:\.\d+)?)(?:, ?(?P=rate))*"
 SAMPLED_HEADER = re.compile(rf"(?m)^{START}(?:, ?(?P=start))*[, ]*\r?\n{RATE}[, ]*(?:\r?\n|$)".encode())
 BEATS_HEADER = re.compile(rf"(?m)^{START}, ?(?:IBI|(?P=start)) *(?:\r?\n|$)".encode())
 FIRST_ROW = re.compile(rf"{START}(?:[,;\r\n]|$)".encode())
+# What a spreadsheet leaves of a header, such as 1.50E+09 or 4,000000. No other reader should take the file.
+SPOILT_HEADER = re.compile(rb"(?:\d{10}|\d[.,]\d+E\+09)[\d.,;E+ ]*(?:IBI|\r?\n(?:1|4|32|64)(?:[.,]0+)?[,;\r\n])")
 NUMBER = r"(?i)^(?:[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|nan)$"
 NO_VALUE = r"^(?:NA|#N/A)?$"
 # No sensor gives a value as large as a Unix time.
@@ -49,7 +52,9 @@ def recognises(source: Source) -> bool:
             return True
         case "TAGS":
             return FIRST_ROW.match(head) is not None
-    return False
+        case None:
+            return False
+    return SPOILT_HEADER.match(head) is not None
 
 
 def read(source: Source, settings: StudySettings) -> Recording:
@@ -170,7 +175,7 @@ def _parse(body: memoryview, width: int, kind: pa.DataType) -> tuple[pa.Table, i
     def skip(_: object) -> str:
         nonlocal skipped
         skipped += 1
-        return "skip"
+        return "skip" if skipped <= MAX_STRAY_LINES else "error"
 
     names = [str(column) for column in range(width)]
     table = csv.read_csv(

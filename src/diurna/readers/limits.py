@@ -19,6 +19,8 @@ MAX_XML_DEPTH = 100
 MAX_XML_ELEMENT_BYTES = 8 * MIB
 MAX_COLUMNS = 2_000
 MAX_SPAN_YEARS = 30
+# Each of these is looked at in Python, so millions would take minutes.
+MAX_STRAY_LINES = 500_000
 # Samples that a reader makes up from a few bytes, such as the minutes of a stated duration.
 MAX_EXPANDED_SAMPLES = 20_000_000
 

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pyarrow.compute as pc
 
 from diurna.core.arrays import Floats
 from diurna.core.channels import KNOWN_CHANNELS, describe_channel
@@ -19,7 +20,10 @@ from diurna.settings.study import UNITS, ChannelSettings, StudySettings
 
 NAME = "plain table"
 
-TIME_NAMES = ("time", "timestamp", "datetime", "date_time", "time_s", "time_ms", "time_us", "time_ns", "date")
+TIME_NAMES = (
+    *("time", "timestamp", "datetime", "date_time", "time_utc", "timestamp_utc"),
+    *("time_s", "time_ms", "time_us", "time_ns", "date"),
+)
 CLOCKS: dict[TimeKind, Clock] = {TimeKind.UTC: "utc", TimeKind.LOCAL: "local", TimeKind.ELAPSED: "none"}
 OFFSET = re.compile(r"([+-])(\d\d):?(\d\d)$")
 TIME_HEADING = re.compile(rb'(?im)(?:^|[,;\t|\r\xbf\xfe])[ "]*(?:time|timestamp|datetime|date)[ "]*[,;\t|]')
@@ -60,11 +64,12 @@ def read(source: Source, settings: StudySettings) -> Recording:
         # With no date beside them, times of day start again at midnight.
         times.ns[1:] += np.rint(-np.diff(times.ns) / DAY_NS).astype(np.int64).clip(0).cumsum() * DAY_NS
     signals = []
-    for channel, column in table.other_columns([time_column, date_column, table.find("person")], known).items():
+    for channel, column in table.other_columns([time_column, date_column, _person_column(table)], known).items():
         numbers = read_numbers(table, column)
-        if not numbers.is_numeric:
-            reason = "holds text, not numbers" if numbers.unreadable.any() else "holds no values"
-            notes.append(Note("dropped", "column", reason, channel=channel))
+        if not (np.isfinite(numbers.values).any() if channel in known else numbers.is_numeric):
+            is_text = numbers.unreadable.any()
+            reason = f"{channel} holds text, not numbers" if is_text else f"{channel} holds no values"
+            notes.append(Note("dropped", "channel" if is_text and channel in known else "column", reason, 1, channel))
             continue
         notes.append(Note("dropped", "sample", "not a number", int(numbers.unreadable.sum()), channel))
         signal = Signal(channel, times.ns, _in_our_unit(numbers.values, channel, settings), CLOCKS[kind])
@@ -77,7 +82,18 @@ def read(source: Source, settings: StudySettings) -> Recording:
 def _time_column(table: Table) -> int:
     # pandas saves an index of times under no heading.
     indexed = table.headings[:1] == [""] and len(table) and ":" in str(table.columns[0][0])
-    return 0 if indexed and table.find(*TIME_NAMES) is None else table.require(*TIME_NAMES)
+    column = table.find(*TIME_NAMES)
+    if column is None and not indexed:
+        raise table.missing_column("time")
+    return column or 0
+
+
+def _person_column(table: Table) -> int | None:
+    """Several people's rows in one file would be averaged into one person."""
+    column = table.find("person")
+    if column is not None and len(pc.unique(table.text(column).filter(table.filled(column)))) > 1:
+        raise DiurnaError(f"{table.name} holds several people. Give each their own file, in recordings/<person>/.")
+    return column
 
 
 def _on_one_clock(times: Times, timezone: str | None) -> Times:
@@ -90,9 +106,9 @@ def _on_one_clock(times: Times, timezone: str | None) -> Times:
 
 
 def _fixed_offset_s(table: Table, column: int) -> int | None:
-    """The offset that the first and last time share. Z and +00:00 say nothing of where the person was."""
-    first, last = (OFFSET.search(str(table.columns[column][place])) for place in (0, -1))
-    if not first or not last or first[0] != last[0]:
+    """The offset that all the times share. Z and +00:00 say nothing of where the person was."""
+    first = OFFSET.search(str(table.columns[column][0]))
+    if not first or not pc.all(pc.ends_with(table.columns[column].cast("string"), first[0])).as_py():
         return None
     return int(f"{first[1]}1") * (int(first[2]) * 3600 + int(first[3]) * 60) or None
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Bools, Ints
+from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.recording import DAY_NS, HOUR_NS, Clock, Recording, Signal
 from diurna.readers.clock import local_to_utc
@@ -37,6 +38,8 @@ def read(source: Source, settings: StudySettings) -> Recording:
     row, header = next(found for found in enumerate(head_lines(content, 5)) if PHONE_TIME.search(found[1]))
     separator = separator_in(header)
     names = cells_of(header, separator)
+    if len(names) == 1:
+        raise DiurnaError(f"{source.name} has no semicolons between its columns. Use the file as the app saved it.")
     phone = next(index for index, name in enumerate(names) if PHONE_TIME.search(name))
     interval = next((index for index, name in enumerate(names) if INTERVAL.match(name)), None)
     light = [index for index, name in enumerate(names) if re.fullmatch(r"channel ?\d", name)]

@@ -6,21 +6,25 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
+import pandas as pd
 
-from diurna.core.arrays import Floats
+from diurna.core.arrays import Floats, Ints
+from diurna.core.channels import KNOWN_CHANNELS
 from diurna.core.quality import Note
 from diurna.core.recording import Recording, Signal
 from diurna.readers.clock import start_of
 from diurna.readers.rows import after_lines, as_utf8, head_lines, read_rows
 from diurna.readers.series import MILLISECOND_NS, anchored, summed_ns
 from diurna.readers.source import Source
+from diurna.readers.table import name_key
 from diurna.settings.study import StudySettings
 
 NAME = "R-R text"
 
 NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
 BEAT_LABEL = re.compile(r"[A-Za-z?+~|/]{1,8}")
-BEAT_WORDS = re.compile(r"(?<![a-z])(?:r-?ri?|ibi|nni?|hrv|ms|intervals?|duration|beats?)(?![a-z])", re.IGNORECASE)
+TIME_OF_DAY = re.compile(r"\d\d?:\d\d:\d\d(?:[.,]\d+)?")
+BEAT_WORDS = re.compile(r"(?<![a-z_])ms\b|(?<![a-z])(?:r-?ri?|ibi|nni?|hrv|intervals?|duration|beats?)(?![a-z])", re.I)
 COLUMN_NAME = re.compile(r"(?!(?:na|nan|inf)$)[a-z][\w.-]*(?: ?[(\[].*)?", re.IGNORECASE)
 # Conductance in µS looks much like intervals in seconds.
 OTHER_SIGNALS = re.compile(r"(?<![a-z])(?:eda|gsr|temp|acc|ppg|bvp|steps|activity)(?![a-z])", re.IGNORECASE)
@@ -30,15 +34,21 @@ ONE_ROW = re.compile(rb"\s*(?:[\d.]+[,;\t ]+){20,}[\d.]*\s*")
 # A single column is tried last, since there a comma is a decimal mark.
 NO_SEPARATOR = "\x1f"
 SEPARATORS = (";", r"\s+", ",", NO_SEPARATOR)
+# Stated times that agree with the intervals this closely are the beats' own.
+EXACT_MS = 10
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Where the intervals are. `elapsed` is a column of seconds or milliseconds since the start."""
+    """Where the intervals are. `elapsed` is a column of seconds or milliseconds since the start.
+
+    `time_of_day` is a column such as 14:30:00.25, which shows the gaps but gives no date.
+    """
 
     skipped_lines: int
     separator: str
     width: int
+    time_of_day: int | None
     intervals: int | None
     elapsed: int | None = None
     elapsed_unit_ms: int = 1000
@@ -54,7 +64,10 @@ def read(source: Source, settings: StudySettings) -> Recording:
     assert layout is not None
     body = after_lines(_in_lines(source.read_bytes()), layout.skipped_lines)
     columns = [column for column in (layout.intervals, layout.elapsed) if column is not None]
-    rows, notes = read_rows(source.name, body, layout.separator, layout.width, columns)
+    texts = [] if layout.time_of_day is None else [layout.time_of_day]
+    rows, notes = read_rows(source.name, body, layout.separator, layout.width, columns, texts)
+    for column in texts:
+        rows[column] = _seconds_of_day(rows[column])
     whole = rows[(rows[columns[0]].between(0, 1e9, "right" if layout.intervals is not None else "both"))].dropna()
     notes.append(Note("dropped", "line", "holds no interval", len(rows) - len(whole)))
 
@@ -68,10 +81,13 @@ def read(source: Source, settings: StudySettings) -> Recording:
         scaled = values < 100 if in_seconds else (values < 10) & ((values % 1 > 0) | (values == 1))
         rr_ms = np.where(scaled, np.round(values * 1000, 6), values)
         notes.append(Note("repaired", "sample", "was in seconds, and is converted to ms", int(scaled.sum()), "rr_ms"))
-        time_ns = summed_ns(rr_ms)
         if layout.elapsed is not None:
-            stated_ns = whole[layout.elapsed].to_numpy() * layout.elapsed_unit_ms * MILLISECOND_NS
-            time_ns = anchored(time_ns, stated_ns.astype(np.int64), prompt_within=3)
+            time_ns = _beat_times_ns(rr_ms, whole[layout.elapsed].to_numpy() * layout.elapsed_unit_ms)
+        elif layout.time_of_day is not None:
+            seconds = np.unwrap(whole[layout.time_of_day].to_numpy(), period=86_400)
+            time_ns = _beat_times_ns(rr_ms, (seconds - seconds[0]) * 1000 + rr_ms[0])
+        else:
+            time_ns = summed_ns(rr_ms)
 
     start = None
     if named := NAMED_START.search(source.place.name):
@@ -80,6 +96,14 @@ def read(source: Source, settings: StudySettings) -> Recording:
             notes.append(Note("noted", "file", "starts at the local time in its name"))
     start_ns, clock = start_of(start, settings.timezone)
     return Recording(NAME, [Signal("rr_ms", start_ns + time_ns, rr_ms, clock)], notes)
+
+
+def _beat_times_ns(rr_ms: Floats, stated_ms: Floats) -> Ints:
+    """Exact times show even one missed beat. They may mark either end of the interval. Coarse ones only anchor."""
+    for ends_ms in (stated_ms, stated_ms + rr_ms):
+        if np.median(np.abs(np.diff(ends_ms) - rr_ms[1:])) <= min(EXACT_MS, np.median(np.abs(np.diff(rr_ms))) / 2):
+            return np.asarray(np.rint(ends_ms * MILLISECOND_NS), dtype=np.int64)
+    return anchored(summed_ns(rr_ms), (stated_ms * MILLISECOND_NS).astype(np.int64), prompt_within=3)
 
 
 def _in_lines(content: bytes) -> bytes:
@@ -94,17 +118,14 @@ def _layout(source: Source) -> Layout | None:
     lines = lines[:-1] if len(lines) > 20 else lines
     for separator in SEPARATORS:
         rows = [[cell.strip() for cell in re.split(separator, line)] for line in lines]
-        shapes = [
-            "".join("n" if NUMBER.fullmatch(c) else "l" if BEAT_LABEL.fullmatch(c) else "?" for c in r) for r in rows
-        ]
+        shapes = ["".join(map(_kind_of, row)) for row in rows]
         shape = max(dict.fromkeys(shapes), key=lambda shape: shapes.count(shape) * ("n" in shape))
         first = shapes.index(shape)
         if "?" in shape or not 1 <= shape.count("n") <= 3 or shapes.count(shape) < 0.8 * sum(map(bool, lines[first:])):
             continue
         if len(shape) == 1 and separator != NO_SEPARATOR:
             continue
-        above = [line for line in lines[:first] if line]
-        if above and not BEAT_WORDS.search(" ".join(above)) and (len(shape) > 1 or COLUMN_NAME.fullmatch(above[-1])):
+        if _heads_other_data([line for line in lines[:first] if line], shape):
             continue
         table = [row for row, found in zip(rows, shapes, strict=True) if found == shape]
         columns = {
@@ -112,9 +133,40 @@ def _layout(source: Source) -> Layout | None:
             for index, kind in enumerate(shape)
             if kind == "n"
         }
-        if len(table) >= 3 and (found := _roles(columns)):
-            return Layout(first, separator, len(shape), *found)
+        time_of_day = shape.index("t") if "t" in shape else None
+        if len(table) < 3 or (time_of_day is not None and not _keeps_pace([row[time_of_day] for row in table])):
+            continue
+        # Holter lists may end with a code for the kind of beat, in which 0 is normal. "812,0" is one number.
+        if len(columns) > 1 and separator != "," and np.median(columns[max(columns)]) == 0:
+            del columns[max(columns)]
+        if found := _roles(columns):
+            return Layout(first, separator, len(shape), time_of_day, *found)
     return None
+
+
+def _seconds_of_day(texts: pd.Series) -> Floats:
+    return np.asarray(pd.to_timedelta(texts.str.replace(",", "."), errors="coerce").dt.total_seconds())
+
+
+def _keeps_pace(times_of_day: list[str]) -> bool:
+    """A row for each beat, and not a summary such as HRV for each minute."""
+    return bool(np.median(np.diff(_seconds_of_day(pd.Series(times_of_day)))) < 2.5)
+
+
+def _kind_of(cell: str) -> str:
+    kinds = {"n": NUMBER, "l": BEAT_LABEL, "t": TIME_OF_DAY}
+    return next((kind for kind, pattern in kinds.items() if pattern.fullmatch(cell)), "?")
+
+
+def _heads_other_data(above: list[str], shape: str) -> bool:
+    """Whether the lines above the numbers make them a plain table. Its row "10,5" is no number with a comma."""
+    if not above:
+        return False
+    names = re.split("[,;\t] ?", above[-1])
+    if (KNOWN_CHANNELS.keys() - {"rr_ms"}).intersection(map(name_key, names)):
+        return True
+    is_heading = all(map(COLUMN_NAME.fullmatch, names))
+    return not BEAT_WORDS.search(" ".join(above)) and (len(shape.replace("l", "")) > 1 or is_heading)
 
 
 def _roles(columns: dict[int, Floats]) -> tuple[int | None, int | None, int] | None:
@@ -136,7 +188,10 @@ def _roles(columns: dict[int, Floats]) -> tuple[int | None, int | None, int] | N
                 explained += 1
                 continue
             for scale in (1, 1000):
-                if min(np.median(np.abs(np.diff(numbers) * scale - part)) for part in (rr_ms[1:], rr_ms[:-1])) <= 10:
+                if (
+                    min(np.median(np.abs(np.diff(numbers) * scale - part)) for part in (rr_ms[1:], rr_ms[:-1]))
+                    <= EXACT_MS
+                ):
                     elapsed, unit_ms, explained = other, scale, explained + 1
         if explained == len(columns):
             return index, elapsed, unit_ms

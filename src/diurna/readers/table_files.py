@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from diurna.core.errors import DiurnaError
-from diurna.readers.limits import MAX_COLUMNS, refuse_above
+from diurna.readers.limits import MAX_COLUMNS, MAX_STRAY_LINES, refuse_above
 from diurna.readers.source import Source
 from diurna.readers.table import MAX_TABLE_BYTES, MAX_TABLE_CELLS, Table, mapped_names, name_key
 from diurna.settings.study import TableSettings
@@ -54,6 +54,8 @@ def read_table(source: Source, names: Sequence[str], spelling: TableSettings, *,
 
 
 def _decode(data: bytes, name: str, encoding: str | None, sample_bytes: int) -> str:
+    """A logger that loses power leaves a run of zero bytes, which is no sign of a binary file."""
+    data = data.replace(bytes(4), b"")
     encoding = encoding or chardet.detect(data, max_bytes=sample_bytes, include_encodings=ENCODINGS)["encoding"]
     if encoding is None:
         raise DiurnaError(f"{name} is not text. Save it as CSV or .xlsx, or set `encoding` in study.toml.")
@@ -151,7 +153,7 @@ def _read_long_text(source: Source, keys: set[str], spelling: TableSettings) -> 
     def skip(row: arrow_csv.InvalidRow) -> str:
         nonlocal stray
         stray += len(row.text.strip(DELIMITERS + " ").splitlines())
-        return "skip"
+        return "skip" if stray <= MAX_STRAY_LINES else "error"
 
     labels = [str(column) for column in range(width)]
     body = pa.py_buffer((text + "\n").encode())[len("".join(lines[: place + 1]).encode()) :]
@@ -171,6 +173,7 @@ def _read_long_text(source: Source, keys: set[str], spelling: TableSettings) -> 
             ),
         )
     except pa.ArrowException:
+        refuse_above(stray, MAX_STRAY_LINES, "or more lines without one cell for each heading", source.name)
         raise DiurnaError(f"{source.name} has a line of over 1 MB, so it is not a table of samples.") from None
     numbers = np.arange(place + 2, place + 2 + len(cells))
     table = Table(source.name, headings[:named], cells.columns[:named], numbers, spelling, place + 1, delimiter)

@@ -27,6 +27,8 @@ GROUPED = {
     mark: re.compile(rf"[+-]?[1-9][0-9]{{0,2}}(?:[{group}\s'\u2019][0-9]{{3}})+(?:\{mark}[0-9]*)?")
     for mark, group in [(".", ","), (",", ".")]
 }
+# Surveys export a scale's point with its words: "1 - Not at all", "1 = never", "1 (calm)".
+LABELLED = re.compile(r"([+-]?[0-9]{1,3})(?: [-–] | ?= ?| \()[^\W\d]\D*")
 # The mark that goes without saying: a semicolon separates cells because the comma is taken.
 USUAL_MARK = {";": ",", "\t": None, "|": None}
 FIRST_LOOK_ROWS = 500
@@ -104,6 +106,8 @@ def _swap_marks(cells: pa.Array) -> pa.Array:
 
 def _spelt_number(cell: str, mark: str) -> float:
     cell = normalize("NFKC", cell).replace("−", "-").removesuffix("%").rstrip()
+    if labelled := LABELLED.fullmatch(cell):
+        return float(labelled[1])
     if GROUPED[mark].fullmatch(cell):
         cell = re.sub(rf"[^-+0-9{mark}]", "", cell)
     cell = cell.replace(",", ".")

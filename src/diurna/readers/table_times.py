@@ -22,6 +22,7 @@ MOMENT = (
 UNIT_NS = {"s": SECOND_NS, "ms": 10**6, "us": 10**3, "ns": 1, "excel": DAY_NS}
 UNIX_S = (3e8, 7e9)  # 1979 to 2191: narrow enough for a number's size to tell its unit.
 EXCEL_DAYS = (32_874, 73_051)  # 1990 to 2100.
+ROUNDED = r"^\d[.,]\d{1,5}E\+\d+$"
 EXCEL_1970 = 25_569
 LIMIT_NS = 7.3e18
 
@@ -54,9 +55,17 @@ class Times:
 
 
 def read_times(table: Table, column: int, date_column: int | None = None) -> Times:
-    """A column's moments. Times of day are joined to the dates in `date_column`."""
+    """A column's moments. Times of day are joined to the dates in `date_column`. A heading may say "(UTC)"."""
     if date_column is None or date_column == column or not holds_times_of_day(table, column):
-        return _read_column(table, column)
+        times = _read_column(table, column)
+    else:
+        times = _read_joined(table, column, date_column)
+    if table.keys[column].endswith("_utc"):
+        times.kinds[times.kinds == TimeKind.LOCAL] = TimeKind.UTC
+    return times
+
+
+def _read_joined(table: Table, column: int, date_column: int) -> Times:
     dates = _read_column(table, date_column)
     dated = np.isin(dates.kinds, (TimeKind.DATE, TimeKind.LOCAL))
     days = pa.array(dates.ns.view("datetime64[ns]").astype("datetime64[D]"), mask=~dated).cast(pa.string())
@@ -123,6 +132,9 @@ def _from_numbers(table: Table, column: int) -> Times:
         values, unit_ns = np.rint((values.clip(-1e9, 1e9) - EXCEL_1970) * 86_400_000), UNIT_NS["ms"]
     else:
         kind = TimeKind.UTC if usual * unit_ns >= UNIX_S[0] * SECOND_NS else TimeKind.ELAPSED
+    if kind == TimeKind.UTC and np.mean(pc.match_substring_regex(_sample(table, column).text(0), ROUNDED)) > 0.5:
+        problem = ": a spreadsheet has rounded these Unix times. Use the file as it was exported."
+        raise table.error(int(valid.argmax()), column, problem)
     valid &= np.abs(values) < LIMIT_NS / unit_ns
     values = np.where(valid, values, 0)
     whole = np.floor(values)
@@ -207,7 +219,7 @@ def _from_spelt(table: Table, column: int) -> Times:
         raise table.error(
             pc.index(part("day"), example).as_py(),
             column,
-            ", and no date in the column shows which number is the day. "
+            ", and the column does not show which number is the day. "
             f'Set date_order = "{one}" or date_order = "{other}" in study.toml.',
         ) from None
     afternoon = np.asarray(pc.equal(pc.ascii_lower(part("half")), "p"))

@@ -1,0 +1,58 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from diurna.readers.dispatch import read_recording
+from diurna.settings.study import StudySettings
+
+RR_MS = np.rint(np.random.default_rng(0).normal(800, 30, 300)).astype(int)
+ENDS_S = np.cumsum(RR_MS) / 1000
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(header, rows):
+        (tmp_path / "a.csv").write_text("\n".join([header, *rows]) + "\n")
+        return {signal.channel: signal for signal in read_recording(tmp_path / "a.csv", StudySettings()).signals}
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "channels"),
+    [
+        ("time,ppg", [f"{n * 10},{n % 7}" for n in range(200)], {"ppg"}),
+        ("time, light", [f"{n},{n % 7}" for n in range(200)], {"light"}),
+        ("time,reaction_ms", [f"{n},{value}" for n, value in enumerate(RR_MS)], {"reaction_ms"}),
+        ("time,hrv", [f"10:{n:02}:00,{value}" for n, value in enumerate(RR_MS[:60])], {"hrv"}),
+        (
+            "time,rr_ms,hr_bpm",
+            [f"{end},{rr},{60_000 / rr:.1f}" for end, rr in zip(ENDS_S, RR_MS, strict=True)],
+            {"rr_ms", "hr_bpm"},
+        ),
+    ],
+)
+def test_a_plain_table_is_not_taken_for_a_list_of_beats(read, header, rows, channels):
+    assert {name: len(signal) for name, signal in read(header, rows).items()} == dict.fromkeys(channels, len(rows))
+
+
+@pytest.mark.parametrize("stated_s", [ENDS_S, ENDS_S - RR_MS / 1000], ids=["ends", "starts"])
+def test_exact_times_keep_the_gap_of_one_missed_beat(read, stated_s):
+    kept = np.arange(len(RR_MS)) != 100
+    beats = read("time,rr_ms", [f"{time:.3f},{rr}" for time, rr in zip(stated_s[kept], RR_MS[kept], strict=True)])
+    np.testing.assert_allclose(beats["rr_ms"].time_ns / 1e9, ENDS_S[kept], atol=1e-6)
+
+
+def test_times_of_day_show_a_gap_after_midnight(read):
+    ends_s = ENDS_S + 60 * (np.arange(len(RR_MS)) > 200)
+    clock = pd.Timestamp("2024-01-01 23:58") + pd.to_timedelta(ends_s, unit="s")
+    beats = read("", [f"{time:%H:%M:%S}\t{rr}\tN" for time, rr in zip(clock, RR_MS, strict=True)])["rr_ms"]
+    np.testing.assert_array_equal(beats.values, RR_MS)
+    np.testing.assert_allclose(beats.time_ns / 1e9, ends_s, atol=1.5)
+
+
+@pytest.mark.parametrize(
+    ("header", "row"), [("Patient: X\nStart time: 10:00:00\nEnd header", "Q\t{}"), ("RR\tflag", "{}\t0")]
+)
+def test_holter_lists_with_labels_or_codes(read, header, row):
+    np.testing.assert_array_equal(read(header, map(row.format, RR_MS))["rr_ms"].values, RR_MS)
