@@ -152,3 +152,22 @@ def test_a_damaged_table_gives_a_study_or_our_error(study_of, name):
         with suppress(DiurnaError):
             study = study_of(**{name: bytes(content)})
             assert set(IDS) <= set(study.people.index)
+
+
+@pytest.mark.parametrize("name", ["reports.xls", "people.csv.csv", "assessment.csv", "segments.txt", "study.toml.txt"])
+def test_a_table_under_nearly_its_name_is_not_passed_over(tmp_path, name):
+    (tmp_path / "recordings" / "007").mkdir(parents=True)
+    (tmp_path / name).touch()
+    with pytest.raises(DiurnaError, match=f"{name} would not be read"):
+        open_study(tmp_path)
+
+
+def test_a_column_mapped_for_one_table_must_be_there(study_of):
+    with pytest.raises(DiurnaError, match="no column 'Q3'"):
+        study_of('[tables.reports]\ncolumns = { stress = "Q3" }', reports="person,date,Q2\n007,2024-03-01,1\n")
+
+
+def test_an_export_that_states_its_offset_needs_no_zone(tmp_path):
+    (tmp_path / "a.csv").write_text("time,steps\n2024-03-01T23:30:00-06:00,5\n")
+    assert open_export(tmp_path / "a.csv").timezone("a") == "UTC-06:00"
+    assert open_export(tmp_path / "a.csv", {"timezone": "Asia/Tokyo"}).timezone("a") == "Asia/Tokyo"

@@ -64,3 +64,8 @@ def test_a_persons_rows_are_joined_and_bookkeeping_is_no_trait(study_of):
 def test_wrong_cells_are_named(study_of, people, message):
     with pytest.raises(DiurnaError, match=f"people.csv, {message}"):
         study_of(people=people)
+
+
+def test_repeating_instruments_give_no_traits(study_of):
+    study = study_of(people="person,redcap_repeat_instrument,age,stress\n007,,23,\n007,diary,,4\n007,diary,,5\n")
+    assert study.people.loc["007"].to_dict() == {"age": 23}

@@ -125,3 +125,24 @@ def test_a_redcap_export_with_a_repeating_instrument(study_of):
     study = study_of('missing = ["UNK"]\ncolumns = { person = "record_id", date = "diary_date" }', reports=REDCAP)
     assert list(study.ratings) == ["mood"]
     assert rows(study) == [("007", "03-01", 4), ("7E", "03-02", 2)]
+
+
+def test_common_words_are_bookkeeping_only_in_a_survey_export(study_of):
+    own = "person,date,progress,q_mood,urge_to_do\n007,2024-03-01,1,2,3\n"
+    assert list(study_of(reports=own).ratings) == ["progress", "q_mood", "urge_to_do"]
+    export = "person,date,Progress,Q_RecaptchaScore,ResponseId,stress\n007,2024-03-01,100,0.9,R_1,3\n"
+    assert list(study_of(reports=export).ratings) == ["stress"]
+
+
+def test_labelled_points_are_numbers_and_remarks_are_no_rating(study_of):
+    rows = [("1 - Not at all", "no"), ("3", "No"), ("5 = very", "headache"), ("2 (a little)", "exam")]
+    text = "".join(f"007,2024-03-0{day},{stress},{remark}\n" for day, (stress, remark) in enumerate(rows, 1))
+    study = study_of(reports="person,date,stress,remark\n" + text)
+    assert list(study.ratings) == ["stress"]
+    assert study.reports["stress"].tolist() == [1, 3, 5, 2]
+
+
+def test_a_stray_report_of_1970_is_dropped_and_counted(study_of):
+    study = study_of(reports="person,date,stress\n007,2024-03-01,2\n007,1970-01-01,9\n007,2024-03-02,4\n")
+    assert study.reports["stress"].tolist() == [2, 4]
+    assert [note.count for note in study.notes if "1970" in note.reason] == [1]

@@ -67,3 +67,8 @@ def test_repeats_count_once_and_overlaps_are_noted(study_of):
 def test_wrong_times_are_named(study_of, times, message):
     with pytest.raises(DiurnaError, match=f"segments.csv, row 3: .*{message}"):
         study_of(segments=segments_of("a") + f"\n7E;{times};a")
+
+
+def test_numbered_labels_keep_their_words(study_of):
+    rows = "007,2024-03-01 10:00,2024-03-01 10:05,1 - rest\n007,2024-03-01 10:10,2024-03-01 10:15,2 - stress\n"
+    assert study_of(segments="person,start,end,label\n" + rows).segments["label"].tolist() == ["1 - rest", "2 - stress"]

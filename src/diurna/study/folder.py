@@ -10,6 +10,8 @@ import pandas as pd
 from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.recording import MINUTE_NS, Clock
+from diurna.readers.archive import is_litter
+from diurna.readers.dispatch import stated_zone
 from diurna.settings import Settings, make_settings, read_toml
 from diurna.settings.study import PersonSettings, RatingSettings, TableName
 from diurna.study.assessments import TOTAL_NAMES, read_assessments
@@ -93,6 +95,8 @@ def open_study(path: Path | str, overrides: Mapping[str, Any] | None = None) -> 
 def study_settings(path: Path, overrides: Mapping[str, Any], source: str = "settings") -> Settings:
     """study.toml with `overrides` laid over it. A mistake is blamed on the file, or else on `source`."""
     toml = path / "study.toml"
+    if not toml.is_file() and (misnamed := [*path.glob("Study.toml"), *path.glob("study.toml.txt")]):
+        raise DiurnaError(f"{misnamed[0]} would not be read. Rename it to study.toml.")
     own = read_toml(toml) if toml.is_file() else {}
     make_settings(own, source="study.toml")
     return make_settings(own, overrides, source=source)
@@ -109,7 +113,11 @@ def open_export(path: Path | str, overrides: Mapping[str, Any] | None = None) ->
         raise DiurnaError(f"{path} does not exist. Check the spelling of the path.")
     person = path.resolve().name if path.is_dir() else path.stem
     people = pd.DataFrame(index=pd.Index([person], dtype="str", name="person"))
-    return Study(path, make_settings(overrides or {}), people, folders={person: path})
+    settings, notes = make_settings(overrides or {}), []
+    if settings.timezone is None and (zone := stated_zone(path, settings)):
+        people["timezone"] = zone
+        notes.append(Note("noted", "person", f"days and hours are in {zone}, as the files state", person=person))
+    return Study(path, settings, people, notes=notes, folders={person: path})
 
 
 def _recording_folders(path: Path) -> tuple[dict[str, Path], list[Note]]:
@@ -117,7 +125,7 @@ def _recording_folders(path: Path) -> tuple[dict[str, Path], list[Note]]:
     if not is_study(path):
         problem = "has no recordings/ folder" if path.exists() else "does not exist"
         raise DiurnaError(f"{path} {problem}. A study is a folder with each person's files in recordings/<person>/.")
-    entries = [entry for entry in sorted(recordings.iterdir()) if not entry.name.startswith((".", "__MACOSX"))]
+    entries = [entry for entry in sorted(recordings.iterdir()) if not is_litter(entry.name)]
     reason = "lies in no person's folder: move it to recordings/<person>/"
     loose = [
         Note("dropped", "file", reason, file=f"recordings/{entry.name}") for entry in entries if not entry.is_dir()

@@ -77,6 +77,10 @@ def _unknown_person(given: str, twin: str | None, known: Iterable[str]) -> str:
 
 def read_people(sheet: Sheet, roster: Roster) -> pd.DataFrame:
     """One row a person. Several rows, as REDCap gives for each event, are joined where they agree."""
+    if (instrument := sheet.table.find("redcap_repeat_instrument", "repeat_instrument")) is not None:
+        repeating = sheet.table.filled(instrument)
+        sheet.note("dropped", "row", "belongs to a repeating instrument", repeating.sum())
+        sheet.keep(~repeating)
     table = sheet.table
     people = roster.identify(sheet)
     roster.closed = True

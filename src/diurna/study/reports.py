@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from diurna.core.arrays import Floats
+from diurna.core.arrays import Bools, Floats
 from diurna.core.errors import DiurnaError
 from diurna.core.recording import DAY_NS, HOUR_NS
-from diurna.readers.table_times import TimeKind, holds_times_of_day
+from diurna.readers.clock import YEAR_NS
+from diurna.readers.table_times import TimeKind, holds_times_of_day, read_times
 from diurna.settings.study import RatingSettings, StudySettings
 from diurna.study.people import Roster
 from diurna.study.sheet import Sheet
@@ -61,8 +62,11 @@ def read_reports(
     answered = np.asarray(answers.notna().any(axis=1))
     sheet.note("dropped", "row", "holds no rating", (~answered).sum())
     sheet.keep(answered)
+    dated = ~_from_unset_clock(sheet)
+    sheet.note("dropped", "report", "is dated 1970: the clock was not set", (~dated).sum())
+    sheet.keep(dated)
     when = read_answer_times(sheet, roster, settings.day_ends_hour)
-    answers = answers[answered].reset_index(drop=True)
+    answers = answers[answered][dated].reset_index(drop=True)
     sent = [sheet.texts(column) for column in when_columns(sheet) if column is not None]
     repeated = np.asarray(pd.concat([when[["person"]], *sent, answers], axis=1, ignore_index=True).duplicated())
     sheet.note("dropped", "report", "sent twice: same person, time and answers", repeated.sum())
@@ -76,6 +80,13 @@ def read_reports(
         if rating.yes_no:
             daily[name] = np.floor(daily[name] + 0.5)
     return daily.reset_index(), ratings
+
+
+def _from_unset_clock(sheet: Sheet) -> Bools:
+    """The stray rows of 1970. Where most rows are such, something else is wrong, and they are left to be judged."""
+    times = read_times(sheet.table, sheet.table.require(*WHEN))
+    unset = np.isin(times.kinds, (TimeKind.DATE, TimeKind.LOCAL, TimeKind.UTC)) & (np.abs(times.ns) < YEAR_NS)
+    return np.asarray(unset & (2 * unset.sum() < len(unset)))
 
 
 def _rating_columns(sheet: Sheet, settings: StudySettings) -> dict[str, int]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from diurna.core.arrays import Ints
 from diurna.core.recording import Clock
-from diurna.readers.table_numbers import read_numbers
+from diurna.readers.table_numbers import LABELLED, read_numbers
 from diurna.readers.table_times import TimeKind
 from diurna.study.people import Roster
 from diurna.study.sheet import Sheet
@@ -20,7 +20,8 @@ def read_segments(sheet: Sheet, roster: Roster) -> tuple[pd.DataFrame, Clock]:
     codes = [code if isinstance(code, str) else f"{code:g}" for code in sheet.table.spelling.missing]
     labelled = np.asarray(~sheet.texts(label).isin(["", *codes]))
     numbers = read_numbers(sheet.table, label, {})
-    numeric = numbers.is_numeric and not numbers.unreadable.any()
+    has_words = sheet.texts(label)[np.isfinite(numbers.values)].str.fullmatch(LABELLED.pattern).any()
+    numeric = numbers.is_numeric and not numbers.unreadable.any() and not has_words
     labelled = np.isfinite(numbers.values) if numeric else labelled
     sheet.note("dropped", "segment", "has no label", (~labelled).sum())
     sheet.keep(labelled)

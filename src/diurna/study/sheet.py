@@ -21,20 +21,23 @@ from diurna.readers.table import Table
 from diurna.readers.table_files import read_table
 from diurna.readers.table_numbers import YES_NO, no_value_words, read_numbers
 from diurna.readers.table_times import TimeKind, Times, read_times
-from diurna.settings.study import StudySettings, TableName, check_timezone
+from diurna.settings.study import StudySettings, TableName, TableSettings, check_timezone
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
+TABLE_ENDINGS = "csv|tsv|xlsx|xls|xlsm|ods|numbers|txt|parquet|sav|dta|gz|zip"
 USUAL_CODES = (-9999, -999, -99, -98, -88, -77, -9, 99, 777, 888, 999, 9999)
 SUMS = ("total", "totals", "grand total", "sum", "average", "mean")
 
 # Columns that REDCap and Qualtrics add to an export, by their `name_key`.
-REDCAP = r"redcap_.*|.*_complete|.*_timestamp|record_id|event_name|repeat_(instrument|instance)|complete|"
+REDCAP = r"redcap_.*|.*_complete|.*_timestamp|record_id|event_name|repeat_(instrument|instance)|complete(_[0-9]+)?|"
 QUALTRICS = (
-    r"(start|end|recorded)_?date|status|response_?(id|type|set)|ip_?address|progress|duration_in_seconds|finished|"
-    r"recipient.*|external_?(data_?)?reference|location_?(latitude|longitude|accuracy)|distribution_?channel|"
-    r"user_?language|q_[a-z].*|.*_(first_click|last_click|page_submit|click_count)|.*_do(_.*)?|sc[0-9]+|.*_text|"
+    r"(start|end|recorded)_?date|response_?(id|type|set)|ip_?address|duration_in_seconds|finished|recipient.*|"
+    r"external_?(data_?)?reference|location_?(latitude|longitude|accuracy)|distribution_?channel|user_?language|"
+    r".*_(first_click|last_click|page_submit|click_count)|"
 )
 BOOKKEEPING = re.compile(REDCAP + QUALTRICS + r"survey_identifier|data_access_group|unnamed_[0-9]+|index|id")
+# Qualtrics adds these too, but in a table of one's own `progress` or `q_mood` is a rating.
+BESIDE_QUALTRICS = re.compile(r"status|progress|q_[a-z].*|.*_do(_.*)?|sc[0-9]+|.*_text|random_?id")
 
 
 @dataclass
@@ -78,16 +81,23 @@ class Sheet:
 
     def numeric_columns(self, used: Iterable[int | None], known: Iterable[str] = ()) -> dict[str, int]:
         """The other columns that hold numbers. A survey's bookkeeping counts only if it is mapped to a name."""
-        numeric = {}
-        for name, column in self.table.other_columns(used, known).items():
-            numbers = read_numbers(self.table, column)
-            if name not in self.table.spelling.columns and BOOKKEEPING.fullmatch(self.table.keys[column]):
+        numeric, table = {}, self.table
+        from_qualtrics = any(re.fullmatch(QUALTRICS, key) for key in table.keys if key)
+        for name, column in table.other_columns(used, known).items():
+            numbers, key = read_numbers(table, column), table.keys[column]
+            is_bookkeeping = BOOKKEEPING.fullmatch(key) or (from_qualtrics and BESIDE_QUALTRICS.fullmatch(key))
+            if name not in table.spelling.columns and is_bookkeeping:
                 self.note("noted", "column", f"'{name}' is a survey's bookkeeping and is not used", numbers.is_numeric)
-            elif numbers.is_numeric:
+            elif numbers.is_numeric and not self._holds_comments(column, numbers.unreadable):
                 numeric[name] = column
             elif numbers.unreadable.any():
                 self.note("noted", "column", f"'{name}' holds text, not numbers, and is not used")
         return numeric
+
+    def _holds_comments(self, column: int, unreadable: Bools) -> bool:
+        """Asked for remarks, many people write "no". One slip among answers of yes and no is still an error."""
+        texts = self.texts(column)
+        return texts[unreadable].nunique() > 1 and not texts[~unreadable].str.contains("[0-9]").any()
 
     def times(self, column: int, date_column: int | None, zones: pd.Series) -> Times:
         """Dates and moments. `zones` gives each row's zone, or "" where none is known."""
@@ -136,8 +146,12 @@ class Sheet:
 
 def open_sheet(folder: Path, name: TableName, columns: list[str], settings: StudySettings) -> Sheet | None:
     """The study's table of this name, if it has one. `columns` helps to find its header."""
-    paths = sorted(path for path in folder.iterdir() if path.stem.lower() == name and path.suffix.lower() in SUFFIXES)
+    files = sorted(folder.iterdir())
+    paths = [path for path in files if path.stem.lower() == name and path.suffix.lower() in SUFFIXES]
     if not paths:
+        for path in files:
+            if re.fullmatch(rf"{name}(\.({TABLE_ENDINGS}))+|{name}?\.(csv|xlsx)", path.name.lower()):
+                raise DiurnaError(f"{path} would not be read. Save it as {name}.csv or {name}.xlsx, or move it away.")
         return None
     if len(paths) > 1:
         raise DiurnaError(f"{folder} holds both {paths[0].name} and {paths[1].name}. Keep only the current one.")
@@ -145,6 +159,8 @@ def open_sheet(folder: Path, name: TableName, columns: list[str], settings: Stud
         table = read_table(Source(paths[0], paths[0].name), ["person", *columns], settings.spelling_of(name))
     except OSError as error:
         raise DiurnaError(f"{paths[0]} cannot be opened: {error.strerror}. Check that you may read it.") from None
+    for column in settings.tables.get(name, TableSettings()).columns:
+        table.require(column)
     sheet = Sheet(replace(table, is_dated=True))
     last = [str(cells[-1]).strip(" :").lower() for cells in table.columns if len(cells)]
     if "" in last and last[0] in SUMS:
