@@ -72,3 +72,15 @@ def test_a_grid_crosses_named_variants():
 def test_a_mistake_shows_before_anything_runs(study, plan, message):
     with pytest.raises(diurna.DiurnaError, match=message):
         diurna.compare(study, plan)
+
+
+def test_a_yes_no_rating_is_compared_by_its_brier_score(tmp_path):
+    diurna.simulate_study(tmp_path / "study", ["ratings"], people=6, days=20)
+    reports = pd.read_csv(tmp_path / "study/reports.csv")
+    reports[["person", "date"]].assign(tense=(reports["stress"] > 45) * 1).to_csv(
+        tmp_path / "study/reports.csv", index=False
+    )
+    (tmp_path / "study/study.toml").write_text('timezone = "America/Chicago"')
+    comparison = diurna.compare(tmp_path / "study", {"grid": {"forecast.features": ["crafted"]}}, tmp_path / "out")
+    rows = pd.read_csv(tmp_path / "out/variants/1/heldout.csv")
+    assert comparison.scores["row_error"].item() == pytest.approx(((rows["observed"] - rows["forecast"]) ** 2).mean())

@@ -21,8 +21,8 @@ class Plan(Section):
 
     title: str = ""
     """The question that the plan asks."""
-    task: Literal["forecast", "affect", "screen"] | None = None
-    """Needed if the study has labels for more than one."""
+    task: Literal["forecast", "affect", "screen", "autoencoder"] | None = None
+    """Needed unless the study has labels for exactly one. The "autoencoder" task rebuilds days and needs none."""
     settings: dict[str, Any] = Field(default={})
     """Settings that all variants share, laid over study.toml."""
     variants: dict[str, dict[str, Any]] = Field(default={})

@@ -9,6 +9,7 @@ import pandas as pd
 from diurna.core.storage import write_csv
 from diurna.evaluation.differences import analysis_of_variance, paired_differences
 from diurna.evaluation.intervals import mean_over_people
+from diurna.evaluation.regression import losses
 from diurna.tasks.results import StudyResults
 
 MOST_SENTENCES = 12
@@ -17,13 +18,22 @@ MOST_SENTENCES = 12
 def person_errors(results: StudyResults, task: str) -> pd.DataFrame:
     """Each held-out `person`'s mean `error` and number of `rows`, by `outcome` and `condition`.
 
-    The error is absolute for a number. For a class it is the share that was wrong, in which a refusal counts.
+    The error is absolute for a number, and the Brier score for a yes/no rating. For a class it is the share that
+    was wrong, in which a refusal counts.
     A condition is a split of the forecast or a norm of the affect task.
     """
     if task == "forecast" and results.forecast:
         splits = {"forward": results.forecast.heldout, **results.forecast.other_splits}
-        rows = pd.concat(table.assign(condition=split) for split, table in splits.items())
-        rows = rows.assign(outcome=rows["label"], error=(rows["forecast"] - rows["observed"]).abs())
+        ratings = results.features.study.ratings
+        rows = pd.concat(
+            own.assign(
+                outcome=label,
+                condition=split,
+                error=losses(own["observed"], own["forecast"], bool(ratings[str(label)].yes_no)),
+            )
+            for split, table in splits.items()
+            for label, own in table.groupby("label", sort=False)
+        )
     elif task == "affect" and results.affect:
         tables = []
         for name, own in results.affect.tables["heldout_by_norm"].groupby("task"):
@@ -37,6 +47,15 @@ def person_errors(results: StudyResults, task: str) -> pd.DataFrame:
         rows = results.screen.heldout.dropna(subset="observed")
         wrong = (rows["observed"].astype(float) != rows["predicted"].astype(float)).astype(float)
         rows = rows.assign(outcome="screen", condition="by_person", error=wrong)
+    return _by_person(rows)
+
+
+def reconstruction_errors(heldout: pd.DataFrame) -> pd.DataFrame:
+    """As `person_errors`, for rebuilt days. The outcome names the unit, so that no test mixes two scales."""
+    return _by_person(heldout.assign(outcome=heldout["channel"] + " (" + heldout["unit"] + ")", condition="forward"))
+
+
+def _by_person(rows: pd.DataFrame) -> pd.DataFrame:
     by_person = rows.groupby(["outcome", "condition", "person"], sort=False)["error"]
     return by_person.agg(error="mean", rows="count").reset_index().dropna()
 

@@ -23,7 +23,7 @@ from diurna.settings.plan import Plan, read_plan
 from diurna.study.cache import code_version
 from diurna.study.folder import open_study, study_settings
 from diurna.tasks.affect.model import AffectModel
-from diurna.tasks.comparison import Comparison, person_errors
+from diurna.tasks.comparison import Comparison, person_errors, reconstruction_errors
 from diurna.workflows.output import output_folder
 from diurna.workflows.run import labelled_tasks, run_tasks
 
@@ -33,6 +33,7 @@ UNUSED_SETTINGS = {
     "forecast": {"affect", "screen", "alerts"},
     "affect": {"forecast", "autoencoder", "screen", "alerts"},
     "screen": {"forecast", "autoencoder", "alerts"},
+    "autoencoder": {"affect", "screen", "alerts"},
 }
 
 
@@ -70,7 +71,7 @@ def _check(path: Path, plan: Plan, variants: dict[str, dict[str, Any]]) -> tuple
     """The task and the seed. A mistake in any variant shows now, and not after hours."""
     study = open_study(path, next(iter(variants.values())))
     tasks = labelled_tasks(study)
-    if plan.task not in tasks and (plan.task or len(tasks) != 1):
+    if plan.task not in (*tasks, "autoencoder") and (plan.task or len(tasks) != 1):
         have = ", ".join(tasks) or "no task"
         raise DiurnaError(f'{path} has labels for {have}. Name one of them in the plan, as in task = "forecast".')
     task = plan.task or tasks[0]
@@ -84,8 +85,8 @@ def _check(path: Path, plan: Plan, variants: dict[str, dict[str, Any]]) -> tuple
 
 
 def _splitting(settings: Settings, task: str) -> tuple[object, ...]:
-    own = {"forecast": settings.forecast.cut, "affect": settings.affect.folds, "screen": settings.screen.folds}
-    return settings.seed, own[task]
+    folds = {"affect": settings.affect.folds, "screen": settings.screen.folds}
+    return settings.seed, folds.get(task, settings.forecast.cut)
 
 
 def _try_variant(path: Path, task: str, settings: dict[str, Any]) -> Path | str:
@@ -102,16 +103,32 @@ def _run_variant(features: StudyFeatures, task: str) -> Path:
     with FileLock(folder.with_suffix(".lock")):
         if folder.exists():
             return folder
-        results = run_tasks(features, [task], _shared_affect_model(features) if task == "screen" else None)
         with written_whole(folder) as draft:
             (draft / "results").mkdir(parents=True)
-            results.tasks[task].save(draft / "results")
-            person_errors(results, task).to_parquet(draft / "errors.parquet")
-            if results.affect:
-                results.affect.model.save(draft / "model")
-            if results.forecast and (encoders := results.forecast.encoders.values()):
-                pd.concat(encoder.reconstruction for encoder in encoders).to_parquet(draft / "reconstruction.parquet")
+            if task == "autoencoder":
+                _store_reconstruction(features, draft)
+            else:
+                _store_task(features, task, draft)
     return folder
+
+
+def _store_task(features: StudyFeatures, task: str, folder: Path) -> None:
+    results = run_tasks(features, [task], _shared_affect_model(features) if task == "screen" else None)
+    results.tasks[task].save(folder / "results")
+    person_errors(results, task).to_parquet(folder / "errors.parquet")
+    if results.affect:
+        results.affect.model.save(folder / "model")
+    if results.forecast and (encoders := results.forecast.encoders.values()):
+        pd.concat(encoder.reconstruction for encoder in encoders).to_parquet(folder / "reconstruction.parquet")
+
+
+def _store_reconstruction(features: StudyFeatures, folder: Path) -> None:
+    from diurna.tasks.reconstruction import run_reconstruction
+
+    result = run_reconstruction(features)
+    result.save(folder / "results")
+    reconstruction_errors(result.heldout).to_parquet(folder / "errors.parquet")
+    result.encoder.reconstruction.to_parquet(folder / "reconstruction.parquet")
 
 
 def _shared_affect_model(features: StudyFeatures) -> AffectModel | None:

@@ -1,0 +1,122 @@
+"""The figures of docs/results/papers.md: the plans in examples/plans/, on the data that fits each, at a small size.
+
+Usage: python -m benchmarks.accuracy.papers DATA WORK
+"""
+
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+
+import pandas as pd
+
+import diurna
+from benchmarks.harness import main
+from diurna.core.storage import read_json
+from diurna.settings import read_toml
+
+PLANS = Path(__file__).parents[2] / "examples" / "plans"
+
+# The nurses' days are work shifts, far below the paper's 75% coverage.
+PARTIAL_DAYS = {"autoencoder": {"min_coverage": 0.04, "impute_mean": False, "epochs": 30}}
+FEW_EPOCHS = {"autoencoder": {"epochs": 20}}
+# LifeSnaps has daily values and hourly steps, which leave an autoencoder nothing to learn.
+DAILY_VALUES = {"forecast": {"features": "crafted", "days": 1}}
+FEW_SPLITS = {"affect": {"random_splits": 5}}
+SMALL_LSTM = {"lstm": {"width": 16, "epochs": 60, "learning_rate": 0.01}, "folds": 5}
+ACTIVITY = {"screen": SMALL_LSTM | {"use": ["channels"]}}
+LABORATORY = {"affect": {"random_splits": 0}}
+SCREEN_FIGURES = ("rows", "cases", "balanced_accuracy", "auc", "paper_protocol")
+
+
+@dataclass
+class Experiment:
+    """`settings` are laid over the plan's. `variants` and `grid`, if given, name the part of it that is run."""
+
+    plan: str
+    data: str
+    settings: dict = field(default_factory=dict)
+    variants: list[str] | None = None
+    grid: dict | None = None
+
+
+EXPERIMENTS = {
+    "input_rate": Experiment("input_rate", "nurses", PARTIAL_DAYS),
+    "training_data": Experiment("training_data", "depresjon"),
+    "architecture": Experiment("architecture", "depresjon"),
+    "fine_tuning": Experiment("fine_tuning", "depresjon"),
+    "features": Experiment("features", "ssaqs", FEW_EPOCHS),
+    "previous_days": Experiment("previous_days", "ssaqs", FEW_EPOCHS),
+    "personalisation": Experiment("personalisation", "ssaqs", FEW_EPOCHS),
+    "groups": Experiment("groups", "lifesnaps", DAILY_VALUES),
+    "unseen_people": Experiment("unseen_people", "lifesnaps", DAILY_VALUES),
+    "arousal": Experiment("forest_and_svm", "wesad", FEW_SPLITS),
+    "sadness": Experiment("forest_and_svm", "pknu", FEW_SPLITS),
+    "screening_days": Experiment("screening_grid", "depresjon", ACTIVITY, [], {"screen.days": [1, 3, 5, 7]}),
+    "sliding_windows": Experiment(
+        "screening_models", "depresjon", {"screen": ACTIVITY["screen"] | {"repeats": 5}}, ["M-ALL", "M-SW"]
+    ),
+    "simulated_cut_offs": Experiment("screening_grid", "simulated", LABORATORY | {"screen": SMALL_LSTM}, grid={}),
+    "simulated_days_and_norms": Experiment(
+        "screening_grid", "simulated", LABORATORY | {"screen": SMALL_LSTM}, ["0-4 against 15-27"]
+    ),
+    "simulated_models": Experiment(
+        "screening_models", "simulated", LABORATORY | {"screen": SMALL_LSTM | {"repeats": 5}}
+    ),
+}
+
+
+def measure(data: Path, work: Path) -> dict:
+    return {name: run_experiment(name, data, work) for name in EXPERIMENTS}
+
+
+def run_experiment(name: str, data: Path, work: Path) -> dict:
+    experiment, out = EXPERIMENTS[name], work / "results" / name
+    comparison = diurna.compare(study_of(experiment.data, data, work), plan_of(experiment), out, experiment.settings)
+    tables = ("scores", "differences", "anova", "reconstruction")
+    found = {table: getattr(comparison, table).to_dict("records") for table in tables}
+    by_person = comparison.errors.pivot(index=["outcome", "condition", "person"], columns="variant", values="error")
+    first = by_person[comparison.errors["variant"].iloc[0]]
+    better = by_person.lt(first, axis=0).groupby(["outcome", "condition"]).mean()
+    found["share_of_people_better_than_first"] = better.reset_index().to_dict("records")
+    folders = sorted((out / "variants").iterdir(), key=lambda folder: int(folder.name))
+    variants = {read_json(folder / "variant.json")["variant"]: details(folder) for folder in folders}
+    return found | {"variants": variants, "failures": comparison.failures}
+
+
+def plan_of(experiment: Experiment) -> dict:
+    plan = read_toml(PLANS / f"{experiment.plan}.toml")
+    if experiment.variants is not None:
+        plan["variants"] = {name: plan["variants"][name] for name in experiment.variants}
+    if experiment.grid is not None:
+        plan["grid"] = experiment.grid
+    return plan
+
+
+def study_of(name: str, data: Path, work: Path) -> Path:
+    if (work / name).exists():
+        return work / name
+    if name == "simulated":
+        diurna.simulate_study(work / name, ["segments", "cohort"], people=80, days=7)
+    else:
+        import_module(f"examples.{name}").build_study(data / name, work / name)
+    return work / name
+
+
+def details(folder: Path) -> dict:
+    """What a variant's own results add to its error: baselines, the papers' protocols and explanations."""
+    metrics = read_json(folder / "metrics.json") if (folder / "metrics.json").exists() else {}
+    if "auc" in metrics:
+        return {name: metrics.get(name) for name in SCREEN_FIGURES}
+    found = {}
+    for outcome, own in metrics.items():
+        splits = {"forward": own} | {split: own.get(split) for split in ("user_dependent", "user_independent")}
+        lifts = {split: scores["sensor_lift"] for split, scores in splits.items() if "sensor_lift" in (scores or {})}
+        found[outcome] = {"sensor_lift": lifts} if lifts else {"random_splits": own.get("random_splits")}
+    for name in ("attention", "silhouettes"):
+        if (path := folder / "explanations" / f"{name}.csv").exists():
+            found[name] = pd.read_csv(path).dropna().to_dict("records")
+    return found
+
+
+if __name__ == "__main__":
+    main(measure)

@@ -1,0 +1,60 @@
+"""How well a day encoder rebuilds later days. This needs no labels, and `compare` runs it as the autoencoder task."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from diurna.core.channels import describe_channel
+from diurna.core.errors import DiurnaError
+from diurna.core.progress import track
+from diurna.core.storage import write_csv
+from diurna.evaluation.splits import forward_cut
+from diurna.features.study import StudyFeatures
+from diurna.models.panel import KEYS
+from diurna.tasks.forecast.selection import fit_encoders
+from diurna.tasks.learned.encoder import DayEncoder
+
+MOST_DAYS_A_PERSON = 30
+
+
+@dataclass
+class ReconstructionResult:
+    """`heldout` has the `error` of each later `person`, `date` and `channel`, and its `unit`.
+
+    The error is the mean square over the day's minute means, so that every input rate has the same target.
+    """
+
+    heldout: pd.DataFrame
+    encoder: DayEncoder
+
+    def save(self, folder: Path) -> None:
+        write_csv(self.heldout, folder / "heldout.csv")
+
+
+def run_reconstruction(features: StudyFeatures) -> ReconstructionResult:
+    """Fit the encoder that `forecast.features` names on the days before `forecast.cut`, and rebuild later ones."""
+    features.require_timezone()
+    settings, days = features.study.settings, features.recorded_days
+    if days.empty:
+        raise DiurnaError(f"{features.study.path} has no recorded day to learn from. See 'diurna inspect'.")
+    cut = forward_cut(days["date"], settings.forecast.cut)
+    _, encoders, notes = fit_encoders(features, (features.days["date"] < cut).to_numpy(), settings)
+    if len(encoders) != 1:
+        cure = 'Set forecast.features to one of "temporal", "static" and "pca".'
+        raise DiurnaError(notes[-1].reason if notes and not encoders else f"One encoder is needed. {cure}")
+    (encoder,) = encoders.values()
+
+    errors = []
+    for _, later in track(list(days[days["date"] >= cut].groupby("person")), "Rebuilding later days"):
+        minutes = encoder.examples(features, later.head(MOST_DAYS_A_PERSON))
+        minutes["error"] = (minutes["reconstructed"] - minutes["observed"]).astype(float) ** 2
+        errors.append(minutes.groupby([*KEYS, "channel"], as_index=False)["error"].mean())
+    if not any(map(len, errors)):
+        raise DiurnaError(f"No day from {cut.date()} on is full enough to rebuild. Lower autoencoder.min_coverage.")
+    heldout = pd.concat(filter(len, errors), ignore_index=True)
+    units = {
+        channel: "0-1 scale" if settings.autoencoder.scale_daily else describe_channel(channel).unit or "own scale"
+        for channel in encoder.channels
+    }
+    return ReconstructionResult(heldout.assign(unit=heldout["channel"].map(units)), encoder)
