@@ -39,13 +39,14 @@ def test_differences_agree_with_scipy_and_mark_opposite_signs():
     assert list(found.loc[["split", "shared"], "opposite"]) == [True, False]
 
 
-def test_people_who_are_few_or_alike_have_no_clusters_and_copies_make_exact_ones():
+def test_people_who_are_few_or_whom_the_model_ties_together_have_no_clusters():
     assert cluster_weights(planted((3, 2), (3, -3))[0]) is None
     assert cluster_weights(pd.DataFrame({"slope": [2.0] * 30})) is None
-    copies = pd.DataFrame({"slope": [2.0] * 20 + [-1.0] * 10})
-    clusters = cluster_weights(copies)
-    assert clusters.silhouettes == pytest.approx({2: 1})
-    assert cluster_differences(copies, clusters.members)["p"].item() == 0
+    assert cluster_weights(pd.DataFrame({"slope": [2.0] * 20 + [-1.0] * 10})) is None
+    weights, _ = planted((8, 6), (3, -3))
+    copied = cluster_weights(pd.concat([weights, weights.loc[[13] * 9]], ignore_index=True))
+    assert copied.silhouettes == cluster_weights(weights).silhouettes
+    assert list(copied.members) == [2] * 8 + [1] * 15
 
 
 def test_a_weight_that_cancels_between_people_still_ranks_by_its_size():

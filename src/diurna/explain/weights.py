@@ -13,7 +13,7 @@ from sklearn.metrics import silhouette_score
 
 from diurna.core.arrays import Floats, Ints
 
-FEWEST_PEOPLE = 6
+PEOPLE_A_CLUSTER = 3
 MOST_CLUSTERS = 6
 # A silhouette compares every pair of people, so the number of clusters is chosen on a sample.
 MOST_SCORED = 200
@@ -42,15 +42,16 @@ def summarise_weights(weights: pd.DataFrame) -> pd.DataFrame:
 
 
 def cluster_weights(weights: pd.DataFrame, seed: int = 0) -> WeightClusters | None:
-    """K-means with the number of clusters that has the best silhouette. None if people are too few or all alike."""
+    """K-means with the number of clusters that has the best silhouette. None with under six distinct people.
+
+    People with the very same weights count once: the model tied them together, and their data did not.
+    """
     rng = np.random.default_rng(seed)
-    values = weights.loc[:, weights.nunique() > 1].to_numpy(float)
+    values, row_of_person = np.unique(weights.to_numpy(float), axis=0, return_inverse=True)
+    if len(values) < 2 * PEOPLE_A_CLUSTER:
+        return None
     sample = values[rng.permutation(len(values))[:MOST_SCORED]]
-    if len(sample) < FEWEST_PEOPLE or not values.size:
-        return None
-    counts = range(2, min(MOST_CLUSTERS, len(sample) // 3, len(np.unique(sample.round(6), axis=0))) + 1)
-    if not counts:
-        return None
+    counts = range(2, min(MOST_CLUSTERS, len(sample) // PEOPLE_A_CLUSTER) + 1)
     silhouettes = {count: _silhouette(sample, count, seed) for count in counts}
     best = max(silhouettes, key=silhouettes.__getitem__)
 
@@ -58,7 +59,7 @@ def cluster_weights(weights: pd.DataFrame, seed: int = 0) -> WeightClusters | No
     clouds = (rng.standard_normal((len(sample), len(sample))) @ centred for _ in range(CHANCE_DRAWS))
     by_chance = max(_silhouette(cloud, count, seed) for cloud in clouds for count in counts)
 
-    found = _k_means(values, best, seed)
+    found = _k_means(values, best, seed)[row_of_person]
     by_size = np.argsort(np.argsort(-np.bincount(found), kind="stable"))
     return WeightClusters(pd.Series(by_size[found] + 1, weights.index, name="cluster"), silhouettes, by_chance)
 

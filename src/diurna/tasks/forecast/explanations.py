@@ -16,6 +16,7 @@ from diurna.explain.attention import attention_by_day
 from diurna.explain.learned import correlate, decoded_curves, mark_significant, name_features
 from diurna.explain.weights import cluster_differences, cluster_weights, summarise_weights
 from diurna.features.crafted_names import CRAFTED_FEATURES
+from diurna.figures.notebook import notebook_html
 from diurna.models.panel import KEYS
 from diurna.models.personal import PersonalForecaster
 from diurna.tasks.forecast.inputs import DayTables
@@ -23,9 +24,10 @@ from diurna.tasks.forecast.rating import RatingModel
 from diurna.tasks.forecast.words import SUMMARY, Meanings, column_words
 
 if TYPE_CHECKING:
+    from diurna.figures.canvas import Chart
     from diurna.tasks.learned.encoder import DayEncoder
 
-# More days than this change no correlation in its second decimal.
+# This many days give a correlation to about 0.01.
 MOST_DAYS = 20_000
 
 Parts = Iterator[tuple[str, pd.DataFrame]]
@@ -72,7 +74,8 @@ class Explanations:
         """For each rating, its largest sensor weight, whether people fall into groups, and where attention goes."""
         sentences = []
         for label in self.by_person:
-            sentences.append(_describe_weight(label, self.weights[self.weights["label"] == label].iloc[0]))
+            words = self.words_of(label)
+            sentences.append(_describe_weight(label, words.iloc[0], self.by_person[label][words.index[0]]))
             if len(self.silhouettes):
                 chosen = self.silhouettes[(self.silhouettes["label"] == label) & self.silhouettes["chosen"]]
                 sentences += [_describe_clusters(label, row) for _, row in chosen.iterrows()]
@@ -89,16 +92,63 @@ class Explanations:
                 folder.mkdir(parents=True, exist_ok=True)
                 write_csv(table, folder / f"{name}.csv")
 
+    def words_of(self, label: str) -> pd.Series:
+        """The plain words for each weighted feature, largest weight first."""
+        return _rows(self.weights, label=label).set_index("feature")["words"]
+
+    def plot_weights(self, label: str) -> "Chart":
+        """Each person's largest sensor weights, by group if the groups are clearer than chance."""
+        from diurna.figures.explanations import plot_weights
+
+        words, scores, groups = self.words_of(label), self.silhouettes, None
+        if len(scores) and ((scores["label"] == label) & (scores["silhouette"] > scores["by_chance"])).any():
+            groups = _rows(self.clusters, label=label).set_index("person")["cluster"]
+        return plot_weights(self.by_person[label], words, groups)
+
+    def plot_attention(self, label: str | None = None) -> "Chart":
+        """The LSTM's attention by days before, for one rating or all."""
+        from diurna.figures.explanations import plot_attention
+
+        return plot_attention(_rows(self.attention, label=label))
+
+    def plot_decoded(self, kind: str | None = None, features: list[str] | None = None) -> "Chart":
+        """The days that learned features decode to. By default, a few that change their channel's day most."""
+        from diurna.figures.explanations import plot_decoded
+
+        return plot_decoded(_one_kind(self.curves, kind), features)
+
+    def plot_correlations(self, channel: str, kind: str | None = None) -> "Chart":
+        """One channel's learned features against its crafted ones."""
+        from diurna.figures.explanations import plot_correlations
+
+        return plot_correlations(_rows(_one_kind(self.correlations, kind), channel=channel))
+
+    def _repr_html_(self) -> str:
+        return notebook_html(repr(self).splitlines(), map(self.plot_weights, self.by_person))
+
     def __repr__(self) -> str:
         return "\n".join(self.summary()) or "No forecaster uses the sensors, so there are no weights to explain."
 
 
-def _describe_weight(label: str, top: pd.Series) -> str:
-    agreeing = top["share_positive"] if top["mean"] > 0 else 1 - top["share_positive"]
-    return (
-        f"For {label}, the largest sensor weight is on {top['words']}. A higher value "
-        f"{'raises' if top['mean'] > 0 else 'lowers'} the forecast for {agreeing:.0%} of people."
-    )
+def _rows(table: pd.DataFrame, **wanted: str | None) -> pd.DataFrame:
+    for column, value in wanted.items():
+        if table.empty:
+            raise DiurnaError("The forecasters give no ground for this explanation. See docs/explanations.md.")
+        if value is not None and value not in (found := list(table[column].unique())):
+            raise DiurnaError(f"There is no such explanation for the {column} {value!r}. Choose from: {found}.")
+        table = table if value is None else table[table[column] == value]
+    return table
+
+
+def _one_kind(table: pd.DataFrame, kind: str | None) -> pd.DataFrame:
+    rows = _rows(table, kind=kind)
+    return rows[rows["kind"] == rows["kind"].iloc[0]]
+
+
+def _describe_weight(label: str, words: str, weights: pd.Series) -> str:
+    shares = {"raises": (weights > 0).mean(), "lowers": (weights < 0).mean()}
+    effects = " and ".join(f"{verb} it for {share:.0%}" for verb, share in shares.items() if share)
+    return f"The {label} forecast's largest sensor weight is on {words}. A higher value {effects} of people."
 
 
 def _describe_clusters(label: str, row: pd.Series) -> str:
