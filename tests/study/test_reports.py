@@ -142,6 +142,10 @@ def test_labelled_points_are_numbers_and_remarks_are_no_rating(study_of):
     assert study.reports["stress"].tolist() == [1, 3, 5, 2]
 
 
+def test_notes_that_only_say_no_are_no_rating(study_of):
+    assert list(study_of(reports="person,date,stress,Notes\n007,2024-03-01,2,No\n").ratings) == ["stress"]
+
+
 def test_a_stray_report_of_1970_is_dropped_and_counted(study_of):
     study = study_of(reports="person,date,stress\n007,2024-03-01,2\n007,1970-01-01,9\n007,2024-03-02,4\n")
     assert study.reports["stress"].tolist() == [2, 4]

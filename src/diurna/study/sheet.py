@@ -35,7 +35,9 @@ QUALTRICS = (
     r"external_?(data_?)?reference|location_?(latitude|longitude|accuracy)|distribution_?channel|user_?language|"
     r".*_(first_click|last_click|page_submit|click_count)|"
 )
-BOOKKEEPING = re.compile(REDCAP + QUALTRICS + r"survey_identifier|data_access_group|unnamed_[0-9]+|index|id")
+BOOKKEEPING = re.compile(
+    REDCAP + QUALTRICS + r"survey_identifier|data_access_group|unnamed_[0-9]+|index|id|comments?|notes"
+)
 # Qualtrics adds these too, but in a table of one's own `progress` or `q_mood` is a rating.
 BESIDE_QUALTRICS = re.compile(r"status|progress|q_[a-z].*|.*_do(_.*)?|sc[0-9]+|.*_text|random_?id")
 
