@@ -19,11 +19,11 @@ def measure(data: Path) -> dict:
     def peer() -> np.ndarray:
         return nk.ppg_findpeaks(nk.ppg_clean(wave, RATE_HZ), RATE_HZ)["PPG_Peaks"]
 
-    # The methods differ, so they need agree only where the wave is clean. A peak follows its upstroke.
+    # We time the upstroke and NeuroKit2 the peak, so each of our clean intervals should hold one of its beats.
     ours, peaks_s = detect_pulse(ppg), peer() / RATE_HZ
-    clean = ours.confidence > 0.9
-    following = np.searchsorted(peaks_s, ours.time_ns[clean] / SECOND_NS).clip(1, len(peaks_s) - 1)
-    agreement = np.mean(np.abs(1000 * np.diff(peaks_s)[following - 1] - ours.rr_ms[clean]) < 50)
+    ends_s = ours.time_ns / SECOND_NS
+    peaks_inside = np.searchsorted(peaks_s, ends_s) - np.searchsorted(peaks_s, ends_s - ours.rr_ms / 1000)
+    agreement = np.mean(peaks_inside[ours.confidence > 0.9] == 1)
     assert agreement > 0.95, agreement
     return side_by_side(lambda: detect_pulse(ppg), peer) | {"samples": len(wave), "agreement": agreement}
 

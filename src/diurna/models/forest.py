@@ -27,6 +27,8 @@ def flatten(trees: list[Any]) -> Forest:
         "children": children.astype(np.uint32),
         "feature": np.concatenate([tree.feature for tree in trees]).clip(0).astype(np.uint32),
         "threshold": np.concatenate([tree.threshold for tree in trees]),
+        # How many windows each node held, so that an export can merge the leaves that describe only a few.
+        "rows": np.concatenate([tree.n_node_samples for tree in trees]).astype(np.uint32),
         "value": np.vstack([tree.value[:, 0] for tree in trees]),
     }
 

@@ -65,8 +65,9 @@ class AffectResult:
         from diurna.figures.classification import plot_classifier, plot_scale
 
         task = task or next(iter(self.metrics))
-        if task not in self.metrics or norm not in scoring.NORM_WORDS:
-            raise DiurnaError(f"Choose a task from {list(self.metrics)} and a norm from {list(scoring.NORM_WORDS)}.")
+        norms = list(self.tables["heldout_by_norm"]["norm"].unique())
+        if task not in self.metrics or norm not in norms:
+            raise DiurnaError(f"Choose a task from {list(self.metrics)} and a norm from {norms}.")
 
         def rows(name: str) -> pd.DataFrame:
             table = self.tables[name]

@@ -10,12 +10,6 @@ from diurna.core.arrays import Floats, Ints
 from diurna.evaluation.classification import REFUSED, calibration_table, class_metrics, prediction_lift, roc_table
 from diurna.evaluation.intervals import mean_over_people
 
-NORM_WORDS = {
-    "individual": "with each person's norm from their whole recording",
-    "individual_earlier": "with norms from earlier windows only",
-    "population": "with population norms",
-}
-
 
 def predicted_classes(probabilities: Floats) -> Ints:
     return np.where(np.isnan(probabilities[:, 0]), REFUSED, probabilities.argmax(axis=1))
@@ -85,32 +79,34 @@ def stack(tables: dict[str, pd.DataFrame], key: str) -> pd.DataFrame:
 def describe(task: str, metrics: dict[str, Any]) -> list[str]:
     labels, norms = metrics["labels"], metrics["norms"]
     own, metric = norms["individual"], "accuracy" if labels else "mae"
-    digits = ".2f" if labels else ".3g"
+    digits = "z.2f" if labels else "z.3g"
 
-    def interval(estimate: dict[str, float]) -> str:
-        return f"{estimate['value']:{digits}} ({estimate['low']:{digits}} to {estimate['high']:{digits}})"
+    def interval(estimate: dict[str, float], words: str = "") -> str:
+        return f"{estimate['value']:{digits}} ({words}{estimate['low']:{digits}} to {estimate['high']:{digits}})"
 
-    subject = f"{'Affect' if task == 'affect' else f'Affect, {task}'} ({', '.join(labels) or 'a numeric scale'})"
-    figures = "; ".join(f"{interval(norms[norm][metric])} {words}" for norm, words in NORM_WORDS.items())
     if labels:
         counts = np.sum(own["confusion"]["counts"], axis=1) + own["confusion"]["refused"]
-        plain = f"Always giving the commonest label would score {counts.max() / counts.sum():.2f}"
+        did = f"told {', '.join(labels[:-1])} and {labels[-1]} apart with an accuracy"
+        plain = f"the commonest label {counts.max() / counts.sum():.2f}"
     else:
-        plain = f"Always giving the training mean would score {own['training_mean']['mae']['value']:{digits}}"
+        did = "estimated the label with a mean absolute error"
+        plain = f"the training mean {own['training_mean']['mae']['value']:{digits}}"
     lift = own["lift"][metric]
     verdict = "helped" if lift["low"] > 0 else "did harm" if lift["high"] < 0 else "made no clear difference"
     sentences = [
-        f"{subject}: on {own['rows']:,} windows of {own['people']:,} people held out, "
-        f"{'accuracy' if labels else 'mean absolute error'} was {figures}.",
-        f"{plain}, and heart rate alone scores {own['heart_rate'][metric]['value']:{digits}} with individual norms; "
+        f"From 90 s of heartbeats, the {task} model {did} of {interval(own[metric], '95% interval ')}, "
+        f"on {own['rows']:,} windows from {own['people']:,} people it had not seen.",
+        f"Heart rate alone scores {own['heart_rate'][metric]['value']:{digits}}, and always giving {plain}: "
         f"the other features {verdict}, with a gain of {interval(lift)}.",
-        "Under an individual norm, a result is relative to the person's own recording.",
+        "That is relative to each person's whole recording. With earlier windows only, as in live use, it is "
+        f"{interval(norms['individual_earlier'][metric])}, and with population norms "
+        f"{interval(norms['population'][metric])}.",
     ]
     if own["refused"]:
-        fate = "count as errors" if labels else "have no prediction"
-        sentences.append(f"{own['refused']:,} of the windows had no usable signal, and {fate}.")
+        fate = "counted as errors" if labels else "left without a prediction"
+        sentences.append(f"Windows with no usable signal, {fate}: {own['refused']:,}.")
     overall = [row for row in metrics.get("random_splits", []) if not row["label"] and row["norm"] == "individual"]
     if overall:
         scores = "; ".join(f"{row['model']}, {row['split']}: {row['mean']:{digits}}" for row in overall)
-        sentences.append(f"On the usable training windows, with individual norms: {scores}.")
+        sentences.append(f"The paper's protocol, on the usable training windows with individual norms, gives {scores}.")
     return sentences
