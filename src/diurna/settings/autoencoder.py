@@ -14,7 +14,7 @@ def _known_rate(rate_hz: float | str) -> float | str:
         return rate_hz
     for known in RATES_HZ:
         if abs(rate_hz - known) < 0.05 * known:
-            return known
+            return float(known)
     raise ValueError('Choose 8, 4, 2, 1, 0.1, 0.0167 (one sample a minute) or "auto"')
 
 

@@ -147,3 +147,7 @@ def test_training_is_announced_with_its_duration(features, caplog):
 def test_what_cannot_be_learned_is_refused(features, days, chosen, message):
     with pytest.raises(DiurnaError, match=message):
         fit(features, days=features.days[:days], **chosen)
+
+
+def test_a_whole_number_rate_can_be_saved_with_the_settings():
+    assert '"rate_hz":8.0' in make_settings({"preset": "paper"}).autoencoder.model_dump_json()

@@ -100,4 +100,5 @@ def _leading(covariance: Floats, count: int) -> Floats:
 def _blur(values: Floats, sd: float) -> Floats:
     """A Gaussian filter along the first axis, around the clock."""
     gain = np.exp(-2 * (np.pi * sd * np.fft.rfftfreq(len(values))) ** 2)
-    return np.fft.irfft(np.fft.rfft(values.T.astype(np.float64)) * gain, len(values)).T
+    blurred: Floats = np.fft.irfft(np.fft.rfft(values.T.astype(np.float64)) * gain, len(values))
+    return blurred.T
