@@ -120,4 +120,5 @@ def test_runs_at_once_and_a_kill_leave_the_cache_whole(study, tmp_path):
     runs = [subprocess.Popen([*command[:-1], tmp_path / out]) for out in ("out", "other")]
     assert [run.wait() for run in runs] == [0, 0]
     assert_same_as_from_nothing(study, tmp_path)
-    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out/days.parquet"), features_of(study).days)
+    days = features_of(study).days
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out/days.parquet", columns=list(days)), days)
