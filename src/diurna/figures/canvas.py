@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from matplotlib.ticker import MaxNLocator
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = COLOURS = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
 INK, GREY, PALE = "#1c2733", "#66717e", "#c9d0d8"
 DASHES = ("-", "--", "-.", ":")
+MARKERS = "os^Dv"
 WIDTH_IN = 9.0
 
 STYLE: dict[Any, Any] = {
@@ -107,6 +109,12 @@ def short(text: object, most: int = 32) -> str:
     """One printable line that fits its place. The end is kept, because that is where ids tend to differ."""
     line = "".join(letter if letter.isprintable() else " " for letter in str(text))
     return line if len(line) <= most else f"{line[: most - most // 3 - 1]}…{line[-(most // 3) :]}"
+
+
+def title_lines(text: object, width: int = 36, most_lines: int = 2) -> str:
+    """Words with a capital, wrapped to fit their place."""
+    line = short(text, 10 * width)
+    return textwrap.fill(line[:1].upper() + line[1:], width, max_lines=most_lines, placeholder="…")
 
 
 def natural_order(name: str) -> list[str]:

@@ -8,11 +8,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
-from diurna.figures.canvas import BLUE, COLOURS, INK, PALE, Chart, line_style, panels, short, styled
+from diurna.figures.canvas import BLUE, COLOURS, INK, MARKERS, PALE, Chart, line_style, panels, short, styled
 
 # Beyond this many labels, a legend and a count in each cell would hide the figure.
 MOST_WRITTEN = 7
-MARKERS = "os^Dv"
 
 
 @styled()
@@ -33,7 +32,7 @@ def plot_classifier(roc: pd.DataFrame, calibration: pd.DataFrame, confusion: Map
         shares.vlines(bands["probability"], bands["low"], bands["high"], color=colour, alpha=0.35, linewidth=1)
         areas = 6 + 110 * bands["rows"] / bands["rows"].sum()
         marks = {"color": colour, "marker": MARKERS[at % len(MARKERS)], "linewidth": 0, "alpha": 0.85, "clip_on": False}
-        shares.scatter(bands["probability"], bands["observed"], areas, **marks)
+        shares.scatter(bands["probability"], bands["observed"], areas, zorder=3, **marks)
     if 0 < len(labels) <= MOST_WRITTEN:
         rates.legend(lines, [short(label, 18) for label in labels], loc="lower right")
     rates.set(title="ROC", xlabel="False positive rate", ylabel="True positive rate")

@@ -1,13 +1,11 @@
 """Curves over the hours of a day: cases against controls, and days against their reconstructions."""
 
-import textwrap
-
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MultipleLocator
 
 from diurna.core.channels import describe_channel
-from diurna.figures.canvas import BLUE, Chart, line_style, panels, shared_legend, short, styled
+from diurna.figures.canvas import BLUE, Chart, line_style, panels, shared_legend, short, styled, title_lines
 
 BRIDGED_MINUTES = 10
 GROUPS = {"control": "Controls", "case": "Cases"}
@@ -24,8 +22,7 @@ def plot_diurnal(curves: pd.DataFrame, since_waking: bool = False) -> Chart:
             middles = own["hour"] + 0.5
             axes.fill_between(middles, own["low"], own["high"], color=style["color"], alpha=0.15, linewidth=0)
             axes.plot(middles, own["mean"], label=words, **style)
-        title = short(series, 68)
-        axes.set_title(textwrap.fill(title[0].upper() + title[1:], 36), fontsize=8.5)
+        axes.set_title(title_lines(series), fontsize=8.5)
         hour_axis(axes, 4, since_waking)
     if grid:
         shared_legend(figure)
@@ -55,7 +52,7 @@ def plot_reconstructions(examples: pd.DataFrame, unitless: bool = False) -> Char
         axes.plot(hours, observed, color="#b3bcc6", linewidth=0.7, label="Recorded")
         rebuilt = day["reconstructed"].where(observed.notna())
         axes.plot(hours, rebuilt, color=BLUE, linewidth=1.2, label="Rebuilt from the learned features")
-        words = short(channel.words[0].upper() + channel.words[1:])
+        words = title_lines(channel.words, most_lines=1)
         axes.set_title(f"{words}\nPerson {short(person, 12)}, {date.day} {date:%b %Y}", fontsize=8.5)
         axes.set(xlim=(0, 24), ylabel="" if unitless else channel.unit)
         hour_axis(axes, 6)

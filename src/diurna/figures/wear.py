@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.dates import date2num
 from matplotlib.ticker import MaxNLocator
@@ -25,11 +26,23 @@ def plot_wear(days: pd.DataFrame, people: pd.Index) -> Chart:
     if days.empty:
         axes.set(title="No recording has a date", xticks=[], yticks=[])
         return figure
-    if named:
-        people = pd.Index(sorted(people, key=natural_order))
+    hours = 24 * days.groupby("person")["coverage"].sum().reindex(people, fill_value=0)
+    hours = hours[sorted(people, key=natural_order)] if named else hours.sort_values(ascending=False)
+    if days["person"].is_unique:
+        axes.stairs(hours, orientation="horizontal", fill=True, color=BLUE, alpha=0.6)
+        axes.set(xlabel="Hours recorded, on the person's one day", ylim=(len(people), 0))
     else:
-        people = days.groupby("person")["coverage"].sum().reindex(people).sort_values(ascending=False).index
+        _map(figure, axes, days, hours.index)
+    if named:
+        axes.set_yticks(np.arange(len(people)) + 0.5, [short(person, 22) for person in hours.index], fontsize=7.5)
+        axes.tick_params(axis="y", length=0)
+        axes.hlines(range(1, len(people)), 0, 1, color="white", linewidth=1, transform=axes.get_yaxis_transform())
+    else:
+        axes.set_ylabel("People, from most recorded to least")
+    return figure
 
+
+def _map(figure: Chart, axes: Axes, days: pd.DataFrame, people: pd.Index) -> None:
     day = (days["date"] - days["date"].min()).dt.days
     own_day = day - day.groupby(days["person"]).transform("min")
     by_date = own_day.groupby(days["person"]).max().median() + 1 >= LEAST_SHARED_SPAN * (day.max() + 1)
@@ -50,13 +63,7 @@ def plot_wear(days: pd.DataFrame, people: pd.Index) -> Chart:
     else:
         axes.set_xlabel("Day of the person's own recording")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    if named:
-        axes.set_yticks(np.arange(len(people)) + 0.5, [short(person, 22) for person in people], fontsize=7.5)
-        axes.tick_params(axis="y", length=0)
-        axes.hlines(range(1, len(people)), *extent[:2], color="white", linewidth=1)
-    else:
-        axes.set_ylabel("People, from most recorded to least")
+    height_in = axes.get_position().height * figure.get_figheight()
     key = axes.inset_axes((0.8, 1 + 0.3 / height_in, 0.19, 0.09 / height_in))
     figure.colorbar(image, key, orientation="horizontal", ticks=[0, 12, 24]).ax.spines[:].set_visible(False)
     key.set_title("Hours recorded in the day", fontsize=8.5, fontweight="normal")
-    return figure

@@ -53,7 +53,7 @@ def _side(estimate: Mapping[str, float], level: float = 0) -> int:
 def _compare(sides: dict[str, int]) -> str:
     """For each rival its `_side`, as in "Better than chance, but not clearly better than heart rate alone"."""
     clauses = [
-        f"{words} than {listed(rivals)}"
+        f"{words} than {' or '.join(rivals) if side == 1 else 'both ' * (len(rivals) > 1) + listed(rivals)}"
         for side, words in enumerate(("better", "not clearly better", "worse"))
         if (rivals := [rival for rival in sides if sides[rival] == side])
     ]
@@ -113,7 +113,7 @@ def _screen(result: "ScreenResult") -> Finding:
         helped = over_chance == _side(metrics["sensor_lift"]) == 0
         sensors = SENSORS[0] if helped else "The sensors added nothing clear to age and gender."
     if previous := metrics.get("previous_score"):
-        values["Previous score"] = previous["auc"]["value"]
+        values["Previous score, if any"] = previous["auc"]["value"]
         sides["the person's previous score"] = _side(previous["lift"])
     return Finding(
         "screen",

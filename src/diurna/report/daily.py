@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from diurna.figures.canvas import natural_order
-from diurna.report import losses
+from diurna.report import losses, tables
 from diurna.report.people import PersonSection, Sections, headings
 from diurna.report.rendering import counted, day, decimals, number, write_page
 from diurna.report.timelines import Track, draw_timelines
@@ -22,7 +22,7 @@ def write_daily_report(predictions: Predictions, path: Path) -> None:
     tracks = _add_forecasts(predictions, sections) + _add_screening(predictions, sections)
     _add_affect(predictions, sections)
     for person, timeline in draw_timelines(tracks, DAYS_SHOWN).items():
-        sections[person].timeline = timeline if timeline.days > 1 else None
+        sections[person].timeline = timeline
 
     recent = earlier = None
     if predictions.alerts is not None and predictions.date:
@@ -31,10 +31,14 @@ def write_daily_report(predictions: Predictions, path: Path) -> None:
         recent, earlier = _alert_table(alerts[is_recent]), int((~is_recent).sum())
         for person, kinds in alerts[is_recent].groupby("person")["kind"].unique().items():
             sections[str(person)].flag = ", ".join(KINDS[kind].lower() for kind in kinds)
+    item9 = pd.DataFrame(columns=["person"]) if predictions.item9 is None else predictions.item9
+    for person in item9["person"].unique():
+        sections[person].flag = ", ".join(filter(None, ["item 9", sections[person].flag]))
     write_page(
         "daily.html",
         path,
         predictions=predictions,
+        item9=tables.item9_list(item9),
         recent=recent,
         earlier=earlier,
         people=dict(sorted(sections.items(), key=lambda entry: (not entry[1].flag, natural_order(entry[0])))),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from diurna.report import losses, methods, tables
+from diurna.report import explanations, losses, methods, tables
 from diurna.report.answer import TASK_TITLES, findings
 from diurna.report.people import headings, person_sections
 from diurna.report.rendering import write_page
@@ -31,6 +31,7 @@ def write_report(results: StudyResults, path: Path) -> None:
         lost_files=losses.lost_files(quality),
         notes=losses.notes_by_reason(quality),
         tables=tables,
+        explain=explanations,
         people=people,
         headings=headings(people),
         signals=signals,

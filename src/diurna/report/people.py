@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from diurna.figures.canvas import natural_order
@@ -12,7 +13,7 @@ from diurna.report.rendering import counted, day, listed, number, percent
 from diurna.report.timelines import Timeline, Track, draw_timelines
 from diurna.tasks.results import StudyResults
 
-MOST_ASSESSMENTS, MOST_REASONS = 6, 3
+MOST_ASSESSMENTS, MOST_REASONS, MOST_WEIGHTS = 6, 3, 3
 # Past this, a person's line has no room for an error of each rating.
 MOST_GLANCED_RATINGS = 3
 
@@ -38,6 +39,7 @@ def person_sections(results: StudyResults, item9: pd.DataFrame) -> Sections:
         section.glance["Days recorded"] = f"{worn.get(person, 0):,}"
     tracks = [Track("Hours recorded", days[["person", "date"]].assign(bars=24 * days["coverage"]), (0, 24))]
     tracks += _add_forecasts(results, sections)
+    _add_weights(results, sections)
     _add_affect(results, sections)
     _add_screening(results, sections)
     _add_losses(results.quality, sections)
@@ -73,6 +75,16 @@ def _add_forecasts(results: StudyResults, sections: Sections) -> list[Track]:
         forecasts = rows[["person", "date", "low", "high"]].assign(line=rows["forecast"])
         tracks.append(Track(label, answers.merge(forecasts, "left"), study.ratings[label].range))
     return tracks
+
+
+def _add_weights(results: StudyResults, sections: Sections) -> None:
+    for label, weights in results.forecast.explanations.by_person.items() if results.forecast else ():
+        assert results.forecast is not None
+        words = results.forecast.explanations.words_of(label)[weights.columns].tolist()
+        for person, own in zip(weights.index, weights.to_numpy(), strict=True):
+            largest = [f"{own[at]:+.2g} for {words[at]}" for at in np.argsort(-abs(own))[:MOST_WEIGHTS] if own[at]]
+            if largest:
+                sections[person].sentences.append(f"Largest weights in the forecast of {label}: {'; '.join(largest)}.")
 
 
 def _add_affect(results: StudyResults, sections: Sections) -> None:

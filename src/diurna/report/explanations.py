@@ -1,0 +1,69 @@
+"""What the report picks from the forecast's explanations, and their tables in plain words."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from diurna.figures.canvas import Chart
+from diurna.figures.explanations import MOST_DECODED, plot_contributions
+from diurna.figures.forecast import typical_people
+from diurna.report.rendering import number, p_value, percent, sentence_case
+from diurna.tasks.results import StudyResults
+
+if TYPE_CHECKING:
+    from diurna.tasks.forecast.explanations import Explanations
+
+MOST_WEIGHTS = 30
+
+
+@dataclass(frozen=True)
+class WorkedExample:
+    row: pd.Series
+    chart: Chart
+
+
+def worked_example(results: StudyResults, label: str) -> WorkedExample:
+    """The parts of the last held-out forecast of someone with a middling error."""
+    assert results.forecast is not None
+    rows = results.forecast.rows_of(label)
+    people = typical_people(rows, results.forecast.metrics[label])
+    row = rows[rows["person"] == people[len(people) // 2]].iloc[-1]
+    parts = results.forecast.model_before_cut.contributions(results.features, row["person"], row["date"], label)
+    return WorkedExample(row, plot_contributions(parts))
+
+
+def weighted_patterns(found: "Explanations", kind: str) -> list[str] | None:
+    """The learned features that carry most weight, or None if no forecast has weights on any."""
+    learned = set(found.names.loc[found.names["kind"] == kind, "feature"])
+    weighted = found.weights.sort_values("size", ascending=False)["feature"] if len(found.weights) else []
+    # The default model's weights are named like "yesterday:steps_learned_01".
+    names = dict.fromkeys(name for full in weighted for name in (full, full.partition(":")[2]) if name in learned)
+    return list(names)[:MOST_DECODED] or None
+
+
+def weight_table(weights: pd.DataFrame, label: str) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Feature": sentence_case(row.words),
+            "Mean weight": row.mean,
+            "SD between people": row.sd,
+            "Above zero": percent(row.share_positive),
+            "Groups differ: F": "" if pd.isna(row.f) else number(row.f, 1),
+            "p": "" if pd.isna(row.p) else p_value(row.p),
+        }
+        for row in weights[weights["label"] == label].head(MOST_WEIGHTS).itertuples()
+    )
+
+
+def name_table(names: pd.DataFrame, kind: str) -> pd.DataFrame:
+    from diurna.tasks.forecast.words import column_words
+
+    return pd.DataFrame(
+        {
+            "Feature": sentence_case(column_words(row.feature)),
+            "A high value goes with": row.when_high or "nothing clear",
+            "Strongest correlations": row.top_five,
+        }
+        for row in names[(names["kind"] == kind) & (names["top_five"] != "")].itertuples()
+    )
