@@ -25,6 +25,7 @@ KNOWN_CHANNELS = {
     "temp_c": Channel("skin temperature", "°C", low=-10, high=50),
     **{axis: Channel(f"acceleration along {axis[4]}", "g", low=-16.5, high=16.5) for axis in ACCELERATION},
     "acc_g": Channel("acceleration", "g", low=0, high=29),
+    "motion_g": Channel("movement", "g", low=0),
     "rr_ms": Channel("time between heartbeats", "ms", low=200, high=3000),
     "ppg": Channel("pulse wave"),
     "hr_bpm": Channel("heart rate", "bpm", low=20, high=300),

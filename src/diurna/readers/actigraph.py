@@ -14,7 +14,7 @@ from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.recording import SECOND_NS, Recording, Signal
 from diurna.readers.clock import start_of
-from diurna.readers.rows import after_lines, as_utf8, head_lines, read_rows, separator_in
+from diurna.readers.rows import after_lines, as_utf8, head_as_utf8, head_lines, read_rows, separator_in
 from diurna.readers.source import Source
 from diurna.settings.study import StudySettings
 
@@ -40,7 +40,7 @@ INCLINOMETER_BIT = 32
 
 
 def recognises(source: Source) -> bool:
-    return TITLE.search(as_utf8(source.head)[:1024]) is not None
+    return TITLE.search(head_as_utf8(source.head)[:1024]) is not None
 
 
 def read(source: Source, settings: StudySettings) -> Recording:

@@ -8,7 +8,7 @@ from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.recording import Recording, Signal
 from diurna.readers.clock import start_of
-from diurna.readers.rows import after_lines, as_utf8, head_lines, read_rows, separator_in
+from diurna.readers.rows import after_lines, as_utf8, head_as_utf8, head_lines, read_rows, separator_in
 from diurna.readers.source import Source
 from diurna.settings.study import StudySettings
 
@@ -24,7 +24,7 @@ CHANNELS = {"x-axis": "acc_x_g", "y-axis": "acc_y_g", "z-axis": "acc_z_g", "cels
 
 
 def recognises(source: Source) -> bool:
-    return TITLE.search(as_utf8(source.head)[:1024]) is not None
+    return TITLE.search(head_as_utf8(source.head)[:1024]) is not None
 
 
 def read(source: Source, settings: StudySettings) -> Recording:

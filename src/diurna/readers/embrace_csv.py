@@ -8,7 +8,16 @@ import pandas as pd
 from diurna.core.channels import ACCELERATION
 from diurna.core.quality import Note
 from diurna.core.recording import Recording, Signal
-from diurna.readers.rows import after_lines, as_utf8, cells_of, head_lines, read_rows, separator_in, with_times
+from diurna.readers.rows import (
+    after_lines,
+    as_utf8,
+    cells_of,
+    head_as_utf8,
+    head_lines,
+    read_rows,
+    separator_in,
+    with_times,
+)
 from diurna.readers.series import MILLISECOND_NS
 from diurna.readers.source import Source
 from diurna.settings.study import StudySettings
@@ -34,7 +43,7 @@ OLDER_START = re.compile(r"unix timestamp|1\d{12}[,;\t]", re.IGNORECASE)
 
 
 def recognises(source: Source) -> bool:
-    lines = head_lines(as_utf8(source.head))
+    lines = head_lines(head_as_utf8(source.head))
     is_older = source.place.stem.lower() in OLDER_FILES and OLDER_START.match(lines[0])
     return bool(is_older) or _header_row(lines) is not None
 

@@ -14,7 +14,16 @@ from diurna.core.quality import Note
 from diurna.core.recording import DAY_NS, SECOND_NS, Clock, Recording, Signal
 from diurna.readers.clock import start_of
 from diurna.readers.limits import MAX_DECODED_BYTES
-from diurna.readers.rows import after_lines, as_utf8, cells_of, head_lines, read_rows, separator_in, with_times
+from diurna.readers.rows import (
+    after_lines,
+    as_utf8,
+    cells_of,
+    head_as_utf8,
+    head_lines,
+    read_rows,
+    separator_in,
+    with_times,
+)
 from diurna.readers.series import sleep_by_minute
 from diurna.readers.source import Source
 from diurna.settings.study import StudySettings
@@ -66,7 +75,7 @@ def _json_kind(source: Source) -> str | None:
     name = source.place.name.lower()
     if named := JSON_NAME.match(name):
         return named[1]
-    head = as_utf8(source.head).lstrip()
+    head = head_as_utf8(source.head).lstrip()
     if not head.startswith((b"[", b"{")):
         return None
     if "steps" in name and b'"dateTime"' in head:
@@ -80,12 +89,16 @@ def _csv_kind(source: Source) -> tuple[str, str, Clock] | None:
     described = next((found for pattern, found in CSV_FILES.items() if re.match(rf"{pattern}.*\.csv", name)), None)
     if described and described[1] in ("steps", "hr_bpm"):
         in_export = any(part.endswith("_GoogleData") for part in source.place.parts[-3:])
-        return described if in_export or re.search(rb"(?i)data source|beats per minute", as_utf8(source.head)) else None
+        return (
+            described
+            if in_export or re.search(rb"(?i)data source|beats per minute", head_as_utf8(source.head))
+            else None
+        )
     return described
 
 
 def _sleep_columns(source: Source) -> bool:
-    header = head_lines(as_utf8(source.head), 1)[0]
+    header = head_lines(head_as_utf8(source.head), 1)[0]
     named = re.match(r"UserSleep(?:Stage)?s_\d.*\.csv", source.place.name)
     return bool(named) or ("start_utc_offset" in header and re.search("sleep_(stage_)?start", header) is not None)
 

@@ -8,7 +8,7 @@ from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.recording import Recording, Signal
 from diurna.readers.clock import start_of
-from diurna.readers.rows import as_utf8, read_rows
+from diurna.readers.rows import as_utf8, head_as_utf8, read_rows
 from diurna.readers.series import summed_ns
 from diurna.readers.source import Source
 from diurna.settings.study import StudySettings
@@ -23,7 +23,7 @@ MOST_COLUMNS = 10
 
 
 def recognises(source: Source) -> bool:
-    return as_utf8(source.head).lstrip().startswith(b"[Params]")
+    return head_as_utf8(source.head).lstrip().startswith(b"[Params]")
 
 
 def read(source: Source, settings: StudySettings) -> Recording:

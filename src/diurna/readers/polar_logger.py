@@ -11,7 +11,16 @@ from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.recording import DAY_NS, HOUR_NS, Clock, Recording, Signal
 from diurna.readers.clock import local_to_utc
-from diurna.readers.rows import after_lines, as_utf8, cells_of, head_lines, read_rows, separator_in, with_times
+from diurna.readers.rows import (
+    after_lines,
+    as_utf8,
+    cells_of,
+    head_as_utf8,
+    head_lines,
+    read_rows,
+    separator_in,
+    with_times,
+)
 from diurna.readers.series import anchored, summed_ns
 from diurna.readers.source import Source
 from diurna.settings.study import StudySettings
@@ -30,7 +39,7 @@ PACKET_SAMPLES = 1000
 
 
 def recognises(source: Source) -> bool:
-    return any(map(PHONE_TIME.search, head_lines(as_utf8(source.head), 5)))
+    return any(map(PHONE_TIME.search, head_lines(head_as_utf8(source.head), 5)))
 
 
 def read(source: Source, settings: StudySettings) -> Recording:

@@ -1,9 +1,9 @@
 """Rows of numbers below a device's own header, also after a spreadsheet has saved them again."""
 
-import codecs
 import csv
 import io
 from collections.abc import Collection
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -14,16 +14,23 @@ from diurna.core.arrays import Floats, Ints
 from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.readers.limits import MAX_COLUMNS, refuse_above
+from diurna.readers.source import HEAD_BYTES
+from diurna.readers.text import decode
 
 CHUNK_ROWS = 1_000_000
 MAX_STRAY_SHARE = 0.2
 
 
 def as_utf8(content: bytes) -> bytes:
-    """Without a byte-order mark, and with line ends that hold a line feed. All that is parsed here is ASCII."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        content = content.decode("utf-16", "replace").encode()
-    return (content if b"\n" in content else content.replace(b"\r", b"\n")).removeprefix(codecs.BOM_UTF8)
+    """With line ends that hold a line feed, or empty if it is not text. All that is parsed here is ASCII."""
+    text = decode(content, sample_bytes=HEAD_BYTES) or ""
+    return (text if "\n" in text else text.replace("\r", "\n")).encode()
+
+
+@lru_cache(maxsize=1)
+def head_as_utf8(head: bytes) -> bytes:
+    """Each format in turn looks at the same head."""
+    return as_utf8(head)
 
 
 def head_lines(content: bytes, count: int = 40) -> list[str]:

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 
-import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
@@ -16,6 +15,7 @@ from diurna.core.errors import DiurnaError
 from diurna.readers.limits import MAX_COLUMNS, MAX_STRAY_LINES, refuse_above
 from diurna.readers.source import Source
 from diurna.readers.table import MAX_TABLE_BYTES, MAX_TABLE_CELLS, Table, mapped_names, name_key
+from diurna.readers.text import decode
 from diurna.settings.study import TableSettings
 
 MAX_TABLE_ROWS = 3_000_000
@@ -23,8 +23,6 @@ MAX_PARQUET_CELLS = 250_000_000
 
 PARQUET_START, ZIP_START, OLD_EXCEL_START = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
-# Left to choose among all encodings, detectors misread about four in ten short Windows-1252 files.
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
 DELIMITERS = ",;\t|"
 NO_DELIMITER = "\x1f"
 QUOTED_CELL = re.compile(r'"[^"\r\n]*"')
@@ -54,12 +52,9 @@ def read_table(source: Source, names: Sequence[str], spelling: TableSettings, *,
 
 
 def _decode(data: bytes, name: str, encoding: str | None, sample_bytes: int) -> str:
-    """A logger that loses power leaves a run of zero bytes, which is no sign of a binary file."""
-    data = data.replace(bytes(4), b"")
-    encoding = encoding or chardet.detect(data, max_bytes=sample_bytes, include_encodings=ENCODINGS)["encoding"]
-    if encoding is None:
+    if (text := decode(data, encoding, sample_bytes)) is None:
         raise DiurnaError(f"{name} is not text. Save it as CSV or .xlsx, or set `encoding` in study.toml.")
-    return data.decode(encoding, errors="replace").replace("\0", "")
+    return text
 
 
 def _first_lines(text: str) -> list[str]:

@@ -1,0 +1,13 @@
+"""Bytes to text, for every reader."""
+
+import chardet
+
+# Left to choose among all encodings, detectors misread about four in ten short Windows-1252 files.
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
+
+
+def decode(data: bytes, encoding: str | None = None, sample_bytes: int = 2**16) -> str | None:
+    """None if it is not text. A logger that loses power leaves a run of zero bytes, which is no sign of that."""
+    data = data.replace(bytes(4), b"")
+    encoding = encoding or chardet.detect(data, max_bytes=sample_bytes, include_encodings=ENCODINGS)["encoding"]
+    return encoding and data.decode(encoding, errors="replace").replace("\0", "")
