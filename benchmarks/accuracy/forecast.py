@@ -30,6 +30,12 @@ SSAQS_RUNS = {
     "tuned multi-task": {"forecast": {"model": "multitask", "features": "crafted", "also_splits": BOTH_SPLITS}},
     "attention LSTM": {"forecast": {"model": "lstm", "features": "crafted"}},
 }
+# How the multi-task model finds weights for someone whom it has never seen.
+NEW_PERSON_RUNS = {
+    "nearest profile": {"tasks": "groups", "n_groups": "each"},
+    "nearest group": {"tasks": "groups", "n_groups": "silhouette"},
+    "one model for all": {"tasks": "one"},
+}
 SIMULATED_SEEDS = range(5)
 
 
@@ -42,6 +48,7 @@ def measure(data: Path, work: Path) -> dict:
         "ssaqs": {name: forecast(work / "ssaqs", settings).metrics for name, settings in SSAQS_RUNS.items()},
         "lifesnaps": moods.metrics,
         "lifesnaps first forecasts rest on": first_bases(moods),
+        "lifesnaps new people, multi-task": by_profile(work / "lifesnaps"),
         "simulated": {f"effect {effect}": simulated(work, effect) for effect in (1, 0)},
     }
 
@@ -49,6 +56,14 @@ def measure(data: Path, work: Path) -> dict:
 def forecast(folder: Path, settings: dict) -> ForecastResult:
     study = open_study(folder, settings)
     return run_forecast(build_features(study), study.settings)
+
+
+def by_profile(folder: Path) -> dict:
+    errors = {}
+    for name, tasks in NEW_PERSON_RUNS.items():
+        result = forecast(folder, {"forecast": {"model": "multitask", "features": "crafted", "days": 1} | tasks})
+        errors[name] = {label: scores["new_people"]["error"]["value"] for label, scores in result.metrics.items()}
+    return errors
 
 
 def first_bases(result: ForecastResult) -> dict:

@@ -116,7 +116,7 @@ def _habit(panel: Panel, surprise: Floats, kind_of_day: Ints) -> Floats:
 
 def _regress(inputs: Floats, target: Floats, row_weights: Floats, penalties: Floats, robust: bool) -> Floats:
     """Ridge regression, reweighted toward absolute error if `robust`."""
-    weights = np.zeros(inputs.shape[1])
+    weights: Floats = np.zeros(inputs.shape[1])
     for _ in range(12 if robust else 1):
         pull = row_weights / np.hypot(target - inputs @ weights, SOFTNESS) if robust else row_weights
         weights = np.linalg.solve((inputs.T * pull) @ inputs + np.diag(penalties), inputs.T @ (pull * target))

@@ -26,12 +26,12 @@ class Panel:
         """The same person's values so many days before each row, or NaN."""
         key = self.person.astype(np.int64) * 2**32 + self.day
         rows = np.minimum(np.searchsorted(key, key - days), len(key) - 1)
-        found = values[rows]
+        found: Floats = values[rows]
         found[key[rows] != key - days] = np.nan
         return found
 
     def count_earlier(self, counted: Bools) -> Ints:
-        before = np.cumsum(counted) - counted
+        before: Ints = np.cumsum(counted) - counted
         return np.asarray(before - before[self.first_row])
 
     def latest(self, values: Floats) -> Floats:

@@ -176,7 +176,7 @@ class PaperForecaster:
         days = (~missing).sum(axis=1, keepdims=True)
         training_means = [mean for *_, mean in self.ranges_.values()]
         filling = np.where(days, np.nansum(window, axis=1, keepdims=True) / np.maximum(days, 1), training_means)
-        return np.where(missing, filling, window), ~missing[:, -1].all(axis=1)
+        return np.where(missing, filling, window), np.asarray(~missing[:, -1].all(axis=1))
 
     def _scaled(self, window: Floats) -> Floats:
         low, high, _ = np.array(list(self.ranges_.values())).T

@@ -148,7 +148,8 @@ def _ridge_slopes(gram: Floats, rows: int) -> Floats:
 
 def _personal_penalties(panel: Panel, inputs: Floats, residuals: Floats, rows: int, shared: Bools) -> dict[int, float]:
     """The terms whose slope differs between people by more than chance, each with its ridge penalty."""
-    energies, penalties = panel.totals(inputs**2), {}
+    energies = panel.totals(inputs**2)
+    penalties: dict[int, float] = {}
     for _ in range(MOST_PERSONAL):
         products = inputs * residuals[:, None]
         pulls, by_chance = panel.totals(products), panel.totals(products**2)

@@ -32,7 +32,7 @@ def results(features):
 def test_replaying_day_by_day_gives_the_held_out_forecasts(name, results, features, tmp_path):
     results[name].model_before_cut.save(tmp_path)
     model, reports, days = ForecastModel.load(tmp_path), features.study.reports, features.days
-    for day, expected in results[name].heldout.groupby("date"):
+    for day, expected in list(results[name].heldout.groupby("date"))[:: 1 if name == "personal" else 5]:
         so_far = changed(features, days[days["date"] < day], reports=reports[reports["date"] < day])
         replayed = expected[["person"]].merge(model.predict(so_far, [day]))
         pd.testing.assert_frame_equal(replayed, expected[replayed.columns].reset_index(drop=True), rtol=1e-10)

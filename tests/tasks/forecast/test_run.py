@@ -98,7 +98,7 @@ def test_yes_no_ratings_get_probabilities_and_a_brier_score(small):
 
 def test_one_person_with_no_recordings_and_a_constant_rating(small):
     reports = small.study.reports.query("person == 'p01'").assign(mood=50.0)
-    result = run(changed(small, small.days[["person", "date", "coverage"]][:0], reports=reports), features=())
+    result = run(changed(small, small.days[:0], reports=reports), features=())
     rows = result.heldout[result.heldout["label"] == "mood"]
     np.testing.assert_allclose(rows[["forecast", "low", "high"]], 50)
     assert "from 1 person" in result.summary()[0]

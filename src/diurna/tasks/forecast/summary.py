@@ -36,9 +36,10 @@ def describe_rating(label: str, scores: dict[str, Any]) -> list[str]:
         sentences.append(f"The sensors did not help to forecast {label} in the training period, so they are left out.")
     else:
         effect = "helped" if lift["low"] > 0 else "did harm" if lift["high"] < 0 else "made no clear difference"
-        against = "" if scores["model"] == "personal" else ", against the training mean"
+        without = "without" if scores["model"] == "personal" else "for the mean in training"
         sentences.append(
-            f"For {label} the sensors {effect}{against}: their lift (error without minus error with) is {amount(lift)}."
+            f"For {label} the sensors {effect}: the error is {number(error)} with them and "
+            f"{number(scores['baselines']['without_sensors'])} {without}, a gain of {amount(lift)}."
         )
     for split, opening in SPLIT_WORDS.items():
         if other := scores.get(split):
