@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from diurna.workflows.affect import arousal_over_time as arousal_over_time
     from diurna.workflows.compare import compare as compare
     from diurna.workflows.demo import demo as demo
+    from diurna.workflows.export import export as export
     from diurna.workflows.features import extract_features as extract_features
     from diurna.workflows.inspect import inspect as inspect
     from diurna.workflows.predict import predict as predict
@@ -27,6 +28,7 @@ _MODULES = {
     "arousal_over_time": "workflows.affect",
     "compare": "workflows.compare",
     "demo": "workflows.demo",
+    "export": "workflows.export",
     "extract_features": "workflows.features",
     "inspect": "workflows.inspect",
     "load_model": "workflows.stored_model",

@@ -152,6 +152,17 @@ def compare(
     _finish(comparison.summary(), out)
 
 
+@app.command()
+def export(
+    model: ModelFolder,
+    out: Out,
+    person: Annotated[str | None, typer.Option(metavar="ID", help="Only this person's encoder and forecast.")] = None,
+    exact: Annotated[bool, typer.Option("--exact", help="Keep SVMs and forests, which hold people's data.")] = False,
+) -> None:
+    """Write a model as ONNX, for a phone or watch."""
+    _finish(diurna.export(model, out, person, exact=exact).summary(), out)
+
+
 def _settings(assignments: list[str] | None, **options: Any) -> dict[str, Any]:
     from diurna.settings import merge
 

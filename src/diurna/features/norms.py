@@ -23,8 +23,8 @@ DERIVED = tuple(f"z_{series}_{number}" for series in ("sum", "diff", "autocorr",
 PAPER_FEATURES = PAPER_INDICES + SAI_PAI + RR_PROFILE + DERIVED
 
 # A beat-by-beat series is pooled from each window's count, mean and SD.
-_POOLED = {"rr": ("mean_rr_ms", "sdnn_ms"), "sai": ("sai_mean", "sai_sd"), "pai": ("pai_mean", "pai_sd")}
-_RR_COLUMNS = ["mean_rr_ms", "min_rr_ms", "max_rr_ms", "range_rr_ms", "sdnn_ms", "median_rr_ms"]
+POOLED = {"rr": ("mean_rr_ms", "sdnn_ms"), "sai": ("sai_mean", "sai_sd"), "pai": ("pai_mean", "pai_sd")}
+RR_COLUMNS = ["mean_rr_ms", "min_rr_ms", "max_rr_ms", "range_rr_ms", "sdnn_ms", "median_rr_ms"]
 PRIOR_WINDOWS = 3
 
 
@@ -79,19 +79,19 @@ class Norm:
                 shift, scale = _moments(*terms)
             mean, sd = mean + shift * sd, np.where((scale > 0) & own_sd, scale * sd, sd)
 
-        names = _normed(self.features)
+        names = normed_names(self.features)
         means, sds = (dict(zip(names, np.broadcast_to(a, values.shape).T, strict=True)) for a in (mean, sd))
         columns = dict(zip(names, ((values - mean) / sd).T, strict=True))
         if "rr" in names:
             centres = np.outer(means["rr"], [number not in ("range", "sd") for number in PROFILE])
-            z_rr = (windows[_RR_COLUMNS].to_numpy() - centres) / sds["rr"][:, None]
+            z_rr = (windows[RR_COLUMNS].to_numpy() - centres) / sds["rr"][:, None]
             columns |= zip(RR_PROFILE, z_rr.T, strict=True)
         if "sai" in names:
             columns |= zip(DERIVED, _derived_profiles(windows, means, sds).T, strict=True)
         return pd.DataFrame(np.array([columns[name] for name in self.features]).T, windows.index, self.features)
 
 
-def _normed(features: Sequence[str]) -> list[str]:
+def normed_names(features: Sequence[str]) -> list[str]:
     """The columns and the beat-by-beat series that need a mean and an SD."""
     plain = [name for name in features if name not in RR_PROFILE + DERIVED]
     return (
@@ -100,11 +100,11 @@ def _normed(features: Sequence[str]) -> list[str]:
 
 
 def _observations(windows: pd.DataFrame, features: Sequence[str]) -> tuple[Floats, Floats, Floats]:
-    """Each window's value, variance within, and weight (1, or hundreds of beats), for everything `_normed`."""
-    names = _normed(features)
+    """Each window's value, variance within, and weight (1, or hundreds of beats), for everything `normed_names`."""
+    names = normed_names(features)
     values, variances, weights = np.zeros((3, len(names), len(windows)))
     for at, name in enumerate(names):
-        column, sd_column = _POOLED.get(name, (name, None))
+        column, sd_column = POOLED.get(name, (name, None))
         if column not in windows:
             advice = ' Set sai_pai = "scaled" under [beats].' if column in SAI_PAI else ""
             raise DiurnaError(f"The table of windows has no column '{column}'.{advice}")

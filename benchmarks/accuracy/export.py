@@ -1,0 +1,53 @@
+"""The figures of docs/results/export.md: what the stand-in for an affect SVM or forest costs on unseen people."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import main
+from diurna.features.study import build_features
+from diurna.study.folder import open_study
+from diurna.tasks.affect.labelled import labelled_windows
+from diurna.tasks.affect.training import Trainer, list_candidates
+from diurna.workflows.graphs.stand_ins import stand_in
+from examples import wesad
+
+VARIANTS = {
+    kind: {"affect": {"models": [kind], "features": ["all"], "scalings": ["standardised"]}}
+    for kind in ("svm", "forest")
+} | {"paper": {"preset": "paper"}}
+FOLDS = 5
+
+
+def measure(data: Path, work: Path) -> dict:
+    wesad.build_study(data / "wesad", work / "wesad")
+    return {name: compare(work / "wesad", settings) for name, settings in VARIANTS.items()}
+
+
+def compare(folder: Path, settings: dict) -> dict:
+    study = open_study(folder, settings)
+    every, figures = labelled_windows(build_features(study), study.segments, study.settings), {}
+    for task in every.windows["task"].unique():
+        data = every.take((every.windows["task"] == task).to_numpy())
+        (targets, labels), fold = pd.factorize(data.windows["label"]), pd.factorize(data.windows["person"])[0] % FOLDS
+        trainer = Trainer(data, targets, len(labels), study.settings)
+        trained = trainer.train(list_candidates("individual", study.settings), fold)
+        theirs = np.empty_like(trained.outputs)
+        for turn, head in enumerate(trained.heads):
+            inputs = data.individual[head.scaling][head.population.features].to_numpy()[fold == turn]
+            safe = replace(head, scorer=stand_in(head.scorer)[0])
+            theirs[fold == turn] = safe.outputs(inputs, trainer.usable[fold == turn])
+        rows = trainer.usable & data.windows["scored"].to_numpy()
+        figures[task] = {
+            "windows": rows.sum(),
+            "mean_difference": np.abs(theirs - trained.outputs)[rows].mean(),
+            "accuracy": np.mean((trained.outputs.argmax(axis=1) == targets)[rows]),
+            "stand_in_accuracy": np.mean((theirs.argmax(axis=1) == targets)[rows]),
+        }
+    return figures
+
+
+if __name__ == "__main__":
+    main(measure)

@@ -1,0 +1,149 @@
+"""Writing a stored model as ONNX graphs, with a description from which a phone's inputs can be built."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from diurna import __version__
+from diurna.core.channels import describe_channel
+from diurna.core.errors import DiurnaError
+from diurna.core.storage import write_json
+from diurna.models.paper_forecaster import PaperForecaster
+from diurna.tasks.affect.model import AffectModel
+from diurna.workflows.graphs.affect import affect_graph
+from diurna.workflows.graphs.encoder import encoder_graph
+from diurna.workflows.graphs.forecast import forecast_graph
+from diurna.workflows.graphs.graph import Graph
+from diurna.workflows.graphs.paper import ANYONE, own_task
+from diurna.workflows.graphs.screen import screen_graph
+from diurna.workflows.graphs.stand_ins import stand_in
+from diurna.workflows.graphs.words import WORDS
+from diurna.workflows.output import output_folder
+from diurna.workflows.stored_model import StudyModel, load_model
+
+if TYPE_CHECKING:
+    from diurna.tasks.forecast.model import ForecastModel
+
+DESCRIPTION = "export.json"
+
+
+@dataclass
+class Export:
+    """`graphs` are by file name, which goes by number because labels are the user's text. `remarks` say where they
+    depart from the model."""
+
+    graphs: dict[str, Graph] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
+
+    def summary(self) -> list[str]:
+        return [f"Exported {', '.join(self.graphs)}. {DESCRIPTION} describes their inputs.", *self.remarks]
+
+    def add(self, stem: str, graph: Graph) -> str:
+        name = f"{stem}-{sum(name.startswith(f'{stem}-') for name in self.graphs)}.onnx"
+        self.graphs[name] = graph
+        return name
+
+
+def export(
+    model: str | Path | StudyModel, out: str | Path, person: str | None = None, *, exact: bool = False
+) -> Export:
+    """Write what holds for anyone or, for a `person` whom the model learned from, their encoder and forecasters.
+
+    An affect SVM or forest holds other people's windows. A stand-in takes its place, unless the export is `exact`.
+    """
+    fitted, result = model if isinstance(model, StudyModel) else load_model(model), Export()
+    if person is not None and not any(person in people for people in _people(fitted)):
+        raise DiurnaError(
+            f"The model has no forecaster of its own for {person!r}. Check the id, or leave out --person to export "
+            "what holds for anyone."
+        )
+    with output_folder(out, "export", [DESCRIPTION], [] if isinstance(model, StudyModel) else [Path(model)]) as folder:
+        if fitted.forecast:
+            _add_forecast(result, fitted.forecast, person)
+        if fitted.affect and person is None:
+            _add_affect(result, fitted.affect, "affect", exact, causal=True)
+        if (screen := fitted.screen) and person is None:
+            affect, files = screen.affect_model, {}
+            if affect and {"arousal", "valence"} & set(screen.inputs.families):
+                files = _add_affect(result, affect, "screen_affect", exact, screen.settings.running_norms)
+            result.graphs["screen.onnx"] = screen_graph(screen, files)
+        for name, graph in result.graphs.items():
+            (folder / name).write_bytes(graph.to_onnx().SerializeToString())
+        write_json(_describe(result, fitted, person), folder / DESCRIPTION)
+    return result
+
+
+def _people(model: StudyModel) -> Iterator[list[str]]:
+    for rating in model.forecast.ratings.values() if model.forecast else ():
+        forecaster = rating.forecaster
+        yield forecaster.people_ if isinstance(forecaster, PaperForecaster) else list(forecaster.levels_)
+
+
+def _add_forecast(result: Export, model: "ForecastModel", person: str | None) -> None:
+    learned: dict[str, dict[str, str]] = {kind: {} for kind in model.encoders}
+    for kind, encoder in model.encoders.items():
+        used = {
+            column
+            for rating in model.ratings.values()
+            if rating.candidate.features == kind
+            for column in rating.forecaster.sensor_columns
+        }
+        for channel in encoder.channels:
+            if used.intersection(columns := encoder.columns_of(channel)):
+                learned[kind] |= dict.fromkeys(columns, result.add("encoder", encoder_graph(encoder, channel, person)))
+    for label, rating in model.ratings.items():
+        name = result.add("forecast", forecast_graph(model, label, person, learned.get(rating.candidate.features, {})))
+        forecaster = rating.forecaster
+        if isinstance(forecaster, PaperForecaster) and forecaster.groups_ and own_task(forecaster, person) == ANYONE:
+            result.remarks.append(
+                f"{name} has the mean of all groups' weights, as for someone with no profile. Those of the nearest "
+                "group could give another person away."
+            )
+
+
+def _add_affect(result: Export, model: AffectModel, stem: str, exact: bool, causal: bool) -> dict[str, str]:
+    """Returns the file that gives each output."""
+    files = {}
+    for name, task in model.tasks.items():
+        heads, remarks = dict(task.heads), []
+        for norm, head in task.heads.items():
+            if not head.scorer.basis:
+                continue
+            kind = f"the {norm} {'SVM' if 'support' in head.scorer.basis else 'forest'}"
+            if exact:
+                remarks.append(f"holds {kind}, and with it other people's windows. Do not hand it to participants.")
+                continue
+            scorer, gap = stand_in(head.scorer)
+            heads[norm] = replace(head, scorer=scorer)
+            remarks.append(
+                f"has a stand-in for {kind}, which holds other people's windows. Their outputs differ by about "
+                f"{gap:.3f}. For the original, add --exact."
+            )
+        file = result.add(stem, affect_graph(name, replace(task, heads=heads), model.columns[name], causal))
+        result.remarks += [f"{file} {remark}" for remark in remarks]
+        files |= dict.fromkeys(model.columns[name], file)
+    return files
+
+
+def _describe(result: Export, model: StudyModel, person: str | None) -> dict[str, Any]:
+    channels = {
+        name: {
+            "meaning": describe_channel(name).words,
+            "unit": describe_channel(name).unit,
+            "kind": model.settings.kind_of(name),
+        }
+        for name in model.channels
+    }
+    return {
+        "diurna": __version__,
+        "person": person,
+        "remarks": result.remarks,
+        **WORDS["general"],
+        "settings": model.settings.model_dump(mode="json", include={"wrist", "beats"}),
+        "channels": channels,
+        "graphs": {
+            name: graph.about | {"inputs": graph.inputs, "outputs": graph.outputs}
+            for name, graph in result.graphs.items()
+        },
+    }

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+from diurna.models.autoencoder.days import TrainingDays, prepare_day
+from diurna.models.autoencoder.fitting import fit_model
+from diurna.models.autoencoder.options import Options
+from diurna.tasks.learned.channel import ChannelEncoder
+from diurna.tasks.learned.encoder import DayEncoder
+from diurna.workflows.graphs.encoder import encoder_graph
+from tests.phone import runner
+
+PAPER = {"impute_mean": True, "scale_daily": True, "linear_path": False, "min_coverage": 0.75}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"kind": "pca", "log_knee": 0.1}, {"kind": "static"}, {"kind": "temporal", "log_knee": 1.0}, PAPER],
+    ids=str,
+)
+def test_raw_days_with_gaps_get_our_features(options):
+    rng, options = np.random.default_rng(0), Options(**options)
+    curves = np.exp(rng.normal(0, 0.02, (30, 1440, 1)).cumsum(axis=1) + rng.normal(0, 0.1, (30, 1440, 6)))
+    curves[rng.random(curves.shape) < 0.15] = curves[0, 200:400] = curves[1, 100:] = curves[2] = np.nan
+    curves[3] = curves[3] * 0 + 33.1
+    days = TrainingDays((prepare_day(curve, options) for curve in curves[4:]), 26, 6, seed=0)
+    model = fit_model(days, Options(**vars(options) | {"kind": "pca"}), None, lambda steps: steps)
+    model.options = options
+    if options.kind != "pca":
+        network = model.add_network()
+        network.load_arrays({name: (a + rng.normal(0, 0.1, a.shape)) for name, a in network.arrays().items()})
+
+    run = runner(encoder_graph(DayEncoder(options.kind, {"eda_us": ChannelEncoder(model, 26, 0)}, []), "eda_us", None))
+    for curve in curves[:6]:
+        day = prepare_day(curve, options)
+        ours = np.full(len(model.kept), np.nan) if day is None else model.encode(day[None])[0]
+        np.testing.assert_allclose(run(curve=curve)["features"], ours, atol=1e-3, rtol=1e-3)
