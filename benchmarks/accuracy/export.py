@@ -28,25 +28,22 @@ def measure(data: Path, work: Path) -> dict:
 
 def compare(folder: Path, settings: dict) -> dict:
     study = open_study(folder, settings)
-    every, figures = labelled_windows(build_features(study), study.segments, study.settings), {}
-    for task in every.windows["task"].unique():
-        data = every.take((every.windows["task"] == task).to_numpy())
-        (targets, labels), fold = pd.factorize(data.windows["label"]), pd.factorize(data.windows["person"])[0] % FOLDS
-        trainer = Trainer(data, targets, len(labels), study.settings)
-        trained = trainer.train(list_candidates("individual", study.settings), fold)
-        theirs = np.empty_like(trained.outputs)
-        for turn, head in enumerate(trained.heads):
-            inputs = data.individual[head.scaling][head.population.features].to_numpy()[fold == turn]
-            safe = replace(head, scorer=stand_in(head.scorer)[0])
-            theirs[fold == turn] = safe.outputs(inputs, trainer.usable[fold == turn])
-        rows = trainer.usable & data.windows["scored"].to_numpy()
-        figures[task] = {
-            "windows": rows.sum(),
-            "mean_difference": np.abs(theirs - trained.outputs)[rows].mean(),
-            "accuracy": np.mean((trained.outputs.argmax(axis=1) == targets)[rows]),
-            "stand_in_accuracy": np.mean((theirs.argmax(axis=1) == targets)[rows]),
-        }
-    return figures
+    data = labelled_windows(build_features(study), study.segments.assign(task="affect"), study.settings)
+    (targets, labels), fold = pd.factorize(data.windows["label"]), pd.factorize(data.windows["person"])[0] % FOLDS
+    trainer = Trainer(data, targets, len(labels), study.settings)
+    trained = trainer.train(list_candidates("individual", study.settings), fold)
+    theirs = np.empty_like(trained.outputs)
+    for turn, head in enumerate(trained.heads):
+        inputs = data.individual[head.scaling][head.population.features].to_numpy()[fold == turn]
+        safe = replace(head, scorer=stand_in(head.scorer)[0])
+        theirs[fold == turn] = safe.outputs(inputs, trainer.usable[fold == turn])
+    rows = trainer.usable & data.windows["scored"].to_numpy()
+    return {
+        "windows": rows.sum(),
+        "mean_difference": np.abs(theirs - trained.outputs)[rows].mean(),
+        "accuracy": np.mean((trained.outputs.argmax(axis=1) == targets)[rows]),
+        "stand_in_accuracy": np.mean((theirs.argmax(axis=1) == targets)[rows]),
+    }
 
 
 if __name__ == "__main__":

@@ -64,8 +64,8 @@ def export(
         if fitted.affect and person is None:
             _add_affect(result, fitted.affect, "affect", exact, causal=True)
         if (screen := fitted.screen) and person is None:
-            affect, files = screen.affect_model, {}
-            if affect and {"arousal", "valence"} & set(screen.inputs.families):
+            files: dict[str, str] = {}
+            if (affect := screen.affect_model) and {"arousal", "valence"} & set(screen.inputs.families):
                 files = _add_affect(result, affect, "screen_affect", exact, screen.settings.running_norms)
             result.graphs["screen.onnx"] = screen_graph(screen, files)
         for name, graph in result.graphs.items():
@@ -117,8 +117,8 @@ def _add_affect(result: Export, model: AffectModel, stem: str, exact: bool, caus
             scorer, gap = stand_in(head.scorer)
             heads[norm] = replace(head, scorer=scorer)
             remarks.append(
-                f"has a stand-in for {kind}, which holds other people's windows. Their outputs differ by about "
-                f"{gap:.3f}. For the original, add --exact."
+                f"has a stand-in for {kind}, which holds other people's windows. In a trial their outputs differed "
+                f"by {gap:.3f} on average, and on real windows they may differ more. For the original, add --exact."
             )
         file = result.add(stem, affect_graph(name, replace(task, heads=heads), model.columns[name], causal))
         result.remarks += [f"{file} {remark}" for remark in remarks]

@@ -107,13 +107,21 @@ def test_an_svms_windows_are_exported_only_on_request(people, tmp_path):
 def test_a_forests_stand_in_does_not_single_out_a_window():
     rng = np.random.default_rng(0)
     X, new = rng.normal(size=(2, 400, 4))
-    y = X[:, 0] + X[:, 1]
+    y = 9 * np.sign(X[:, 0] * np.sign(X[:, 1] + 0.5))
     y[0] = 100
     forest = AffectRegressor("forest", trees=30).fit(X, y).scorer_
     safe = stand_in(forest)[0]
     highest, safe_highest = (one.basis["value"].max() * one.weights.item() + one.bias.item() for one in (forest, safe))
     assert highest == pytest.approx(100)
     # A tree's sample can draw the window several times.
-    assert safe_highest < 100 * 4 / FEWEST_LEAF_WINDOWS
+    assert safe_highest < 9 + 100 * 4 / FEWEST_LEAF_WINDOWS
     assert not np.isin(safe.basis["threshold"], forest.basis["threshold"]).any()
-    assert np.median(np.abs(safe.scores(new)[:, 0] - new[:, 0] - new[:, 1])) < 0.5
+    assert np.mean(safe.scores(new)[:, 0] * new[:, 0] * (new[:, 1] + 0.5) > 0) > 0.85
+
+
+def test_a_forest_of_few_windows_still_has_a_useful_stand_in():
+    rng = np.random.default_rng(0)
+    y = np.arange(440) % 4 == 0
+    X = rng.normal(size=(440, 8)) + 1.5 * y[:, None]
+    safe = stand_in(AffectClassifier("forest").fit(X[:40], y[:40]).scorer_)[0]
+    assert np.mean(safe.scores(X[40:]).argmax(axis=1) == y[40:]) > 0.9

@@ -20,12 +20,22 @@ def stand_in(scorer: Scorer) -> tuple[Scorer, float]:
     """
     rng = np.random.default_rng(0)
     if "support" in scorer.basis:
-        safe, trials = _distil(scorer, rng), scorer.basis["support"]
+        trials, options = scorer.basis["support"], [_distil(scorer, rng)]
     else:
-        safe, trials = _coarsen(scorer), rng.normal(size=(TRIALS, len(scorer.centre)))
-    scores = [one.scores(trials * scorer.spread + scorer.centre) for one in (scorer, safe)]
-    before, after = map(softmax, scores) if len(scorer.bias) > 1 else scores
-    return safe, float(np.abs(after - before).mean())
+        # Little is left of trees that grew on few windows, and a linear model is then closer.
+        trials, options = rng.normal(size=(TRIALS, len(scorer.centre))), [_coarsen(scorer), _linearise(scorer, rng)]
+    scores = [one.scores(trials * scorer.spread + scorer.centre) for one in (scorer, *options)]
+    original, *outputs = map(softmax, scores) if len(scorer.bias) > 1 else scores
+    gaps = [float(np.abs(one - original).mean()) for one in outputs]
+    return options[int(np.argmin(gaps))], min(gaps)
+
+
+def _linearise(forest: Scorer, rng: np.random.Generator) -> Scorer:
+    """A linear model, fitted to the forest's scores on made-up windows."""
+    lessons = rng.normal(size=(LESSONS, len(forest.centre)))
+    scores = forest.scores(lessons * forest.spread + forest.centre)
+    weights = np.linalg.lstsq(np.column_stack([lessons, np.ones(LESSONS)]), scores)[0]
+    return Scorer(forest.centre, forest.spread, weights[:-1], weights[-1])
 
 
 def _distil(svm: Scorer, rng: np.random.Generator) -> Scorer:
