@@ -22,7 +22,7 @@ from examples import depresjon, mmash
 
 SEEDS, SHUFFLES = 10, 20
 FIGURES = ("accuracy", "sensitivity", "specificity", "auc", "mcc")
-SMALL_PAPER = {"lstm": {"width": 32, "epochs": 150, "learning_rate": 0.005}, "repeats": 10, "folds": 5}
+SMALL_PAPER = {"lstm": {"width": 16, "epochs": 40, "learning_rate": 0.02}, "repeats": 5, "folds": 5}
 
 
 def measure(data: Path, work: Path) -> dict:

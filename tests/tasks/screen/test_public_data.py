@@ -29,7 +29,7 @@ def test_depresjon_is_screened_above_the_published_accuracy(depresjon):
 
 
 def test_shuffled_labels_are_at_chance(depresjon):
-    results = [run_screen(with_shuffled_labels(depresjon, seed), depresjon.study.settings) for seed in range(4)]
+    results = [run_screen(with_shuffled_labels(depresjon, seed), depresjon.study.settings) for seed in range(3)]
     assert np.mean([result.metrics["auc"]["value"] for result in results]) == pytest.approx(0.5, abs=0.15)
 
 

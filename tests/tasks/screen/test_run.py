@@ -25,7 +25,7 @@ QUICK = {"folds": 4}
 def cohort(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cohort")
     truth = simulate_study(folder, ["segments", "cohort"], people=36, days=4)["cohort"]
-    return run(folder, settings={"screen": QUICK}), truth
+    return run(folder, settings={"screen": QUICK, "affect": {"models": ["linear"], "features": ["all"]}}), truth
 
 
 @pytest.fixture(scope="module")

@@ -43,7 +43,7 @@ class ScreenResult:
     tables: dict[str, pd.DataFrame]
 
     def summary(self) -> list[str]:
-        sentences = [*self._accuracy(), *self._baselines(), *self._protocol(), *self._diurnal()]
+        sentences = [*self._headline(), *self._scope(), *self._repeated(), *self._protocol(), *self._diurnal()]
         if len(flagged := self.tables["item9"]):
             sentences.append(
                 f"For the study team: {flagged['person'].nunique()} of the people answered above zero on PHQ-9 item 9 "
@@ -80,21 +80,32 @@ class ScreenResult:
     def _repr_html_(self) -> str:
         return notebook_html(self.summary(), [self.plot_performance()])
 
-    def _accuracy(self) -> Iterator[str]:
-        metrics, families = self.metrics, self.metrics["families"]
+    def _headline(self) -> Iterator[str]:
+        metrics = self.metrics
         yield (
-            f"Screening for {metrics['label']}, in {metrics['people']} held-out people: AUC {_show(metrics['auc'])}, "
-            f"accuracy {_show(metrics['accuracy'])}, sensitivity {metrics['sensitivity']['value']:.2f} and "
-            f"specificity {metrics['specificity']['value']:.2f}."
+            f"In {metrics['people']} people it had not seen, the screening found {metrics['sensitivity']['value']:.0%} "
+            f"of cases and cleared {metrics['specificity']['value']:.0%} of controls, with an AUC of "
+            f"{_show(metrics['auc'])}."
         )
+        if not metrics["auc"]["low"] > 0.5:
+            yield "That cannot be told from chance."
+        if lift := metrics.get("sensor_lift"):
+            # A baseline that fell below chance by accident must not make the sensors look good.
+            verdict = "helped" if lift["low"] > 0 and metrics["auc"]["low"] > 0.5 else "showed no clear benefit"
+            yield (
+                f"Age and gender alone give an AUC of {metrics['age_gender']['auc']['value']:.2f}. "
+                f"The sensors {verdict}: the difference is {_show(lift)}."
+            )
         if metrics["auc"]["low"] > 0.5:
             value = metrics["predictive_value"]
             yield (
-                f"Where {100 * value['prevalence']:g}% of people are cases, a positive screening would be right with "
-                f"probability {_show(value['positive'])}."
+                f"Where {100 * value['prevalence']:g}% of people are cases, {_show(value['positive'], '.0%')} of "
+                "positive screenings would be right."
             )
-        else:
-            yield "That cannot be told from chance."
+
+    def _scope(self) -> Iterator[str]:
+        metrics, families = self.metrics, self.metrics["families"]
+        yield f"Screening for {metrics['label']}, the accuracy was {_show(metrics['accuracy'])}."
         lacking = ""
         if not {"arousal", "valence", "heart"} & set(families):
             lacking = " It used no heartbeats."
@@ -105,15 +116,8 @@ class ScreenResult:
         if metrics["refused"]:
             yield f"For lack of data, {metrics['refused']} of {len(self.heldout)} assessments got no probability."
 
-    def _baselines(self) -> Iterator[str]:
+    def _repeated(self) -> Iterator[str]:
         metrics = self.metrics
-        if lift := metrics.get("sensor_lift"):
-            # A baseline that fell below chance by accident must not make the sensors look good.
-            verdict = "helped" if lift["low"] > 0 and metrics["auc"]["low"] > 0.5 else "showed no clear benefit"
-            yield (
-                f"Age and gender alone give an AUC of {metrics['age_gender']['auc']['value']:.2f}. "
-                f"The sensors {verdict}: the difference is {_show(lift)}."
-            )
         if previous := metrics.get("previous_score"):
             change = metrics["within_person"]["correlation"]
             yield (
@@ -154,7 +158,7 @@ def _findings(table: pd.DataFrame) -> pd.DataFrame:
     return found.assign(words=found["series"].map(series_words))
 
 
-def _show(estimate: Mapping[str, float]) -> str:
+def _show(estimate: Mapping[str, float], form: str = ".2f") -> str:
     if pd.isna(estimate["value"]):
         return "unknown"
-    return f"{estimate['value']:.2f} (95% interval {estimate['low']:.2f} to {estimate['high']:.2f})"
+    return f"{estimate['value']:{form}} (95% interval {estimate['low']:{form}} to {estimate['high']:{form}})"
