@@ -26,6 +26,7 @@ PARQUET_START, ZIP_START, OLD_EXCEL_START = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x
 DELIMITERS = ",;\t|"
 NO_DELIMITER = "\x1f"
 QUOTED_CELL = re.compile(r'"[^"\r\n]*"')
+LINE = re.compile(r"(?s)(?=.)[^\r\n]*\r?\n?")
 HEADER_WITHIN_ROWS = 100
 HEAD_CHARACTERS = 2**20
 DIALECT_ROWS, DIALECT_CHARACTERS = 20, 4000
@@ -58,7 +59,7 @@ def _decode(data: bytes, name: str, encoding: str | None, sample_bytes: int) -> 
 
 
 def _first_lines(text: str) -> list[str]:
-    return list(islice(io.StringIO(text[:HEAD_CHARACTERS], newline=""), HEADER_WITHIN_ROWS + DIALECT_ROWS))
+    return [line[0] for line in islice(LINE.finditer(text, 0, HEAD_CHARACTERS), HEADER_WITHIN_ROWS + DIALECT_ROWS)]
 
 
 def _header_place(rows: Sequence[Sequence[str]], keys: set[str]) -> int:

@@ -65,8 +65,9 @@ def follows_previous(time_ns: Ints, rr_ms: Floats) -> Bools:
 def has_coarse_stamps(time_ns: Ints, rr_ms: Floats) -> bool:
     """Whether timestamps are whole seconds or mark the arrival of packets. Gaps only ever make a beat late."""
     steps_ns = np.diff(time_ns)
-    early = np.count_nonzero(steps_ns < (rr_ms[1:] - 150) * MS_NS)
-    return bool(early > 0.01 * len(steps_ns) or not (steps_ns[:: len(steps_ns) // 500 + 1] % SECOND_NS).any())
+    if not (steps_ns[:: len(steps_ns) // 500 + 1] % SECOND_NS).any():
+        return True
+    return bool(np.count_nonzero(steps_ns < (rr_ms[1:] - 150) * MS_NS) > 0.01 * len(steps_ns))
 
 
 def find_stretches(time_ns: Ints) -> Ints:

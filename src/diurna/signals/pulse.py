@@ -117,7 +117,8 @@ def _find_beats(ppg: Signal, steps: Floats, factor: int, holes: Ints, rate_hz: f
         return _refuse(ppg, "no pulse in the wave: it has too many holes, or too few upstrokes")
 
     start_ns, end_ns = (_time_at(ppg, (position[beat] + 1) * factor - 0.5) for beat in (starts, ends))
-    likeness = _likeness(slope, position[starts], position[ends], period[ends])
+    likeness = np.zeros(len(ends))
+    _compare_beats(slope, position[starts], position[ends], period[ends], likeness)
     confidence = _confidence(likeness, (position[ends] - position[starts]) / period[ends])
     clear = (share[ends] > CLEAR_SHARE) | (_moving_mean(likeness, 15) > CLEAR_LIKENESS)
     kept = _on_skin(end_ns, clear, _moving_mean(slope[peaks[ends]], 15))
@@ -173,27 +174,46 @@ def _moving_mean(values: Floats, length: int) -> Floats:
 
 
 def _convolve(values: Floats, taps: Floats) -> Floats:
-    return _filter(np.pad(values, len(taps) // 2), taps.astype(np.float32))
+    out = np.zeros(len(values), np.float32)
+    _filter(np.pad(values, len(taps) // 2), taps.astype(np.float32), out)
+    return out
 
 
+# The kernels fill arrays that they are given, since making one inside doubles the time to compile.
 @njit(cache=True, fastmath=True)
-def _filter(padded: Floats, taps: Floats) -> Floats:
-    """`np.correlate`, several times faster for short taps."""
-    out = np.zeros(len(padded) - len(taps) + 1, np.float32)
+def _filter(padded: Floats, taps: Floats, out: Floats) -> None:
+    """Adds `np.correlate` to `out`, several times faster for short taps."""
     for start in range(0, len(out), 2048):
         part = out[start : start + 2048]
         for lag in range(len(taps)):
             tap, shifted = taps[lag], padded[start + lag :]
             for at in range(len(part)):
                 part[at] += tap * shifted[at]
-    return out
+
+
+def _best_chain(position: Floats, period: Floats, reward: Floats, rhythm_cost: Floats, run: Ints) -> tuple[Ints, Ints]:
+    """The candidates that end and start each interval of the best chain."""
+    score, previous = np.zeros(len(position)), np.zeros(len(position), np.int64)
+    linked, chosen = np.zeros((2, len(position)), np.bool_)
+    _link(position, period, reward, rhythm_cost, run, score, previous, linked, chosen)
+    ends = np.flatnonzero(chosen & linked)
+    return ends, previous[ends]
 
 
 @njit(cache=True, fastmath=True)
-def _best_chain(position: Floats, period: Floats, reward: Floats, rhythm_cost: Floats, run: Ints) -> tuple[Ints, Ints]:
-    """The candidates that end and start each interval of the best chain, by dynamic programming."""
+def _link(
+    position: Floats,
+    period: Floats,
+    reward: Floats,
+    rhythm_cost: Floats,
+    run: Ints,
+    score: Floats,
+    previous: Ints,
+    linked: Bools,
+    chosen: Bools,
+) -> None:
+    """Dynamic programming: each candidate's best `previous` one, `linked` to it unless a break lies between."""
     count = len(position)
-    score, previous, linked = np.zeros(count), np.zeros(count, np.int64), np.zeros(count, np.int64)
     settled, best, best_score = 0, -1, 0.0
     for this in range(count):
         # Candidates too far back to start an interval can still precede a break in the chain.
@@ -206,24 +226,19 @@ def _best_chain(position: Floats, period: Floats, reward: Floats, rhythm_cost: F
             interval = position[this] - position[other]
             linked_score = score[other] - rhythm_cost[this] * (interval - period[this]) ** 2 / (interval * period[this])
             if linked_score > score[this]:
-                score[this], previous[this], linked[this] = linked_score, other, 1
+                score[this], previous[this], linked[this] = linked_score, other, True
         score[this] += reward[this]
     for other in range(settled, count):
         if score[other] > best_score:
             best, best_score = other, score[other]
-    ends, first = np.zeros(count, np.int64), count
     while best >= 0:
-        if linked[best]:
-            first -= 1
-            ends[first] = best
+        chosen[best] = True
         best = previous[best]
-    return ends[first:], previous[ends[first:]]
 
 
 @njit(cache=True, fastmath=True)
-def _likeness(slope: Floats, start: Floats, end: Floats, period: Floats) -> Floats:
+def _compare_beats(slope: Floats, start: Floats, end: Floats, period: Floats, likeness: Floats) -> None:
     """How alike the two beats of each interval are in shape and size: 1 if equal, about 0 if unrelated."""
-    likeness = np.zeros(len(start))
     for beat in range(len(start)):
         first, shift = int(start[beat]), end[beat] - start[beat]
         lag, part = int(shift), shift - int(shift)
@@ -235,4 +250,3 @@ def _likeness(slope: Floats, start: Floats, end: Floats, period: Floats) -> Floa
             product += slope[at] * later
             power += slope[at] ** 2 + later**2
         likeness[beat] = 2 * product / power
-    return likeness

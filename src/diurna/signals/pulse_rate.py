@@ -39,7 +39,8 @@ def track_rate(upstrokes: Floats, rate_hz: float) -> tuple[Floats, Floats, Float
     share[:, :-RATES_PER_OCTAVE] += HARMONIC_WEIGHT * np.minimum(
         share[:, RATES_PER_OCTAVE:], 2 * share[:, :-RATES_PER_OCTAVE]
     )
-    path = _best_path(share)
+    path = np.zeros(len(share), np.int64)
+    _find_path(share, np.zeros((len(share) + 1, len(RATES_BPM) + 2 * LONGEST_STEP), np.float32), path)
     frame = np.arange(len(path))
     return frame * float(hop * factor), 60 * rate_hz / RATES_BPM[path], share[frame, path]
 
@@ -51,10 +52,9 @@ def block_sums(values: Floats, size: int) -> Floats:
 
 
 @njit(cache=True, fastmath=True)
-def _best_path(share: Floats) -> Ints:
-    """Viterbi's algorithm."""
+def _find_path(share: Floats, total: Floats, path: Ints) -> None:
+    """Viterbi's algorithm, with `total` as its table."""
     n_frames, n_rates = share.shape
-    total = np.zeros((n_frames + 1, n_rates + 2 * LONGEST_STEP), np.float32)
     for frame in range(n_frames):
         before, now = total[frame], total[frame + 1, LONGEST_STEP:]
         for step in range(2 * LONGEST_STEP + 1):
@@ -68,7 +68,6 @@ def _best_path(share: Floats) -> Ints:
         # Totals are kept relative to a jump from the best rate, which therefore scores zero.
         for rate in range(n_rates):
             now[rate] += np.float32(JUMP_COST) - best
-    path = np.zeros(n_frames, np.int64)
     for frame in range(n_frames - 1, -1, -1):
         best = np.float32(-np.inf)
         for rate in range(n_rates):
@@ -76,4 +75,3 @@ def _best_path(share: Floats) -> Ints:
             score = total[frame + 1, LONGEST_STEP + rate] - (STEP_COST * step**2 if step <= LONGEST_STEP else JUMP_COST)
             if score > best:
                 best, path[frame] = score, rate
-    return path

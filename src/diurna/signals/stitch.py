@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from diurna.core.arrays import Ints
+from diurna.core.arrays import Floats, Ints
 from diurna.core.channels import describe_channel
 from diurna.core.quality import Note
 from diurna.core.recording import Signal
@@ -33,8 +33,11 @@ def _once_per_timestamp(signal: Signal) -> Signal:
     firsts = np.flatnonzero(np.append(True, moves))
     sizes = np.diff(firsts, append=len(signal))
     if signal.channel == "rr_ms":
+        copies = _copies_on_each_stamp(signal.values, firsts, sizes)
+        if not (np.convolve(copies > 1, np.ones(MIN_REPEATED_TIMESTAMPS)) == MIN_REPEATED_TIMESTAMPS).any():
+            return signal
         place = np.arange(len(signal)) - np.repeat(firsts, sizes)
-        return signal.take(place < np.repeat(sizes // _copies_of_beats(signal, firsts, sizes), sizes))
+        return signal.take(place < np.repeat(sizes // _true_copies(signal, firsts, copies), sizes))
     values = np.maximum.reduceat(signal.values, firsts)
     if describe_channel(signal.channel).kind == "level":
         # As a departure from the largest, the mean of equal values is exactly that value.
@@ -42,17 +45,25 @@ def _once_per_timestamp(signal: Signal) -> Signal:
     return replace(signal, time_ns=signal.time_ns[firsts], values=values)
 
 
-def _copies_of_beats(beats: Signal, firsts: Ints, sizes: Ints) -> Ints:
+def _copies_on_each_stamp(rr_ms: Floats, firsts: Ints, sizes: Ints) -> Ints:
+    """The most equal parts into which each timestamp's intervals divide."""
+    copies = np.ones(len(firsts), np.int64)
+    # Sorting is slow, and only needed where a timestamp's first interval comes again.
+    suspect = np.add.reduceat(rr_ms == np.repeat(rr_ms[firsts], sizes), firsts) > 1
+    if suspect.any():
+        values, stamp = rr_ms[np.repeat(suspect, sizes)], np.repeat(firsts[suspect], sizes[suspect])
+        values, moves = values[np.lexsort((values, stamp))], np.diff(stamp, prepend=-1) != 0
+        distinct = np.flatnonzero(moves | np.append(True, values[1:] != values[:-1]))
+        copies[suspect] = np.gcd.reduceat(np.diff(distinct, append=len(values)), np.flatnonzero(moves[distinct]))
+    return copies
+
+
+def _true_copies(beats: Signal, firsts: Ints, copies: Ints) -> Ints:
     """How often each timestamp's beats were written.
 
     Two equal beats can share a timestamp. They are copies only where that goes on, and the beats then add up to
     far more than the time that passed.
     """
-    stamp = np.repeat(np.arange(len(firsts)), sizes)
-    values = beats.values[np.lexsort((beats.values, stamp))]
-    distinct = np.flatnonzero(np.append(True, (np.diff(values) != 0) | (np.diff(stamp) != 0)))
-    copies = np.gcd.reduceat(np.diff(distinct, append=len(beats)), np.searchsorted(distinct, firsts))
-
     run = np.cumsum(np.append(0, np.diff(copies > 1)))
     beats_ms = np.add.reduceat(beats.values, firsts)
     # A longer wait is a gap in the recording, which says nothing either way.
