@@ -12,9 +12,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from diurna.core.arrays import Bools, Floats, Ints
+from diurna.evaluation.intervals import draw_people, estimate_from_draws
 
 REFUSED = -1
-DRAWS = 2000
 # The interval of an AUC treats scores as tied within this many ranks. Its value is exact.
 AUC_RANKS = 200
 
@@ -28,7 +28,7 @@ def class_metrics(
 
     `probabilities` has a column for each of `labels`. In `confusion`, rows are observed and columns predicted.
     """
-    person, weights = _resample(people, seed)
+    person, weights = draw_people(people, seed)
     confusion = _confusions(observed, predicted, person, weights, len(labels))
     each = _each_class(confusion)
     each["auc"] = np.column_stack(
@@ -62,7 +62,7 @@ def prediction_lift(
     observed: Ints, predicted: Ints, baseline: Ints, people: ArrayLike, seed: int = 0
 ) -> dict[str, Interval]:
     """Accuracy, balanced accuracy and MCC, less those of the `baseline` predictions for the same rows."""
-    person, weights = _resample(people, seed)
+    person, weights = draw_people(people, seed)
     n_classes = 1 + max(observed.max(), predicted.max(), baseline.max())
     ours, theirs = (
         _overall(_confusions(observed, guess, person, weights, n_classes)) for guess in (predicted, baseline)
@@ -72,7 +72,7 @@ def prediction_lift(
 
 def auc_lift(positive: Bools, score: Floats, baseline: Floats, people: ArrayLike, seed: int = 0) -> Interval:
     """The AUC of `score`, less that of the `baseline` score for the same rows."""
-    person, weights = _resample(people, seed)
+    person, weights = draw_people(people, seed)
     return _interval(_aucs(positive, score, person, weights) - _aucs(positive, baseline, person, weights))
 
 
@@ -91,7 +91,7 @@ def calibration_table(
     positive: Bools, probability: Floats, people: ArrayLike, seed: int = 0, bins: int = 10
 ) -> pd.DataFrame:
     """For each band of probability that has rows: their count, mean probability, and the share that were positive."""
-    person, weights = _resample(people, seed)
+    person, weights = draw_people(people, seed)
     known = ~np.isnan(probability)
     band = np.minimum((probability[known] * bins).astype(int), bins - 1)
     rows = _tally(band, bins, person[known], weights)
@@ -103,19 +103,8 @@ def calibration_table(
     return table[table["rows"] > 0].reset_index(drop=True)
 
 
-def _resample(people: ArrayLike, seed: int) -> tuple[Ints, Floats]:
-    """Each row's person, and how often each draw takes each person. Draw 0 is the data as it is."""
-    person, names = pd.factorize(np.asarray(people), sort=True)
-    count = len(names)
-    draws = DRAWS if count > 1 else 0
-    taken = np.random.default_rng(seed).integers(count, size=(draws, count)) + count * np.arange(draws)[:, None]
-    return person, np.vstack([np.ones(count), np.bincount(taken.ravel(), minlength=taken.size).reshape(draws, count)])
-
-
 def _interval(values: Floats) -> Interval:
-    drawn = values[1:][~np.isnan(values[1:])]
-    low, high = np.percentile(drawn, [2.5, 97.5]) if len(drawn) else (np.nan, np.nan)
-    return {"value": float(values[0]), "low": float(low), "high": float(high)}
+    return vars(estimate_from_draws(values))
 
 
 def _tally(cell: Ints, n_cells: int, person: Ints, weights: Floats) -> Floats:

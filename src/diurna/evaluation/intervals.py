@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from diurna.core.arrays import Floats, Ints
 
+DRAWS = 2000
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -19,33 +21,35 @@ class Estimate:
     high: float
 
 
+def draw_people(people: ArrayLike, seed: int, draws: int = DRAWS) -> tuple[Ints, Floats]:
+    """Each row's person, and how often each draw takes each person. Draw 0 is the data as it is."""
+    person, names = pd.factorize(np.asarray(people))
+    count = len(names)
+    draws = draws if count > 1 else 0
+    taken = np.random.default_rng(seed).integers(count, size=(draws, count)) + count * np.arange(draws)[:, None]
+    return person, np.vstack([np.ones(count), np.bincount(taken.ravel(), minlength=taken.size).reshape(draws, count)])
+
+
+def estimate_from_draws(values: Floats) -> Estimate:
+    """From a statistic's value in each draw. Draws where it is NaN, such as an AUC with one class, are left out."""
+    drawn = values[1:][~np.isnan(values[1:])]
+    low, high = np.percentile(drawn, [2.5, 97.5]) if len(drawn) else (np.nan, np.nan)
+    return Estimate(float(values[0]), float(low), float(high))
+
+
 def bootstrap_people(statistic: Callable[[Ints], float], people: ArrayLike, seed: int, draws: int = 1000) -> Estimate:
-    """`statistic` takes row indices. Draws for which it is NaN, such as an AUC with one class, are left out."""
-    codes, distinct = pd.factorize(np.asarray(people))
-    rows, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
-    starts = np.cumsum(sizes) - sizes
-    rng = np.random.default_rng(seed)
-    values = []
-    for _ in range(draws if len(distinct) > 1 else 0):
-        drawn = rng.integers(len(distinct), size=len(distinct))
-        lengths = sizes[drawn]
-        positions = np.repeat(starts[drawn] - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
-        values.append(statistic(rows[positions]))
-    return _estimate(statistic(np.arange(len(codes))), np.array(values, dtype=float))
+    """`statistic` takes row indices, in which a person's rows come as often as the person was drawn."""
+    person, weights = draw_people(people, seed, draws)
+    rows = np.arange(len(person))
+    return estimate_from_draws(
+        np.array([statistic(rows.repeat(times[person])) for times in weights.astype(int)], float)
+    )
 
 
-def mean_over_people(values: ArrayLike, people: ArrayLike, seed: int, draws: int = 2000) -> Estimate:
+def mean_over_people(values: ArrayLike, people: ArrayLike, seed: int, draws: int = DRAWS) -> Estimate:
     """The mean of all rows, with the interval that `bootstrap_people` would give, found from per-person sums."""
-    codes, distinct = pd.factorize(np.asarray(people))
-    if not len(codes):
+    person, weights = draw_people(people, seed, draws)
+    if not len(person):
         return Estimate(np.nan, np.nan, np.nan)
-    totals, sizes = np.bincount(codes, np.asarray(values, dtype=float)), np.bincount(codes)
-    rng = np.random.default_rng(seed)
-    drawn = (rng.integers(len(distinct), size=len(distinct)) for _ in range(draws if len(distinct) > 1 else 0))
-    return _estimate(totals.sum() / sizes.sum(), np.array([totals[who].sum() / sizes[who].sum() for who in drawn]))
-
-
-def _estimate(value: float, draws: Floats) -> Estimate:
-    draws = draws[~np.isnan(draws)]
-    low, high = np.percentile(draws, [2.5, 97.5]) if len(draws) else (np.nan, np.nan)
-    return Estimate(float(value), float(low), float(high))
+    totals, sizes = np.bincount(person, np.asarray(values, dtype=float)), np.bincount(person)
+    return estimate_from_draws(weights @ totals / (weights @ sizes))
