@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from diurna.core.errors import DiurnaError
 from diurna.readers.dispatch import read_recording
 from diurna.settings.study import StudySettings
 
@@ -41,6 +42,26 @@ def test_exact_times_keep_the_gap_of_one_missed_beat(read, stated_s):
     kept = np.arange(len(RR_MS)) != 100
     beats = read("time,rr_ms", [f"{time:.3f},{rr}" for time, rr in zip(stated_s[kept], RR_MS[kept], strict=True)])
     np.testing.assert_allclose(beats["rr_ms"].time_ns / 1e9, ENDS_S[kept], atol=1e-6)
+
+
+@pytest.mark.parametrize(("rate_hz", "height"), [(100, 30), (25, 500)])
+def test_a_bare_pulse_wave_is_not_taken_for_intervals(read, rate_hz, height):
+    wave = 400 + height * np.exp(2 * np.sin(2 * np.pi * 1.1 * np.arange(3000) / rate_hz) - 2)
+    with pytest.raises(DiurnaError, match="smooth wave"):
+        read("", [f"{value:.0f}" for value in wave])
+
+
+def test_slow_deep_breathing_is_no_pulse_wave(read):
+    rr_ms = 800 + 200 * np.sin(2 * np.pi * np.arange(600) / 17)
+    assert len(read("", [f"{value:.0f}" for value in rr_ms])["rr_ms"]) == 600
+
+
+def test_a_name_that_suggests_another_signal_needs_a_word_for_beats(tmp_path):
+    np.savetxt(tmp_path / "activity.txt", RR_MS, fmt="%d")
+    with pytest.raises(DiurnaError, match="name suggests 'activity'"):
+        read_recording(tmp_path / "activity.txt", StudySettings())
+    np.savetxt(tmp_path / "activity.txt", RR_MS, fmt="%d", header="RR", comments="")
+    np.testing.assert_array_equal(read_recording(tmp_path / "activity.txt", StudySettings()).signals[0].values, RR_MS)
 
 
 def test_times_of_day_show_a_gap_after_midnight(read):

@@ -10,6 +10,7 @@ import pandas as pd
 
 from diurna.core.arrays import Floats, Ints
 from diurna.core.channels import KNOWN_CHANNELS
+from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.recording import Recording, Signal
 from diurna.readers.clock import start_of
@@ -36,6 +37,12 @@ NO_SEPARATOR = "\x1f"
 SEPARATORS = (";", r"\s+", ",", NO_SEPARATOR)
 # Stated times that agree with the intervals this closely are the beats' own.
 EXACT_MS = 10
+BLOCK_VALUES = 60
+LONGEST_BREATH_MS = 20_000
+SAY_WHICH = (
+    "If these are R-R intervals, put 'rr' in the file's name or in a line above them. Otherwise save them as a table "
+    "with a `time` column, under their channel's name, such as ppg."
+)
 
 
 @dataclass(frozen=True)
@@ -55,14 +62,17 @@ class Layout:
 
 
 def recognises(source: Source) -> bool:
-    named_otherwise = OTHER_SIGNALS.search(source.place.stem) and not BEAT_WORDS.search(source.place.stem)
-    return not named_otherwise and _layout(source) is not None
+    return _layout(source) is not None
 
 
 def read(source: Source, settings: StudySettings) -> Recording:
     layout = _layout(source)
     assert layout is not None
-    body = after_lines(_in_lines(source.read_bytes()), layout.skipped_lines)
+    content = _in_lines(source.read_bytes())
+    named_beats = BEAT_WORDS.search(" ".join([source.place.stem, *head_lines(content, layout.skipped_lines)]))
+    if not named_beats and (other := OTHER_SIGNALS.search(source.place.stem)):
+        raise DiurnaError(f"{source.name} is a list of numbers, and its name suggests '{other[0]}'. {SAY_WHICH}")
+    body = after_lines(content, layout.skipped_lines)
     columns = [column for column in (layout.intervals, layout.elapsed) if column is not None]
     texts = [] if layout.time_of_day is None else [layout.time_of_day]
     rows, notes = read_rows(source.name, body, layout.separator, layout.width, columns, texts)
@@ -81,6 +91,10 @@ def read(source: Source, settings: StudySettings) -> Recording:
         scaled = values < 100 if in_seconds else (values < 10) & ((values % 1 > 0) | (values == 1))
         rr_ms = np.where(scaled, np.round(values * 1000, 6), values)
         notes.append(Note("repaired", "sample", "was in seconds, and is converted to ms", int(scaled.sum()), "rr_ms"))
+        if not named_beats and _is_wave(rr_ms):
+            raise DiurnaError(
+                f"{source.name} looks like a smooth wave, such as a pulse wave, and gives no sampling rate. {SAY_WHICH}"
+            )
         if layout.elapsed is not None:
             time_ns = _beat_times_ns(rr_ms, whole[layout.elapsed].to_numpy() * layout.elapsed_unit_ms)
         elif layout.time_of_day is not None:
@@ -96,6 +110,19 @@ def read(source: Source, settings: StudySettings) -> Recording:
             notes.append(Note("noted", "file", "starts at the local time in its name"))
     start_ns, clock = start_of(start, settings.timezone)
     return Recording(NAME, [Signal("rr_ms", start_ns + time_ns, rr_ms, clock)], notes)
+
+
+def _is_wave(rr_ms: Floats) -> bool:
+    """Deep breathing makes intervals rise and fall smoothly too, but neither so far nor so slowly."""
+    blocks = rr_ms[: min(len(rr_ms) // BLOCK_VALUES, 50) * BLOCK_VALUES].reshape(-1, BLOCK_VALUES)
+    if len(blocks) < 4 or not np.diff(blocks.ravel()).std():
+        return False
+    swings, steps = np.ptp(blocks, axis=1), np.diff(blocks.ravel())
+    wide_and_smooth = (swings > 0.7 * blocks.mean(axis=1)) & (np.diff(blocks).std(axis=1) < 0.9 * blocks.std(axis=1))
+    likeness = np.correlate(steps, steps, "full")[len(steps) - 1 :] / (steps @ steps)
+    unlike = np.argmax(likeness < 0)
+    cycle_ms = (unlike + likeness[unlike:].argmax()) * np.median(blocks)
+    return bool(wide_and_smooth.mean() > 0.5 or (likeness[1] > 0.5 and cycle_ms > LONGEST_BREATH_MS))
 
 
 def _beat_times_ns(rr_ms: Floats, stated_ms: Floats) -> Ints:
