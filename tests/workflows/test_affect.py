@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,24 @@ def test_planted_arousal_is_found_in_consecutive_windows(tmp_path, channel):
     assert "relative to the rest of this recording" in describe_arousal(table)[1]
     assert list(pd.read_csv(tmp_path / "out.csv").columns[:3]) == ["start", "end", "p_aroused"]
     assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(("packet", "jitter_ms"), [(25, 0), (5, 30)])
+def test_a_wave_stamped_by_the_packet_gives_the_same_beats(tmp_path, packet, jitter_ms):
+    rng = np.random.default_rng(0)
+    wave = pulse_wave(beats(), 25, rng)
+    wave = wave.take(np.arange(len(wave)) // 2000 != 3)
+    stamps_ns = wave.time_ns[::packet] + rng.integers(jitter_ms * 10**6 + 1, size=len(wave.time_ns[::packet]))
+    in_packets = replace(wave, time_ns=stamps_ns.repeat(packet)[: len(wave)])
+    exact, found = (arousal_over_time(write(signal, tmp_path / "in.csv")) for signal in (wave, in_packets))
+    np.testing.assert_allclose(found["hr_bpm"], exact["hr_bpm"], atol=0.3)
+
+
+def test_a_timer_that_starts_late_adds_no_empty_windows(tmp_path):
+    signal = beats()
+    seconds = (signal.time_ns - START.value) / SECOND_NS + 1000
+    pd.DataFrame({"time": seconds, "rr_ms": signal.values}).to_csv(tmp_path / "in.csv", index=False)
+    assert list(arousal_over_time(tmp_path / "in.csv")["start"]) == list(range(1000, 1000 + 16 * 90, 90))
 
 
 def test_a_short_recording_is_judged_against_other_people(tmp_path):

@@ -27,6 +27,8 @@ from diurna.tasks.affect.model import LEAST_OWN_WINDOWS, builtin_model
 from diurna.workflows.output import refuse_inside
 
 PLOT_MARK = "Diurna"
+# The first and the last beat can lie this far inside a recording.
+EDGE_NS = 3 * SECOND_NS
 
 
 def arousal_over_time(
@@ -53,7 +55,7 @@ def arousal_over_time(
     usable = int(is_usable(windows).sum())
     if not usable:
         raise DiurnaError(f"{path} has no usable {WINDOW_S} s of heartbeats: {windows['reason'].mode()[0]}.")
-    for sentence in summarise_quality(quality_table(notes)):
+    for sentence in summarise_quality(quality_table(notes), most_files=len(notes)):
         log.warning(sentence)
 
     norm: NormKind = "individual" if usable >= LEAST_OWN_WINDOWS else "population"
@@ -127,11 +129,12 @@ def _window_starts_ns(signals: Signals) -> Ints:
     """Whole windows from the start of each stretch of samples, and one for a stretch that is shorter."""
     window_ns = WINDOW_S * SECOND_NS
     seconds = [signal.time_ns // SECOND_NS for signal in signals.values()]
-    seconds += [np.zeros(1, np.int64) for signal in signals.values() if signal.clock == "none"]
+    # A list of intervals starts at 0, a little before its first beat ends.
+    if any(signal.clock == "none" and 0 < signal.time_ns[0] < EDGE_NS for signal in signals.values()):
+        seconds.append(np.zeros(1, np.int64))
     moments_ns = np.unique(np.concatenate([at[np.diff(at, prepend=at[0] - 1) > 0] for at in seconds])) * SECOND_NS
     stretches = np.split(moments_ns, np.flatnonzero(np.diff(moments_ns) > HOUR_NS) + 1)
-    # The last beat of a recording falls a little short of its end.
-    counts = [max(1, (stretch[-1] - stretch[0] + 3 * SECOND_NS) // window_ns) for stretch in stretches]
+    counts = [max(1, (stretch[-1] - stretch[0] + EDGE_NS) // window_ns) for stretch in stretches]
     return np.concatenate([at[0] + window_ns * np.arange(count) for at, count in zip(stretches, counts, strict=True)])
 
 

@@ -201,3 +201,10 @@ def test_accuracy_on_public_data(data, tmp_path, example, least):
     norms = run(tmp_path, {}).metrics["affect"]["norms"]
     for norm, accuracy in least.items():
         assert norms[norm]["accuracy"]["value"] >= accuracy
+
+
+def test_whole_numbers_keep_their_spelling_beside_fractions(folder, tmp_path):
+    numbered = edited(
+        folder, tmp_path, lambda rows: rows.assign(label=np.where(rows["label"] == "neutral", "0", "0.5"))
+    )
+    assert [name for name in run(numbered).heldout if name.startswith("p_")] == ["p_0", "p_0.5"]

@@ -191,7 +191,8 @@ def _targets(given: pd.Series, settings: Settings) -> tuple[Floats | Ints, list[
     codes, labels = pd.factorize(given, sort=True)
     if len(labels) > MOST_LABELS:
         raise DiurnaError(f"there are {len(labels)} labels, and the most is {MOST_LABELS}. Merge some.")
-    return codes, [str(label) for label in labels]
+    # A column that also holds fractions makes floats of the whole numbers.
+    return codes, [str(label).removesuffix(".0") if isinstance(label, float) else str(label) for label in labels]
 
 
 def _deal_folds(trainer: Trainer) -> Ints:

@@ -49,7 +49,7 @@ def score_numbers(
 
     return {
         "rows": len(observed),
-        "people": people.nunique(),
+        "people": people[usable].nunique(),
         "refused": int((~usable).sum()),
         "mae": mean(errors),
         "rmse": {bound: value**0.5 for bound, value in mean(errors**2).items()},
@@ -91,11 +91,11 @@ def describe(task: str, metrics: dict[str, Any]) -> list[str]:
     else:
         did = "estimated the label with a mean absolute error"
         plain = f"the training mean {own['training_mean']['mae']['value']:{digits}}"
-    lift = own["lift"][metric]
+    lift, scored = own["lift"][metric], own["rows"] - (0 if labels else own["refused"])
     verdict = "helped" if lift["low"] > 0 else "did harm" if lift["high"] < 0 else "made no clear difference"
     sentences = [
         f"From 90 s of heartbeats, the {task} model {did} of {interval(own[metric], '95% interval ')}, "
-        f"on {own['rows']:,} windows from {own['people']:,} people it had not seen.",
+        f"on {scored:,} windows from {own['people']:,} people it had not seen.",
         f"Heart rate alone scores {own['heart_rate'][metric]['value']:{digits}}, and always giving {plain}: "
         f"the other features {verdict}, with a gain of {interval(lift)}.",
         "That is relative to each person's whole recording. With earlier windows only, as in live use, it is "
