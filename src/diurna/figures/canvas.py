@@ -10,8 +10,9 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
+import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import num2date
+from matplotlib.dates import get_epoch
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -96,13 +97,17 @@ def shared_legend(figure: Chart) -> None:
 
 
 def date_axis(axes: Axes, most_ticks: int) -> None:
-    """Evenly spaced whole days. Matplotlib's own ticks crowd at the end of a month, and mark hours in a short span."""
-    low, high = axes.get_xlim()
-    least = (high - low) / most_ticks
-    step = math.ceil(least) if least <= 4 else 7 * math.ceil(least / 7)
-    ticks = range(math.ceil(low + step / 8), math.floor(high) + 1, step)
-    dates = [num2date(tick) for tick in ticks]  # type: ignore[no-untyped-call]
-    axes.set_xticks(ticks, [f"{date:%b %Y}" if step > 40 else f"{date.day} {date:%b}" for date in dates])
+    """Evenly spaced days or months. Matplotlib's own ticks crowd at a month's end, and mark hours in a short span."""
+    epoch = pd.Timestamp(get_epoch())  # type: ignore[no-untyped-call]
+    first, last = (epoch + pd.Timedelta(hours=round(24 * limit)) for limit in axes.get_xlim())
+    days = (last - first).days / most_ticks
+    if days > 21:
+        ticks = pd.date_range(first.ceil("D"), last, freq=f"{math.ceil(days / 30)}MS")
+        axes.set_xticks(ticks, [f"{date:%b %Y}" for date in ticks])
+    else:
+        step = math.ceil(days) if days <= 4 else 7 * math.ceil(days / 7)
+        ticks = pd.date_range(first.floor("D") + pd.Timedelta(days=1), last, freq=f"{step}D")
+        axes.set_xticks(ticks, [f"{date.day} {date:%b}" for date in ticks])
 
 
 def short(text: object, most: int = 32) -> str:
@@ -120,6 +125,10 @@ def title_lines(text: object, width: int = 36, most_lines: int = 2) -> str:
 def natural_order(name: str) -> list[str]:
     """A key that sorts p2 before p10."""
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+
+
+def dot_style(at: int) -> dict[str, Any]:
+    return {"color": COLOURS[at % len(COLOURS)], "marker": MARKERS[at % len(MARKERS)], "linewidth": 0}
 
 
 def line_style(at: int) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
-from diurna.figures.canvas import BLUE, COLOURS, INK, MARKERS, PALE, Chart, line_style, panels, short, styled
+from diurna.figures.canvas import BLUE, INK, PALE, Chart, dot_style, line_style, panels, short, styled
 
 # Beyond this many labels, a legend and a count in each cell would hide the figure.
 MOST_WRITTEN = 7
@@ -28,11 +28,10 @@ def plot_classifier(roc: pd.DataFrame, calibration: pd.DataFrame, confusion: Map
     for at, label in enumerate(labels):
         curve, bands = roc[roc["label"] == label], calibration[calibration["label"] == label]
         lines += rates.plot(curve["false_positive_rate"], curve["true_positive_rate"], **line_style(at))
-        colour = COLOURS[at % len(COLOURS)]
+        colour = dot_style(at)["color"]
         shares.vlines(bands["probability"], bands["low"], bands["high"], color=colour, alpha=0.35, linewidth=1)
         areas = 6 + 110 * bands["rows"] / bands["rows"].sum()
-        marks = {"color": colour, "marker": MARKERS[at % len(MARKERS)], "linewidth": 0, "alpha": 0.85, "clip_on": False}
-        shares.scatter(bands["probability"], bands["observed"], areas, zorder=3, **marks)
+        shares.scatter(bands["probability"], bands["observed"], areas, zorder=3, clip_on=False, **dot_style(at))
     if 0 < len(labels) <= MOST_WRITTEN:
         rates.legend(lines, [short(label, 18) for label in labels], loc="lower right")
     rates.set(title="ROC", xlabel="False positive rate", ylabel="True positive rate")

@@ -12,13 +12,12 @@ from matplotlib.ticker import PercentFormatter
 from diurna.core.channels import describe_channel
 from diurna.figures.canvas import (
     BLUE,
-    COLOURS,
     GREY,
     INK,
-    MARKERS,
     PALE,
     VERMILION,
     Chart,
+    dot_style,
     line_style,
     panels,
     shared_legend,
@@ -40,9 +39,8 @@ def plot_weights(by_person: pd.DataFrame, words: pd.Series, groups: pd.Series | 
     jitter = np.random.default_rng(0)
     for at, (group, rows) in enumerate([(None, shown)] if groups is None else shown.groupby(groups)):
         heights = np.arange(len(words)) + jitter.uniform(-0.22, 0.22, rows.shape)
-        marks = {"color": COLOURS[at % len(COLOURS)], "marker": MARKERS[at % len(MARKERS)], "markeredgewidth": 0}
         label = "A person" if group is None else f"Group {group}"
-        axes.plot(rows.to_numpy().ravel(), heights.ravel(), linestyle="", alpha=0.55, label=label, **marks)
+        axes.plot(rows.to_numpy().ravel(), heights.ravel(), markeredgewidth=0, alpha=0.55, label=label, **dot_style(at))
     axes.plot(by_person[words.index].mean(), range(len(words)), "|", color=INK, markersize=15, label="Mean")
     axes.set_xlabel("Weight: above zero, more of it raises the forecast")
     shared_legend(figure)
@@ -57,7 +55,7 @@ def plot_contributions(parts: pd.DataFrame) -> Chart:
         kept = MOST_ROWS - 1
         words, values = [*words[:kept], f"{len(words) - kept} smaller parts"], [*values[:kept], sum(values[kept:])]
     figure, axes = _worded_rows([*words, "the forecast"])
-    starts, total = np.cumsum([0, *values[:-1]]), sum(values)
+    starts, total = np.cumsum([0, *values])[:-1], sum(values)
     colours = [BLUE if value > 0 else VERMILION for value in values]
     bars = axes.barh(range(len(values) + 1), [*values, total], 0.6, [*starts, 0], color=[*colours, INK])
     places = 1 if abs(total) >= 10 else 2

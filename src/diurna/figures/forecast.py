@@ -79,10 +79,11 @@ def plot_errors(rows: pd.DataFrame, scores: Mapping[str, Any]) -> Chart:
     overall.set(title="Against the baselines", xlabel=f"{measure} (lower is better)")
 
     top = 1.08 * errors[["error", "baseline"]].max(axis=None) or 1
-    many = len(errors) > 200
+    size, alpha = (2.5, 0.3) if len(errors) > 200 else (5, 0.75)
     by_person.axline((0, 0), slope=1, color=PALE, linewidth=1)
-    dots = {"color": BLUE, "markeredgewidth": 0, "alpha": 0.3 if many else 0.75, "markersize": 2.5 if many else 5}
-    by_person.plot(errors["baseline"], errors["error"], "o", **dots)
+    by_person.plot(
+        errors["baseline"], errors["error"], "o", color=BLUE, markersize=size, markeredgewidth=0, alpha=alpha
+    )
     by_person.text(0.98, 0.04, "forecast better", color=GREY, ha="right", transform=by_person.transAxes)
     by_person.set(title="Error by person", xlabel=RIVALS[scores["best_baseline"]], ylabel="Forecast")
     by_person.set(xlim=(0, top), ylim=(0, top))
@@ -108,4 +109,4 @@ def _bars(axes: Axes, names: Sequence[str], values: Sequence[float]) -> None:
     axes.set(xlim=(0, top), ylim=(len(values) - 0.4, -0.6), yticks=[])
     # With no labels on its left, this panel can use that margin.
     box = axes.get_position()
-    axes.set_position((0.012, box.y0, box.x1 - 0.012, box.height))
+    axes.set_position((0.02, box.y0, box.x1 - 0.02, box.height))

@@ -13,7 +13,7 @@ from diurna.figures.canvas import BLUE, Chart, date_axis, natural_order, panels,
 
 MOST_NAMED, MOST_ROWS, MOST_COLUMNS = 60, 400, 800
 # Where a typical person spans less of the calendar than this, a map by date would be mostly empty.
-LEAST_SHARED_SPAN = 0.3
+LEAST_SHARED_SPAN = 0.15
 
 
 @styled()

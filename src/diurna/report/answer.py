@@ -32,7 +32,7 @@ class Finding:
 
 def findings(results: StudyResults) -> Iterator[Finding]:
     for label, scores in results.forecast.metrics.items() if results.forecast else ():
-        yield _forecast(label, scores)
+        yield _forecast(label, scores, bool(results.features.channels))
     for task, metrics in results.affect.metrics.items() if results.affect else ():
         yield _affect(task, metrics)
     if results.screen:
@@ -60,15 +60,16 @@ def _compare(sides: dict[str, int]) -> str:
     return sentence_case((", but " if 0 in sides.values() else ", and ").join(clauses)) + "."
 
 
-def _forecast(label: str, scores: dict[str, Any]) -> Finding:
+def _forecast(label: str, scores: dict[str, Any], has_sensors: bool) -> Finding:
     from diurna.tasks.forecast.summary import describe_rating
 
-    sensors = SENSORS[_side(scores["sensor_lift"])] if scores["sensor_columns"] else "The sensors did not help."
+    left_out = "The sensors did not help." if has_sensors else "There were no sensor data."
+    sensors = SENSORS[_side(scores["sensor_lift"])] if scores["sensor_columns"] else left_out
     errors = {"Forecast": scores["error"]["value"]}
     errors |= {RIVALS[name]: scores["baselines"][name] for name in ("without_sensors", scores["best_baseline"])}
     return Finding(
         "forecast",
-        f"Tomorrow's {label}",
+        f"Next-day forecast: {label}",
         f"{_compare({'the best simple rule': _side(scores['gain_over_baseline'])})} {sensors}",
         f"{MEASURES[scores['measure']]}, lower is better",
         {name: number(error, error_decimals(scores)) for name, error in errors.items()},

@@ -22,9 +22,9 @@ class Step:
 def flows(results: StudyResults) -> Iterator[tuple[str, list[Step]]]:
     features, study = results.features, results.features.study
     files = [file for person in study.people.index for file in features.person(person).files]
-    failed = len(lost_files(features.quality).query("Part == 'whole file'")["File"].unique())
-    read = sum(bool(file.chunks) for file in files)
-    reasons = {"could not be read": min(failed, len(files) - read), "held no signal": len(files) - read - failed}
+    empty = [file for file in files if not file.chunks]
+    read, failed = len(files) - len(empty), sum(any(note.action == "dropped" for note in file.notes) for file in empty)
+    reasons = {"could not be read": failed, "held no signal": len(empty) - failed}
     yield "Files", [_step(len(files), "file", "found"), _step(read, "file", "gave signals", reasons)]
 
     days, everyone = features.recorded_days, len(study.people)

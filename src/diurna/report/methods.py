@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from diurna.core.channels import describe_channel
+from diurna.core.channels import ACCELERATION, describe_channel
 from diurna.settings import Settings
 from diurna.tasks.results import StudyResults
 
@@ -15,16 +15,16 @@ MOST_SIGNALS = 12
 
 def recorded_signals(results: StudyResults) -> tuple[list[str], set[str]]:
     """The signals in words, and which of "conductance" and "beats" were recorded raw, and so cleaned here."""
-    features, steps_s = results.features, {}
-    for person in features.study.people.index:
-        for file in features.person(person).files:
-            steps_s |= {channel: min(step, steps_s.get(channel, step)) for channel, step in file.steps_s.items()}
-            steps_s |= {channel: steps_s.get(channel, float("inf")) for channel, *_ in file.chunks}
-    names = ("acc_g" if name.startswith("acc_") and name.endswith("_g") else name for name in sorted(steps_s))
+    files = [file for person in results.features.study.people.index for file in results.features.person(person).files]
+    channels = {channel for file in files for channel, *_ in file.chunks}
+    names = ("acc_g" if name in ACCELERATION else name for name in sorted(channels))
     words = list(dict.fromkeys(describe_channel(name).words for name in names))
     if len(words) > MOST_SIGNALS:
         words = [*words[: MOST_SIGNALS - 2], f"{len(words) - MOST_SIGNALS + 2} other signals"]
-    raw = {"conductance": steps_s.get("eda_us", 60) <= 1, "beats": bool({"rr_ms", "ppg"} & set(steps_s))}
+    raw = {
+        "conductance": any(file.steps_s.get("eda_us", 60) <= 1 for file in files),
+        "beats": bool({"rr_ms", "ppg"} & channels),
+    }
     return words, {kind for kind, found in raw.items() if found}
 
 

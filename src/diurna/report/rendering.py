@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Mapping
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,6 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from diurna import __version__
 from diurna.core.storage import written_whole
 
 UNKNOWN = "–"
@@ -96,5 +96,5 @@ def _environment() -> Environment:
     )
     filters = (cells, counted, day, interval, listed, number, percent, sentence_case)
     environment.filters |= {function.__name__: function for function in filters}
-    environment.globals["version"] = __version__
+    environment.globals["version"] = version("diurna")
     return environment

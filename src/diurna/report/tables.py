@@ -11,7 +11,7 @@ from diurna.report.rendering import decimals, interval, listed, number, p_value,
 from diurna.settings.screen import ScreenSettings
 
 SPLITS = {
-    "new_people": "Forward in time, people with no earlier answer",
+    "new_people": "Of those, people new after the cut",
     "user_independent": "Li & Sano: people left out",
     "user_dependent": "Li & Sano: days shuffled (optimistic)",
 }
