@@ -1,47 +1,65 @@
 import numpy as np
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
 from diurna.features.study import build_features
 from diurna.settings import make_settings
 from diurna.study.folder import open_study
-from diurna.study.simulation.study import simulate_study
+from diurna.study.simulation.wrist import add_wrist
 from diurna.tasks.forecast.run import run_forecast
 from diurna.tasks.learned.encoder import DayEncoder
 from diurna.tasks.learned.plan import plan_channels
 from examples.nurses import build_study
 
 
-@pytest.fixture(scope="module")
-def raw_study(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wrist")
-    simulate_study(folder, ("wrist",), people=2, days=40)
+def simulate_conductance(folder, people, rate_hz):
+    dates = pd.date_range("2024-04-01", periods=40, unit="ns")
+    add_wrist(folder, pd.DataFrame(index=people), dates, "UTC", effect=1, seed=0, rate_hz=rate_hz)
+    (folder / "study.toml").write_text('timezone = "UTC"\n')
     # Conductance alone is enough, and much quicker to read.
     for path in folder.glob("recordings/*/*.parquet"):
         pq.write_table(pq.read_table(path, columns=["time", "eda_us"]), path, use_dictionary=False)
     return folder
 
 
-# The paper's regression has 16 weights a person and almost no penalty, so it gains less from so few days.
-@pytest.mark.parametrize(("preset", "rate_hz", "error_share"), [("default", 1 / 60, 0.8), ("paper", 8, 0.9)])
-def test_the_planted_effect_is_recovered_from_learned_features_alone(raw_study, preset, rate_hz, error_share):
-    small = {"epochs": 40} | ({"budget_s": 1} if preset == "default" else {})
-    study = open_study(raw_study, {"preset": preset, "forecast": {"features": "temporal"}, "autoencoder": small})
+@pytest.fixture(scope="module")
+def study_at_8_hz(tmp_path_factory):
+    return simulate_conductance(tmp_path_factory.mktemp("wrist"), ["a"], 8)
+
+
+def forecast_from_learned_features(folder, preset, **chosen):
+    """The rate learned at, and the forecasts' error as a share of that without sensors."""
+    study = open_study(folder, {"preset": preset, "forecast": {"features": "temporal"}, "autoencoder": chosen})
     result = run_forecast(build_features(study), study.settings)
     learned = result.encoders["temporal"].reconstruction.iloc[0]
-    assert (learned["method"], learned["rate_hz"]) == ("temporal", rate_hz)
+    assert learned["method"] == "temporal"
     errors = result.heldout[["forecast", "without_sensors"]].sub(result.heldout["observed"], axis=0).abs().mean()
-    assert errors["forecast"] < error_share * errors["without_sensors"]
+    return learned["rate_hz"], errors["forecast"] / errors["without_sensors"]
 
 
-def test_the_rate_is_the_highest_that_fits_the_budget(raw_study):
-    features = build_features(open_study(raw_study))
+def test_the_default_recovers_the_planted_effect(tmp_path):
+    study = simulate_conductance(tmp_path, ["a", "b"], 1)
+    rate_hz, error_share = forecast_from_learned_features(study, "default", budget_s=1)
+    assert rate_hz == 1 / 60
+    assert error_share < 0.8
+
+
+def test_the_paper_preset_recovers_the_planted_effect(study_at_8_hz):
+    rate_hz, error_share = forecast_from_learned_features(study_at_8_hz, "paper", epochs=40)
+    assert rate_hz == 8
+    # The paper's regression has 16 weights a person and almost no penalty, so it gains less from so few days.
+    assert error_share < 0.9
+
+
+def test_the_rate_is_the_highest_that_fits_the_budget(study_at_8_hz):
+    features = build_features(open_study(study_at_8_hz, {"preset": "paper"}))
 
     def rate_hz(budget_s):
         settings = make_settings({"autoencoder": {"budget_s": budget_s}})
         return plan_channels(features, features.days, "temporal", settings)[0][0].rate_hz
 
-    low, middle, high = (rate_hz(budget_s) for budget_s in (1, 11, 100))
+    low, middle, high = (rate_hz(budget_s) for budget_s in (1, 6, 100))
     assert 1 / 60 == low < middle < high == 8
 
 
