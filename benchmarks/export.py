@@ -9,29 +9,38 @@ import onnxruntime
 
 import diurna
 from benchmarks.harness import best_seconds, main
+from diurna.models.autoencoder.days import Scale
+from diurna.models.autoencoder.linear import principal_shapes
+from diurna.models.autoencoder.model import DayModel
+from diurna.models.autoencoder.options import MINUTES, Options
+from diurna.tasks.learned.channel import ChannelEncoder
+from diurna.tasks.learned.encoder import DayEncoder
+from diurna.workflows.graphs.encoder import encoder_graph
 from diurna.workflows.stored_model import StudyModel
 
 # Lengths of the inputs that may have any: a year of history, and a window's beats.
 LENGTHS = {"days": 365, "beats": 110}
-BRIEF_TRAINING = {"autoencoder": {"rate_hz": 8, "budget_s": 3}}
-STUDIES = {
-    "default": ({"parts": ("ratings", "segments", "cohort"), "people": 16, "days": 28}, {}),
-    "lstm_on_8_hz": (
-        {"parts": ("wrist",), "people": 4, "days": 16},
-        {"forecast": {"model": "lstm", "features": "temporal"}} | BRIEF_TRAINING,
-    ),
-}
+FEW_FOLDS = {"affect": {"folds": 3}, "screen": {"folds": 2}}
 
 
 def measure() -> dict:
-    figures = {}
-    for name, (simulation, settings) in STUDIES.items():
-        with TemporaryDirectory() as temporary:
-            work = Path(temporary)
-            diurna.simulate_study(work / "study", **simulation)
-            diurna.export(StudyModel.from_results(diurna.run(work / "study", settings=settings)), work / "export")
-            figures[name] = {path.name: measure_graph(path) for path in sorted((work / "export").glob("*.onnx"))}
-    return figures
+    """The default models of a small simulated study, and the largest encoder."""
+    with TemporaryDirectory() as temporary:
+        study, out = Path(temporary, "study"), Path(temporary, "export")
+        diurna.simulate_study(study, people=16, days=28)
+        diurna.export(StudyModel.from_results(diurna.run(study, settings=FEW_FOLDS)), out)
+        write_raw_encoder(out / "encoder at 8 Hz.onnx")
+        return {path.name: measure_graph(path) for path in sorted(out.glob("*.onnx"))}
+
+
+def write_raw_encoder(path: Path) -> None:
+    """With random weights: size and latency do not depend on training."""
+    rng, options = np.random.default_rng(0), Options()
+    shapes = principal_shapes(rng.normal(size=(64, MINUTES)).astype(np.float32), options.n_features)
+    model = DayModel(options, 8 * 60, Scale(0, 1), shapes)
+    model.add_network()
+    encoder = DayEncoder(options.kind, {"eda_us": ChannelEncoder(model, 0, 0)}, [])
+    path.write_bytes(encoder_graph(encoder, "eda_us", None).to_onnx().SerializeToString())
 
 
 def measure_graph(path: Path) -> dict:
