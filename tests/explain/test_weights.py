@@ -20,12 +20,18 @@ def test_planted_groups_are_found_and_numbered_by_size(sizes, centres):
     clusters = cluster_weights(weights)
     assert list(clusters.members) == list(groups)
     assert clusters.silhouettes[len(sizes)] == pytest.approx(silhouette_score(weights, groups), abs=0.02)
-    assert clusters.silhouettes[len(sizes)] > clusters.by_chance
+    assert clusters.clear
 
 
 def test_one_cloud_splits_with_a_high_silhouette_but_not_beyond_chance():
     clusters = cluster_weights(pd.DataFrame({"slope": np.random.default_rng(0).normal(6, 3, 60)}))
     assert 0.5 < max(clusters.silhouettes.values()) < clusters.by_chance
+    assert not clusters.clear
+
+
+def test_two_outliers_beat_chance_but_are_no_group():
+    clusters = cluster_weights(planted((33, 2), (0, 9))[0])
+    assert (clusters.silhouettes[2] > clusters.by_chance, clusters.clear) == (True, False)
 
 
 def test_differences_agree_with_scipy_and_mark_opposite_signs():

@@ -15,6 +15,7 @@ from diurna.core.arrays import Floats, Ints
 
 PEOPLE_A_CLUSTER = 3
 MOST_CLUSTERS = 6
+SMALLEST_GROUP_SHARE = 0.1
 # A silhouette compares every pair of people, so the number of clusters is chosen on a sample.
 MOST_SCORED = 200
 # Beating all of 19 draws is a test at the 5% level.
@@ -32,6 +33,13 @@ class WeightClusters:
     members: pd.Series
     silhouettes: dict[int, float]
     by_chance: float
+
+    @property
+    def clear(self) -> bool:
+        """Whether these are groups: better separated than by chance, and not just one crowd and its outliers."""
+        second_largest = (self.members == 2).sum()
+        enough = max(PEOPLE_A_CLUSTER, SMALLEST_GROUP_SHARE * len(self.members))
+        return bool(max(self.silhouettes.values()) > self.by_chance and second_largest >= enough)
 
 
 def summarise_weights(weights: pd.DataFrame) -> pd.DataFrame:

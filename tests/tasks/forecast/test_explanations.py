@@ -37,7 +37,7 @@ def test_the_largest_weight_is_on_the_planted_cause(small):
 def test_people_who_react_in_opposite_ways_are_told_apart(small, slopes):
     explanations = run(with_mood(small, slopes)).explanations
     assert list(explanations.clusters["cluster"]) == [1] * 6 + [2] * 4
-    assert "2 groups, more clearly than chance" in explanations.summary()[1]
+    assert "fall into 2 groups" in explanations.summary()[1]
     widest = explanations.weights.loc[explanations.weights["gap"].idxmax()]
     assert widest["feature"].startswith("yesterday:steps_")
     assert widest["opposite"]

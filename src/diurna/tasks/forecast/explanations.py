@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 # This many days give a correlation to about 0.01.
 MOST_DAYS = 20_000
+# A day stands out from this many times an even share of attention.
+CLEAR_ATTENTION = 1.1
 
 Parts = Iterator[tuple[str, pd.DataFrame]]
 
@@ -80,10 +82,7 @@ class Explanations:
                 chosen = self.silhouettes[(self.silhouettes["label"] == label) & self.silhouettes["chosen"]]
                 sentences += [_describe_clusters(label, row) for _, row in chosen.iterrows()]
         for name, own in self.attention.groupby("label", sort=False) if len(self.attention) else ():
-            most = own.loc[own["attention"].idxmax()]
-            day = "yesterday" if most["days_before"] == 1 else f"the day {most['days_before']} days before"
-            shares = f"{most['attention']:.1%}, where an even share is {1 / len(own):.1%}"
-            sentences.append(f"For {name}, the network attends most to {day} ({shares}).")
+            sentences += [_describe_attention(str(name), own)] if len(own) > 1 else []
         return sentences
 
     def save(self, folder: Path) -> None:
@@ -101,7 +100,7 @@ class Explanations:
         from diurna.figures.explanations import plot_weights
 
         words, scores, groups = self.words_of(label), self.silhouettes, None
-        if len(scores) and ((scores["label"] == label) & (scores["silhouette"] > scores["by_chance"])).any():
+        if len(scores) and ((scores["label"] == label) & scores["clear"]).any():
             groups = _rows(self.clusters, label=label).set_index("person")["cluster"]
         return plot_weights(self.by_person[label], words, groups)
 
@@ -152,11 +151,19 @@ def _describe_weight(label: str, words: str, weights: pd.Series) -> str:
 
 
 def _describe_clusters(label: str, row: pd.Series) -> str:
-    verdict = "more" if row["silhouette"] > row["by_chance"] else "but no more"
-    return (
-        f"People's weights for {label} split best into {row['clusters']} groups, {verdict} clearly than chance gives "
-        f"(silhouette {row['silhouette']:.2f}; up to {row['by_chance']:.2f} with no real groups)."
-    )
+    verdict = f"fall into {row['clusters']} groups" if row["clear"] else "form no clear groups"
+    if not row["clear"] and row["silhouette"] > row["by_chance"]:
+        verdict += ", though a few people stand apart"
+    scores = f"silhouette {row['silhouette']:.2f}, where chance reaches {row['by_chance']:.2f}"
+    return f"People's weights for {label} {verdict} ({scores})."
+
+
+def _describe_attention(label: str, by_day: pd.DataFrame) -> str:
+    most, even = by_day.sort_values("attention").iloc[-1], 1 / len(by_day)
+    if most["attention"] < CLEAR_ATTENTION * even:
+        return f"For {label}, the network spreads its attention about evenly over the {len(by_day)} days."
+    day = "yesterday" if most["days_before"] == 1 else f"{most['days_before']} days before"
+    return f"For {label}, the network attends most to {day}: {most['attention']:.0%}, against an even {even:.0%}."
 
 
 def explain_forecast(
@@ -254,4 +261,5 @@ def _weights(weights: pd.DataFrame, words: dict[str, str], seed: int) -> Parts:
     yield "cluster_means", means.assign(people=clusters.members.value_counts()).reset_index()
     scores = pd.DataFrame(clusters.silhouettes.items(), columns=["clusters", "silhouette"])
     scores["chosen"] = scores["clusters"] == clusters.members.max()
+    scores["clear"] = scores["chosen"] & clusters.clear
     yield "silhouettes", scores.assign(by_chance=pd.Series(clusters.by_chance, scores.index).where(scores["chosen"]))
