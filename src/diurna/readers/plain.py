@@ -107,8 +107,11 @@ def _on_one_clock(times: Times, timezone: str | None) -> Times:
 
 def _fixed_offset_s(table: Table, column: int) -> int | None:
     """The offset that all the times share. Z and +00:00 say nothing of where the person was."""
-    first = OFFSET.search(str(table.columns[column][0]))
-    if not first or not pc.all(pc.ends_with(table.columns[column].cast("string"), first[0])).as_py():
+    times = table.columns[column]
+    first = OFFSET.search(str(times[0]))
+    # Writing a Parquet file's times as text is slow, and an offset lasts for months.
+    spread = times.take(np.linspace(0, len(times) - 1, min(len(times), 1000), dtype=int))
+    if not first or not pc.all(pc.ends_with(spread.cast("string"), first[0])).as_py():
         return None
     return int(f"{first[1]}1") * (int(first[2]) * 3600 + int(first[3]) * 60) or None
 
