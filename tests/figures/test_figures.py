@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from diurna.figures.canvas import natural_order, short
+from diurna.figures.canvas import short
+from diurna.figures.captions import natural_order, person_errors
 from diurna.figures.classification import plot_classifier
 from diurna.figures.explanations import plot_attention, plot_contributions, plot_correlations, plot_weights
-from diurna.figures.forecast import person_errors
 from diurna.figures.wear import MOST_ROWS, plot_wear
 
 

@@ -16,8 +16,11 @@ from matplotlib.dates import get_epoch
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from diurna.core.wording import sentence_case
+
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
-BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = COLOURS = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
+COLOURS = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
+BLUE, VERMILION = COLOURS[:2]
 INK, GREY, PALE = "#1c2733", "#66717e", "#c9d0d8"
 DASHES = ("-", "--", "-.", ":")
 MARKERS = "os^Dv"
@@ -118,13 +121,7 @@ def short(text: object, most: int = 32) -> str:
 
 def title_lines(text: object, width: int = 36, most_lines: int = 2) -> str:
     """Words with a capital, wrapped to fit their place."""
-    line = short(text, 10 * width)
-    return textwrap.fill(line[:1].upper() + line[1:], width, max_lines=most_lines, placeholder="…")
-
-
-def natural_order(name: str) -> list[str]:
-    """A key that sorts p2 before p10."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+    return textwrap.fill(sentence_case(short(text, 10 * width)), width, max_lines=most_lines, placeholder="…")
 
 
 def dot_style(at: int) -> dict[str, Any]:

@@ -9,30 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from diurna.core.errors import DiurnaError
-from diurna.evaluation.regression import losses
 from diurna.figures.canvas import BLUE, GREY, INK, PALE, Chart, date_axis, panels, shared_legend, short, styled
+from diurna.figures.captions import MEASURES, RIVALS, person_errors
 
-RIVALS = {
-    "without_sensors": "Without sensors",
-    "moving_average": "Moving average",
-    "own_mean": "Own earlier mean",
-    "last_answer": "Last answer",
-    "population_mean": "Everyone's mean",
-}
-MEASURES = {"mae": "Mean absolute error", "brier": "Brier score"}
 EXAMPLES = 4
-
-
-def person_errors(rows: pd.DataFrame, scores: Mapping[str, Any]) -> pd.DataFrame:
-    """For one rating, each person's `answers`, `error`, the best simple rule's (`baseline`), and `coverage`."""
-    guesses = {"error": "forecast", "baseline": scores["best_baseline"]}
-    loss = {
-        name: losses(rows["observed"], rows[guess], scores["measure"] == "brier") for name, guess in guesses.items()
-    }
-    by_person = pd.DataFrame(loss | {"coverage": rows["observed"].between(rows["low"], rows["high"])}).groupby(
-        rows["person"]
-    )
-    return by_person.mean().assign(answers=by_person.size())
 
 
 def typical_people(rows: pd.DataFrame, scores: Mapping[str, Any]) -> list[str]:

@@ -9,7 +9,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.dates import date2num
 from matplotlib.ticker import MaxNLocator
 
-from diurna.figures.canvas import BLUE, Chart, date_axis, natural_order, panels, short, styled
+from diurna.figures.canvas import BLUE, Chart, date_axis, panels, short, styled
+from diurna.figures.captions import natural_order
 
 MOST_NAMED, MOST_ROWS, MOST_COLUMNS = 60, 400, 800
 # Where a typical person spans less of the calendar than this, a map by date would be mostly empty.

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from diurna.figures.canvas import natural_order
+from diurna.core.wording import counted
+from diurna.figures.captions import natural_order
 from diurna.report import losses, tables
 from diurna.report.people import PersonSection, Sections, headings
-from diurna.report.rendering import counted, day, decimals, number, write_page
+from diurna.report.rendering import day, decimals, number, write_page
 from diurna.report.timelines import Track, draw_timelines
 from diurna.tasks.predictions import Predictions
 

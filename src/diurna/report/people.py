@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from diurna.figures.canvas import natural_order
-from diurna.figures.forecast import RIVALS, person_errors
+from diurna.core.wording import counted, listed
+from diurna.figures.captions import RIVALS, natural_order, person_errors
 from diurna.report.answer import error_decimals
-from diurna.report.rendering import counted, day, listed, number, percent
+from diurna.report.rendering import day, number, percent
 from diurna.report.timelines import Timeline, Track, draw_timelines
 from diurna.tasks.results import StudyResults
 

@@ -1,0 +1,35 @@
+"""What figures and the report's text share. It stays free of Matplotlib, which the daily report does not need."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from diurna.evaluation.regression import losses
+
+RIVALS = {
+    "without_sensors": "Without sensors",
+    "moving_average": "Moving average",
+    "own_mean": "Own earlier mean",
+    "last_answer": "Last answer",
+    "population_mean": "Everyone's mean",
+}
+MEASURES = {"mae": "Mean absolute error", "brier": "Brier score"}
+
+
+def natural_order(name: str) -> list[str]:
+    """A key that sorts p2 before p10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+
+
+def person_errors(rows: pd.DataFrame, scores: Mapping[str, Any]) -> pd.DataFrame:
+    """For one rating, each person's `answers`, `error`, the best simple rule's (`baseline`), and `coverage`."""
+    guesses = {"error": "forecast", "baseline": scores["best_baseline"]}
+    loss = {
+        name: losses(rows["observed"], rows[guess], scores["measure"] == "brier") for name, guess in guesses.items()
+    }
+    by_person = pd.DataFrame(loss | {"coverage": rows["observed"].between(rows["low"], rows["high"])}).groupby(
+        rows["person"]
+    )
+    return by_person.mean().assign(answers=by_person.size())
