@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from diurna.core.arrays import Bools, Ints
 from diurna.core.errors import DiurnaError
+from diurna.core.wording import counted
 from diurna.readers.limits import MIB
 from diurna.settings.study import TableSettings
 
@@ -132,5 +133,5 @@ class Table:
         """Raise an error that quotes the first wrong cell, if there is one."""
         if wrong.any():
             others = int(wrong.sum()) - 1
-            more = f" The same goes for {others} more row{'s' * (others > 1)}." if others else ""
+            more = f" The same goes for {counted(others, 'more row')}." if others else ""
             raise self.error(int(wrong.argmax()), column, problem + more)

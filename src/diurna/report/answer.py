@@ -4,17 +4,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from diurna.figures.forecast import MEASURES, RIVALS
-from diurna.report.rendering import decimals, listed, number, sentence_case
+from diurna.core.wording import listed, sentence_case
+from diurna.evaluation.intervals import EFFECT_WORDS, Side, side_of
+from diurna.figures.captions import MEASURES, RIVALS
+from diurna.report.rendering import decimals, number
 from diurna.tasks.results import StudyResults
 
 if TYPE_CHECKING:
     from diurna.tasks.screen.result import ScreenResult
 
 TASK_TITLES = {"forecast": "Forecasts", "affect": "Momentary affect", "screen": "Screening"}
-SENSORS = ("The sensors helped.", "The sensors made no clear difference.", "The sensors did harm.")
+COMPARISONS: dict[Side, str] = {"above": "better", "unclear": "not clearly better", "below": "worse"}
 
 
 @dataclass(frozen=True)
@@ -39,38 +39,31 @@ def findings(results: StudyResults) -> Iterator[Finding]:
         yield _screen(results.screen)
 
 
-def commonest_share(confusion: Mapping[str, Any]) -> float:
-    """The accuracy of always giving the commonest label."""
-    counts = np.sum(confusion["counts"], axis=1) + confusion["refused"]
-    return float(counts.max() / counts.sum())
+def _compare(sides: dict[str, Side]) -> str:
+    """From the side of the gain over each rival: "Better than chance, but not clearly better than heart rate"."""
+    clauses = []
+    for side, words in COMPARISONS.items():
+        if rivals := [rival for rival in sides if sides[rival] == side]:
+            named = " or ".join(rivals) if side == "unclear" else "both " * (len(rivals) > 1) + listed(rivals)
+            clauses.append(f"{words} than {named}")
+    return sentence_case((", but " if "above" in sides.values() else ", and ").join(clauses)) + "."
 
 
-def _side(estimate: Mapping[str, float], level: float = 0) -> int:
-    """0 if the whole interval lies above `level`, 2 if below, and otherwise 1."""
-    return 0 if estimate["low"] > level else 2 if estimate["high"] < level else 1
-
-
-def _compare(sides: dict[str, int]) -> str:
-    """For each rival its `_side`, as in "Better than chance, but not clearly better than heart rate alone"."""
-    clauses = [
-        f"{words} than {' or '.join(rivals) if side == 1 else 'both ' * (len(rivals) > 1) + listed(rivals)}"
-        for side, words in enumerate(("better", "not clearly better", "worse"))
-        if (rivals := [rival for rival in sides if sides[rival] == side])
-    ]
-    return sentence_case((", but " if 0 in sides.values() else ", and ").join(clauses)) + "."
+def _sensors(lift: Side) -> str:
+    return f"The sensors {EFFECT_WORDS[lift]}."
 
 
 def _forecast(label: str, scores: dict[str, Any], has_sensors: bool) -> Finding:
     from diurna.tasks.forecast.summary import describe_rating
 
     left_out = "The sensors did not help." if has_sensors else "There were no sensor data."
-    sensors = SENSORS[_side(scores["sensor_lift"])] if scores["sensor_columns"] else left_out
+    sensors = _sensors(side_of(scores["sensor_lift"])) if scores["sensor_columns"] else left_out
     errors = {"Forecast": scores["error"]["value"]}
     errors |= {RIVALS[name]: scores["baselines"][name] for name in ("without_sensors", scores["best_baseline"])}
     return Finding(
         "forecast",
         f"Next-day forecast: {label}",
-        f"{_compare({'the best simple rule': _side(scores['gain_over_baseline'])})} {sensors}",
+        f"{_compare({'the best simple rule': side_of(scores['gain_over_baseline'])})} {sensors}",
         f"{MEASURES[scores['measure']]}, lower is better",
         {name: number(error, error_decimals(scores)) for name, error in errors.items()},
         describe_rating(label, scores),
@@ -83,22 +76,22 @@ def error_decimals(scores: Mapping[str, Any]) -> int:
 
 
 def _affect(task: str, metrics: dict[str, Any]) -> Finding:
-    from diurna.tasks.affect.scoring import describe
+    from diurna.tasks.affect.scoring import commonest_share, describe
 
     own = metrics["norms"]["individual"]
     if metrics["labels"]:
         metric, measure, rule = "accuracy", "Accuracy, higher is better", "Commonest label"
         plain = commonest_share(own["confusion"])
-        over_plain = _side(own[metric], plain)
+        over_plain = side_of(own[metric], plain)
     else:
         metric, measure, rule = "mae", "Mean absolute error, lower is better", "Training mean"
         plain = own["training_mean"][metric]["value"]
-        over_plain = 2 - _side(own[metric], plain)
+        over_plain = side_of({"low": plain - own[metric]["high"], "high": plain - own[metric]["low"]})
     values = {"Model": own[metric]["value"], "Heart rate alone": own["heart_rate"][metric]["value"], rule: plain}
     return Finding(
         "affect",
         TASK_TITLES["affect"] + ("" if task == "affect" else f": {task}"),
-        _compare({"guessing": over_plain, "heart rate alone": _side(own["lift"][metric])}),
+        _compare({"guessing": over_plain, "heart rate alone": side_of(own["lift"][metric])}),
         measure,
         {name: number(value) for name, value in values.items()},
         describe(task, metrics),
@@ -107,15 +100,15 @@ def _affect(task: str, metrics: dict[str, Any]) -> Finding:
 
 def _screen(result: "ScreenResult") -> Finding:
     metrics = result.metrics
-    over_chance, values = _side(metrics["auc"], 0.5), {"Model": metrics["auc"]["value"]}
-    sides, sensors = {"chance": min(over_chance, 1)}, ""
+    beats_chance, values, sensors = side_of(metrics["auc"], 0.5) == "above", {"Model": metrics["auc"]["value"]}, ""
+    sides: dict[str, Side] = {"chance": "above" if beats_chance else "unclear"}
     if "age_gender" in metrics:
         values["Age and gender"] = metrics["age_gender"]["auc"]["value"]
-        helped = over_chance == _side(metrics["sensor_lift"]) == 0
-        sensors = SENSORS[0] if helped else "The sensors added nothing clear to age and gender."
+        helped = beats_chance and side_of(metrics["sensor_lift"]) == "above"
+        sensors = _sensors("above") if helped else "The sensors added nothing clear to age and gender."
     if previous := metrics.get("previous_score"):
         values["Previous score, if any"] = previous["auc"]["value"]
-        sides["the person's previous score"] = _side(previous["lift"])
+        sides["the person's previous score"] = side_of(previous["lift"])
     return Finding(
         "screen",
         "Screening for a depressive episode",

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from diurna.core.wording import sentence_case
 from diurna.figures.canvas import Chart
 from diurna.figures.explanations import MOST_DECODED, plot_contributions
 from diurna.figures.forecast import typical_people
-from diurna.report.rendering import number, p_value, percent, sentence_case
+from diurna.report.rendering import number, p_value, percent
 from diurna.tasks.results import StudyResults
 
 if TYPE_CHECKING:

@@ -4,6 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from diurna.core.wording import counted
+
 MOST_ROWS = 40
 
 
@@ -20,7 +22,7 @@ def inspection_text(found: dict[str, Any]) -> str:
     lines += ["", "Problems:" if found["problems"] else "No problems."]
     for problem in found["problems"][:MOST_ROWS]:
         place = ", ".join(filter(None, [problem["file"] or problem["person"], problem["channel"]]))
-        amount = f"{problem['count']} {problem['unit']}{'s' * (problem['count'] != 1)} {problem['action']}"
+        amount = f"{counted(problem['count'], problem['unit'])} {problem['action']}"
         lines.append(f"  {place}{': ' * bool(place)}{amount}: {problem['reason']}")
     if len(found["problems"]) > MOST_ROWS:
         lines.append(f"  and {len(found['problems']) - MOST_ROWS} more, which --json lists")

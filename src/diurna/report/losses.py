@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from diurna.core.channels import describe_channel
-from diurna.report.rendering import counted, sentence_case
+from diurna.core.wording import counted, sentence_case
 from diurna.tasks.results import StudyResults
 
 

@@ -4,7 +4,6 @@ import itertools
 import re
 from collections.abc import Mapping
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,9 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from diurna import __version__
 from diurna.core.storage import written_whole
+from diurna.core.wording import counted, listed, sentence_case
 
 UNKNOWN = "–"
 NUMERIC = re.compile(rf"[-+−<]? ?\d[\d,.]*%?(?: [(±].*| to .*)?|{UNKNOWN}|")
@@ -55,18 +56,6 @@ def p_value(p: float) -> str:
     return "< 0.001" if p < 0.001 else number(p, 3)
 
 
-def counted(count: int, unit: str) -> str:
-    return f"{count:,} {unit if count == 1 else 'people' if unit == 'person' else unit + 's'}"
-
-
-def listed(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def sentence_case(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
 def day(date: pd.Timestamp) -> str:
     return f"{date.day} {date:%b %Y}"
 
@@ -96,5 +85,5 @@ def _environment() -> Environment:
     )
     filters = (cells, counted, day, interval, listed, number, percent, sentence_case)
     environment.filters |= {function.__name__: function for function in filters}
-    environment.globals["version"] = version("diurna")
+    environment.globals["version"] = __version__
     return environment

@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from diurna.core.channels import describe_channel
+from diurna.core.wording import listed, sentence_case
 from diurna.report.answer import error_decimals
-from diurna.report.rendering import decimals, interval, listed, number, p_value, percent, sentence_case
+from diurna.report.rendering import decimals, interval, number, p_value, percent
 from diurna.settings.screen import ScreenSettings
 
 SPLITS = {

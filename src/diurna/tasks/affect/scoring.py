@@ -1,5 +1,6 @@
 """One task's held-out outputs as metrics, tables and sentences."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -7,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Floats, Ints
+from diurna.core.wording import listed
 from diurna.evaluation.classification import REFUSED, calibration_table, class_metrics, prediction_lift, roc_table
-from diurna.evaluation.intervals import mean_over_people
+from diurna.evaluation.intervals import EFFECT_WORDS, mean_over_people, side_of
 
 
 def predicted_classes(probabilities: Floats) -> Ints:
@@ -76,6 +78,12 @@ def stack(tables: dict[str, pd.DataFrame], key: str) -> pd.DataFrame:
     return pd.concat(tables, names=[key]).reset_index(key).reset_index(drop=True)
 
 
+def commonest_share(confusion: Mapping[str, Any]) -> float:
+    """The accuracy of always giving the commonest label."""
+    counts = np.sum(confusion["counts"], axis=1) + confusion["refused"]
+    return float(counts.max() / counts.sum())
+
+
 def describe(task: str, metrics: dict[str, Any]) -> list[str]:
     labels, norms = metrics["labels"], metrics["norms"]
     own, metric = norms["individual"], "accuracy" if labels else "mae"
@@ -85,19 +93,17 @@ def describe(task: str, metrics: dict[str, Any]) -> list[str]:
         return f"{estimate['value']:{digits}} ({words}{estimate['low']:{digits}} to {estimate['high']:{digits}})"
 
     if labels:
-        counts = np.sum(own["confusion"]["counts"], axis=1) + own["confusion"]["refused"]
-        did = f"told {', '.join(labels[:-1])} and {labels[-1]} apart with an accuracy"
-        plain = f"the commonest label {counts.max() / counts.sum():.2f}"
+        did = f"told {listed(labels)} apart with an accuracy"
+        plain = f"the commonest label {commonest_share(own['confusion']):.2f}"
     else:
         did = "estimated the label with a mean absolute error"
         plain = f"the training mean {own['training_mean']['mae']['value']:{digits}}"
     lift, scored = own["lift"][metric], own["rows"] - (0 if labels else own["refused"])
-    verdict = "helped" if lift["low"] > 0 else "did harm" if lift["high"] < 0 else "made no clear difference"
     sentences = [
         f"From 90 s of heartbeats, the {task} model {did} of {interval(own[metric], '95% interval ')}, "
         f"on {scored:,} windows from {own['people']:,} people it had not seen.",
         f"Heart rate alone scores {own['heart_rate'][metric]['value']:{digits}}, and always giving {plain}: "
-        f"the other features {verdict}, with a gain of {interval(lift)}.",
+        f"the other features {EFFECT_WORDS[side_of(lift)]}, with a gain of {interval(lift)}.",
         "That is relative to each person's whole recording. With earlier windows only, as in live use, it is "
         f"{interval(norms['individual_earlier'][metric])}, and with population norms "
         f"{interval(norms['population'][metric])}.",

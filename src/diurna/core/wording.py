@@ -1,0 +1,26 @@
+"""Counts, lists and durations as they stand in a sentence."""
+
+import math
+from collections.abc import Sequence
+
+UNITS_S = {"years": 365 * 86_400, "days": 86_400, "hours": 3600, "minutes": 60}
+
+
+def counted(count: int, unit: str) -> str:
+    return f"{count:,} {unit if count == 1 else 'people' if unit == 'person' else unit + 's'}"
+
+
+def listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def describe_duration(seconds: float) -> str:
+    """In the largest unit of which it holds two."""
+    for unit, unit_s in UNITS_S.items():
+        if seconds >= 2 * unit_s:
+            return f"{seconds / unit_s:,.0f} {unit}"
+    return f"{math.ceil(seconds)} s"
