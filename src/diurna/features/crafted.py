@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from diurna.core.arrays import Bools, Floats, Ints
+from diurna.core.arrays import Bools, Floats, Ints, ratio
 from diurna.core.local_time import PERIODS, LocalDay
 from diurna.core.quality import Note
 from diurna.core.recording import MINUTE_NS, SECOND_NS
@@ -45,7 +45,7 @@ class Period:
         return np.add.reduceat(inside, np.arange(0, len(inside), length))
 
     def block_means(self, values: Floats, length: int) -> Floats:
-        return _ratio(self.blocks(values, length), self.blocks(np.isfinite(values).astype(float), length))
+        return ratio(self.blocks(values, length), self.blocks(np.isfinite(values).astype(float), length))
 
 
 class Motion:
@@ -61,7 +61,7 @@ class Motion:
             self.steps = _by_minute(minute, acc)
             same = minute[1:] == minute[:-1]
             spans_s = _by_minute(minute[1:][same], acc, np.diff(steps_ns)[same] / SECOND_NS)
-            self.step_time_s = _ratio(spans_s, self.steps - 1)
+            self.step_time_s = ratio(spans_s, self.steps - 1)
 
     def measures(self, period: Period) -> dict[str, float]:
         inside = period.minutes
@@ -140,7 +140,7 @@ class Conductance:
         weights = {
             "still": period.block_means(self.motion.still, 5),
             "per_step": 1 / (1 + 5 * period.block_means(self.motion.steps, 5)),
-            "per_degree": _ratio(np.ones(len(count)), period.block_means(self.temp_c, 5)),
+            "per_degree": ratio(np.ones(len(count)), period.block_means(self.temp_c, 5)),
         }
         each_block = self._block_counts(period, 5)
         return {
@@ -154,7 +154,7 @@ class Conductance:
     def _block_counts(self, period: Period, length: int) -> Floats:
         share = period.blocks(self.observed, length) / length
         counts = np.where(share >= USABLE_SHARE, period.blocks(self.count, length), np.nan)
-        return _ratio(counts, share) if period.scale_to_period else counts
+        return ratio(counts, share) if period.scale_to_period else counts
 
 
 def crafted_features(
@@ -191,10 +191,6 @@ def crafted_features(
 def _by_minute(minute: Ints, recording: ByMinute, weights: Floats | None = None) -> Floats:
     """The count or the sum of events in each minute, NaN where the recording has no samples."""
     return np.where(recording.recorded, np.bincount(minute, weights, len(recording.counts)), np.nan)
-
-
-def _ratio(top: Floats, bottom: Floats) -> Floats:
-    return np.asarray(np.divide(top, bottom, out=np.full(len(top), np.nan), where=bottom > 0))
 
 
 def _of_known(statistic: Callable[[Floats], float], values: Floats | Bools, at_least: int = 1) -> float:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from diurna.core.arrays import Bools, Floats, Ints
+from diurna.core.arrays import Bools, Floats, Ints, ratio
 from diurna.core.local_time import LocalDay
 from diurna.core.recording import Signal
 
@@ -13,8 +13,7 @@ NIGHT_MINUTES = 12 * 60
 
 
 def mean_by_minute(signal: Signal, day: LocalDay) -> Floats:
-    totals, samples = _by_minute(signal, day)
-    return totals / np.where(samples, samples, np.nan)
+    return ratio(*_by_minute(signal, day))
 
 
 def level_by_minute(signal: Signal, day: LocalDay) -> Floats:

@@ -12,7 +12,6 @@ from diurna.study.people import Roster
 from diurna.study.reports import drop_unfinished, read_answer_times
 from diurna.study.sheet import Sheet
 
-ITEMS = [f"item{number}" for number in range(1, 10)]
 ITEM_KEY = re.compile(r"((?:phq(?:_?9)?_?)?(?:item|q|i)?_?0?)1")
 TOTAL_NAMES = ("phq9", "phq_9", "phq9_total", "phq_9_total", "phq9_score", "phq_9_score", "phq_total", "phq_score")
 ANSWERS = {
