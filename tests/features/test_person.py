@@ -66,6 +66,17 @@ def test_a_growing_study_gives_the_numbers_of_a_run_from_nothing(study, tmp_path
         assert_same_as_from_nothing(study, tmp_path)
 
 
+def test_a_file_is_read_again_when_its_companion_arrives(study, tmp_path):
+    night = {"start": ["2024-01-02 07:00:00+0000"], "end": ["2024-01-02 09:00:00+0000"]}
+    sleeps = pd.DataFrame({"sleep_id": 1} | {f"sleep_{edge}": times for edge, times in night.items()})
+    stages = pd.DataFrame({"sleep_id": 1} | {f"sleep_stage_{edge}": times for edge, times in night.items()})
+    stages = stages.assign(sleep_stage_type="LIGHT", sleep_stage_end="2024-01-02 08:00:00+0000")
+    assert features_of(write_study(study, {"a/UserSleeps_2024.csv": sleeps})).person("a").minutes["asleep"].sum() == 120
+    write_study(study, {"a/UserSleepStages_2024.csv": stages})
+    assert features_of(study).person("a").minutes["asleep"].sum() == 60
+    assert_same_as_from_nothing(study, tmp_path)
+
+
 def test_days_do_not_depend_on_how_they_are_batched(study, tmp_path, monkeypatch):
     whole = features_of(study).days
     monkeypatch.setattr(person_module, "BATCH_SAMPLES", 1)

@@ -88,6 +88,12 @@ def list_files(folder: Path) -> list[Path]:
     return sorted(files)
 
 
+def companion(path: Path) -> Path | None:
+    """The file beside this one, if there is any, that changes how it is read."""
+    name = fitbit.stages_name(path.name) or wfdb_beats.header_name(path.stem)
+    return beside if (beside := path.with_name(name)).is_file() else None
+
+
 def read_recording(path: Path, settings: StudySettings, timezone: str | None = None) -> Recording:
     """One file or zip, as one sorted signal a channel. Members of a zip that overlap count once.
 

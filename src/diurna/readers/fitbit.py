@@ -168,11 +168,16 @@ def _one_source_a_day(signal: Signal, sources: pd.Series) -> Bools:
     return np.asarray(rows.source == rows.day.map(best))
 
 
+def stages_name(name: str) -> str | None:
+    """For a list of whole sleeps, the name of the list of their stages."""
+    return name.replace("UserSleeps", "UserSleepStages") if name.startswith("UserSleeps") else None
+
+
 def _read_sleep_csv(source: Source, body: bytes, separator: str, names: list[str]) -> Recording:
     """These times are in UTC. The list of whole sleeps serves only where the list of stages is absent."""
     staged = "sleep_stage_type" in names
-    stages = source.place.name.replace("UserSleeps", "UserSleepStages")
-    if not staged and stages != source.place.name and source.sibling(stages):
+    stages = stages_name(source.place.name)
+    if not staged and stages and source.sibling(stages):
         return Recording(NAME, [], [Note("noted", "file", "lists sleeps that are read from their stages")])
     wanted = ("sleep_stage_start", "sleep_stage_end", "sleep_stage_type") if staged else ("sleep_start", "sleep_end")
     columns = _positions(source, names, *wanted)

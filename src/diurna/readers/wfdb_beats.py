@@ -71,8 +71,12 @@ def read(source: Source, settings: StudySettings) -> Recording:
     return Recording(NAME, [Signal("rr_ms", time_ns, np.diff(beats) * 1000 / rate_hz, clock)])
 
 
+def header_name(stem: str) -> str:
+    return f"{stem}.hea"
+
+
 def _header(source: Source) -> Source | None:
-    return source.sibling(f"{source.place.stem}.hea")
+    return source.sibling(header_name(source.place.stem))
 
 
 def _beat_samples(source: Source) -> list[int]:

@@ -19,7 +19,7 @@ from diurna.core.local_time import day_starts_ns, local_dates
 from diurna.core.quality import Note
 from diurna.core.recording import SECOND_NS, Clock, Signal
 from diurna.core.storage import digest, read_json, remove, written_whole
-from diurna.readers.dispatch import list_files, read_recording
+from diurna.readers.dispatch import companion, list_files, read_recording
 from diurna.settings import Settings
 from diurna.settings.study import RECORDING_KEYS
 from diurna.signals.plausible import keep_all_plausible
@@ -120,14 +120,11 @@ def refresh_files(source: PersonSource) -> list[CachedFile]:
     reading = digest(code_version(), settings, source.timezone, source.clock_shift_ns)
 
     files, failures = [], []
-    paths = list_files(source.recordings) if source.recordings else []
-    # A WFDB header says how the annotations beside it are to be read.
-    headers = {path.with_suffix(""): path for path in paths if path.suffix == ".hea"}
-    for path in paths:
+    for path in list_files(source.recordings) if source.recordings else []:
         name = path.relative_to(source.root).as_posix()
         try:
-            header = headers.get(path.with_suffix("")) if headers else None
-            key = digest(reading, name, _state(path), header and _state(header))
+            beside = companion(path)
+            key = digest(reading, name, _state(path), beside and _state(beside))
             if key in known and (f"{key}.parquet" in stored or not known[key]["chunks"]):
                 files.append(CachedFile(**known[key] | {"notes": [Note(**note) for note in known[key]["notes"]]}))
                 continue
