@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -62,6 +63,18 @@ def test_an_unreadable_file_is_in_every_account(command, study, tmp_path):
     hours = pd.read_parquet(tmp_path / "out/hours.parquet")
     total = random_day("2024-01-05", 1)["steps"].sum()
     assert hours.groupby("person")["steps"].sum().to_dict() == {"007": total, "7E": total}
+
+
+def test_a_files_name_need_not_be_text(command, study, tmp_path):
+    folder, latin = study / "recordings/7E", os.fsdecode(b"m\xe4rz")
+    good = (folder / "day.csv").rename(folder / f"{latin}.csv")
+    (folder / f"{latin}.fit").write_bytes(b"\x00\x01" * 50)
+    assert "recordings/7E/m?rz.fit" in command("inspect", study)
+    assert "1440" in command("inspect", good)
+    assert "People: 2. Days: 2." in command("features", study, "-o", tmp_path / "out")
+    assert "People: 1. Days: 1." in command("features", good, "-o", tmp_path / "one")
+    folder.rename(folder.with_name(latin))
+    assert "m?rz is not UTF-8" in command("inspect", study)
 
 
 def test_a_recording_with_no_clock_time_gives_windows_and_arousal(command, clockless, tmp_path):

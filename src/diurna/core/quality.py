@@ -1,10 +1,12 @@
 """Quality as data: whatever is dropped or repaired leaves a note that can be counted."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Literal
 
 import pandas as pd
+
+from diurna.core.wording import legible
 
 Action = Literal["dropped", "repaired", "noted"]
 
@@ -32,8 +34,10 @@ QUALITY_COLUMNS = ["person", "file", "date", "channel", "action", "unit", "count
 
 def quality_table(notes: Iterable[Note]) -> pd.DataFrame:
     """The rows of `quality.csv`. Notes that count nothing are left out."""
-    table = pd.DataFrame([vars(note) for note in notes if note.count], columns=[field.name for field in fields(Note)])
-    return table[QUALITY_COLUMNS].astype(dict.fromkeys(QUALITY_COLUMNS, "str") | {"count": "int64"})
+    rows = [vars(note) | {"file": legible(note.file), "reason": legible(note.reason)} for note in notes if note.count]
+    return pd.DataFrame(rows, columns=QUALITY_COLUMNS).astype(
+        dict.fromkeys(QUALITY_COLUMNS, "str") | {"count": "int64"}
+    )
 
 
 def summarise_quality(quality: pd.DataFrame, most_files: int = 5) -> list[str]:

@@ -1,4 +1,4 @@
-"""Counts, lists and durations as they stand in a sentence."""
+"""Counts, lists, names and durations as they stand in a sentence."""
 
 import math
 from collections.abc import Sequence
@@ -16,6 +16,11 @@ def listed(words: Sequence[str]) -> str:
 
 def sentence_case(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def legible(text: str) -> str:
+    """A file's name can hold bytes that are no text, which no table can store. Each becomes a question mark."""
+    return text.encode(errors="replace").decode()
 
 
 def describe_duration(seconds: float) -> str:

@@ -19,6 +19,7 @@ from diurna.core.local_time import day_starts_ns, local_dates
 from diurna.core.quality import Note
 from diurna.core.recording import SECOND_NS, Clock, Signal
 from diurna.core.storage import digest, read_json, remove, written_whole
+from diurna.core.wording import legible
 from diurna.readers.dispatch import companion, list_files, read_recording
 from diurna.settings import Settings
 from diurna.settings.study import RECORDING_KEYS
@@ -121,7 +122,7 @@ def refresh_files(source: PersonSource) -> list[CachedFile]:
 
     files, failures = [], []
     for path in list_files(source.recordings) if source.recordings else []:
-        name = path.relative_to(source.root).as_posix()
+        name = legible(path.relative_to(source.root).as_posix())
         try:
             beside = companion(path)
             key = digest(reading, name, _state(path), beside and _state(beside))
@@ -171,7 +172,7 @@ def _store(file: CachedFile, signals: list[Signal], source: PersonSource) -> Cac
 
 def _full_name(name: str, reported: str) -> str:
     """Readers know a file by its own name, and a member of an archive by its path there."""
-    member = reported.rpartition(Path(name).name)[2].lstrip("/")
+    member = legible(reported).rpartition(Path(name).name)[2].lstrip("/")
     return f"{name}/{member}" if member else name
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.recording import MINUTE_NS, Clock
+from diurna.core.wording import legible
 from diurna.readers.archive import is_litter
 from diurna.readers.dispatch import stated_zone
 from diurna.settings import Settings, make_settings, read_toml
@@ -111,7 +112,7 @@ def open_export(path: Path | str, overrides: Mapping[str, Any] | None = None) ->
     path = Path(path)
     if not path.exists():
         raise DiurnaError(f"{path} does not exist. Check the spelling of the path.")
-    person = path.resolve().name if path.is_dir() else path.stem
+    person = legible(path.resolve().name if path.is_dir() else path.stem)
     people = pd.DataFrame(index=pd.Index([person], dtype="str", name="person"))
     settings, notes = make_settings(overrides or {}), []
     if settings.timezone is None and (zone := stated_zone(path, settings)):
@@ -126,6 +127,9 @@ def _recording_folders(path: Path) -> tuple[dict[str, Path], list[Note]]:
         problem = "has no recordings/ folder" if path.exists() else "does not exist"
         raise DiurnaError(f"{path} {problem}. A study is a folder with each person's files in recordings/<person>/.")
     entries = [entry for entry in sorted(recordings.iterdir()) if not is_litter(entry.name)]
+    for entry in entries:
+        if entry.is_dir() and legible(entry.name) != entry.name:
+            raise DiurnaError(f"The name of {legible(str(entry))} is not UTF-8 text, so it is no id. Rename it.")
     reason = "lies in no person's folder: move it to recordings/<person>/"
     loose = [
         Note("dropped", "file", reason, file=f"recordings/{entry.name}") for entry in entries if not entry.is_dir()

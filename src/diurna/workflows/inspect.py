@@ -12,6 +12,7 @@ from diurna.core.channels import describe_channel
 from diurna.core.parallel import map_in_order
 from diurna.core.quality import Note, quality_table
 from diurna.core.recording import SECOND_NS, Signal
+from diurna.core.wording import legible
 from diurna.readers.dispatch import read_export
 from diurna.settings import make_settings
 from diurna.signals.plausible import keep_all_plausible
@@ -31,7 +32,7 @@ def inspect(path: str | Path, settings: Mapping[str, Any] | None = None) -> dict
     recording = read_export(path, chosen, chosen.timezone)
     notes = recording.notes + keep_all_plausible(recording.signals)[1]
     channels = {signal.channel: _describe_signal(signal) for signal in recording.signals if len(signal)}
-    return {"path": str(path), "format": recording.format, "channels": channels, "problems": _problems(notes)}
+    return {"path": legible(str(path)), "format": recording.format, "channels": channels, "problems": _problems(notes)}
 
 
 def _describe_signal(signal: Signal) -> dict[str, Any]:
@@ -71,7 +72,7 @@ def _describe_study(study: Study) -> dict[str, Any]:
             notes.append(Note("noted", "person", reason, person=source.person))
     tables = {"reports": study.reports, "segments": study.segments, "assessments": study.assessments}
     return {
-        "path": str(study.path),
+        "path": legible(str(study.path)),
         "format": "study",
         "timezone": study.settings.timezone,
         "ratings": list(study.ratings),
