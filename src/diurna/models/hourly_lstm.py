@@ -73,14 +73,16 @@ class HourlyLSTM:
             batches = torch.as_tensor(X, dtype=torch.float32).split(4 * BATCH)
             return np.concatenate([self.network_(batch.to(device)).cpu().numpy() for batch in batches])
 
-    def seconds_per_sequence(self, steps: int, series: int) -> float:
-        """What an epoch costs for each sequence, from a trial. It is for announcements, and sizes no work."""
+    def seconds_per_step(self, series: int) -> float:
+        """What an epoch costs for each step of a sequence, from a trial. It is for announcements, and sizes no work."""
+        # A wide network gets short sequences, so that the announcement is not itself a wait.
+        steps = min(48, 4096 // self.width)
         trial = HourlyLSTM(self.width, self.layers, self.dropout, epochs=2)
         epochs = trial.train(np.zeros((64, steps, series)), np.zeros(64, dtype=int))
         next(epochs)
         start = time.perf_counter()
         next(epochs)
-        return (time.perf_counter() - start) / 64
+        return (time.perf_counter() - start) / (64 * steps)
 
     def weights(self) -> dict[str, Floats]:
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.network_.state_dict().items()}

@@ -81,7 +81,7 @@ class ScreenSettings(Section):
     """The models that nested validation chooses from and blends. Beside others, the LSTM needs 200 people."""
     lstm: LstmSettings = LstmSettings()
     folds: Annotated[int, Field(ge=2, le=1000)] | None = None
-    """Folds of people in the held-out evaluation. If unset, 10, or 5 from 200 people."""
+    """Folds of people in the held-out evaluation. If unset, 10 (5 from 200 people), or the smaller group's size."""
     threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
     """The probability from which a screening is positive. If unset, the share of cases in training."""
     prevalence: Annotated[float, Field(gt=0, lt=1)] = 0.1

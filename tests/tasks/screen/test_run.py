@@ -16,7 +16,7 @@ from diurna.tasks.screen.model import ScreenModel
 from diurna.tasks.screen.run import run_screen
 from diurna.tasks.screen.series import hourly_series
 from diurna.workflows.run import run
-from tests.studies import features_of, series, write_study
+from tests.studies import features_of, random_day, series, write_study
 
 QUICK = {"folds": 4}
 
@@ -103,6 +103,8 @@ def test_the_affect_model_is_the_named_one_or_the_studys_or_the_built_in(cohort,
     named = make_settings({"screen": {"affect_model": "../model"}})
     assert "p_joy_population" in hourly_series(features, make_settings(), own)
     pd.testing.assert_frame_equal(hourly_series(features, named, own), hourly_series(features, make_settings()))
+    with pytest.raises(DiurnaError, match=r"screen\.affect_model leads to .* Name the model/ folder"):
+        hourly_series(features, make_settings({"screen": {"affect_model": ".."}}))
 
 
 def test_sleep_and_exercise_stay_out_of_the_hourly_heart_rate(tmp_path):
@@ -149,7 +151,9 @@ def test_actigraphy_alone_is_screened_and_change_is_tracked(actigraphy):
     assert result.metrics["auc"]["value"] > 0.95
     assert result.metrics["within_person"]["correlation"]["low"] > 0.5
     assert result.model.affect_model is None
-    assert "It used no heartbeats." in " ".join(result.summary())
+    summary = " ".join(result.summary())
+    assert "could draw on: activity, sleep, rest-activity rhythm, age. It used no heartbeats." in summary
+    assert "Age alone gives an AUC" in summary
 
 
 def test_a_person_stays_on_one_side_of_the_split(actigraphy):
@@ -202,3 +206,57 @@ def test_a_long_run_first_says_how_long(actigraphy, monkeypatch, caplog):
     with caplog.at_level(logging.WARNING, "diurna"), pytest.raises(InterruptedError):
         run_screen(actigraphy[0], settings)
     assert "Training the screening LSTM will take about" in caplog.text
+    assert "--set screen.lstm.epochs=40" in caplog.text
+
+
+def small_study(folder, table_of, people=10):
+    """The even people are cases. `table_of(case, rng)` gives a person's four days, from 1 January."""
+    rng, names = np.random.default_rng(0), [f"p{number}" for number in range(people)]
+    cases = 1 - np.arange(people) % 2
+    write_study(folder, {f"{name}/a.parquet": table_of(case, rng) for name, case in zip(names, cases, strict=True)})
+    pd.DataFrame({"person": names, "date": "2024-01-05", "case": cases}).to_csv(folder / "assessments.csv", index=False)
+    return folder
+
+
+def screened(folder):
+    features = features_of(folder)
+    return run_screen(features, features.study.settings)
+
+
+def spot_readings(case, rng):
+    return series("2024-01-01", 12, "8h", cortisol=rng.normal(10 + 8 * case, 1, 12))
+
+
+def slow_acceleration(case, rng):
+    x, y, z = rng.normal(0, 0.03 if case else 0.1, (3, 4 * 1440))
+    return series("2024-01-01", 4 * 1440, acc_x_g=x, acc_y_g=y, acc_z_g=1 + z)
+
+
+def daily_steps(case, rng):
+    return series("2024-01-01", 4, "D", steps=rng.poisson(3000 if case else 9000, 4))
+
+
+@pytest.mark.parametrize("table_of", [spot_readings, slow_acceleration, daily_steps])
+def test_sparse_channels_are_screened_in_folds_that_hold_both_groups(tmp_path, table_of):
+    result = screened(small_study(tmp_path, table_of))
+    assert result.metrics["auc"]["value"] > 0.95
+    assert (result.metrics["refused"], result.metrics["folds"]) == (0, 5)
+    assert (result.heldout["threshold"] == 0.5).all()
+
+
+def test_a_later_change_of_device_moves_no_probability(tmp_path):
+    before = screened(small_study(tmp_path, daily_steps)).heldout
+    write_study(tmp_path, {"p0/later.parquet": random_day("2024-01-05", 0)})
+    pd.testing.assert_frame_equal(screened(tmp_path).heldout, before)
+
+
+def test_a_day_of_no_steps_is_not_a_usable_day(tmp_path):
+    write_study(
+        small_study(tmp_path, daily_steps), {"p1/a.parquet": series("2024-01-01", 4, "D", steps=[9000, 0, 0, 0])}
+    )
+    assert screened(tmp_path).heldout["reason"][1].startswith("too little data: 1 of")
+
+
+def test_too_few_days_names_the_setting(tmp_path):
+    with pytest.raises(DiurnaError, match=r"3 usable days among the 14 .* lower screen\.min_day_share"):
+        screened(small_study(tmp_path, lambda case, rng: spot_readings(case, rng)[:6]))

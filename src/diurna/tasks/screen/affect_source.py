@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
+from diurna.core.errors import DiurnaError
 from diurna.features.study import StudyFeatures
 from diurna.settings import Settings
 from diurna.settings.screen import Family
@@ -19,7 +20,13 @@ def choose_affect_model(features: StudyFeatures, settings: Settings, own: Affect
     if not {"arousal", "valence"} & set(settings.screen.use) or "hr_bpm" not in features.channels:
         return None
     if settings.screen.affect_model is not None:
-        return AffectModel.load(features.study.path / settings.screen.affect_model / "affect")
+        folder = features.study.path / settings.screen.affect_model
+        if not (folder / "affect" / "model.json").is_file():
+            raise DiurnaError(
+                f"screen.affect_model leads to {folder.resolve()}, which holds no affect model. Name the model/ folder "
+                "from a run of a study with segments.csv, by its full path or from this study's folder."
+            )
+        return AffectModel.load(folder / "affect")
     return own or builtin_model()
 
 

@@ -36,7 +36,7 @@ def label_assessments(assessments: pd.DataFrame, settings: ScreenSettings) -> tu
     score = table["phq9" if "phq9" in present else "case"].astype(float)
     previous = score.groupby(table["person"]).ffill().groupby(table["person"]).shift()
     if label == "case":
-        observed, rule = values, "cases as the study defines them"
+        observed, rule = values, "the study's own definition of a case"
     else:
         control_max = settings.case_min - 1 if settings.control_max is None else settings.control_max
         observed = pd.Series(np.select([values >= settings.case_min, values <= control_max], [1, 0], np.nan))

@@ -1,4 +1,4 @@
-"""The held-out figures of a screening, each with a 95% interval from resampling people, widened for refitting."""
+"""The held-out figures of a screening, each with a 95% interval from resampling people, widened as `margins` says."""
 
 from typing import Any
 
@@ -7,13 +7,10 @@ import pandas as pd
 
 from diurna.core.arrays import Floats, Ints
 from diurna.evaluation.classification import auc_lift, binary_metrics
-from diurna.evaluation.intervals import bootstrap_people, mean_over_people
+from diurna.evaluation.intervals import bootstrap_people, draw_people, estimate_from_draws, mean_over_people
+from diurna.tasks.screen.margins import predictive_values, widen_for_few_people, widen_for_refitting
 
 MIN_REPEATED_PEOPLE = 5
-# Resampling treats held-out predictions as independent, but each person also trained the models that judge the others.
-# When there is nothing to learn that doubles the variance, since every pair of people meets twice.
-REFIT_WIDENING = np.sqrt(2)
-LIMITS = dict.fromkeys(("mcc", "bias", "lift", "sensor_lift", "correlation"), (-1, 1)) | {"slope": (-np.inf, np.inf)}
 
 
 def screening_metrics(heldout: pd.DataFrame, prevalence: float, seed: int) -> dict[str, Any]:
@@ -34,17 +31,9 @@ def screening_metrics(heldout: pd.DataFrame, prevalence: float, seed: int) -> di
     if repeated["person"].nunique() >= MIN_REPEATED_PEOPLE and repeated["observed"].nunique() == 2:
         metrics["previous_score"] = _against_previous(repeated, seed)
         metrics["within_person"] = _within_person(scored, seed)
-    return _widen(metrics)
-
-
-def _widen(figures: dict[str, Any], name: str = "") -> dict[str, Any]:
-    """Stretch every interval about its value, within the figure's limits. Those not in `LIMITS` are shares."""
-    if "low" not in figures:
-        return {key: _widen(inner, key) if isinstance(inner, dict) else inner for key, inner in figures.items()}
-    value = figures["value"]
-    bounds = value + REFIT_WIDENING * (np.array([figures["low"], figures["high"]]) - value)
-    low, high = np.clip(bounds, *LIMITS.get(name, (0, 1)))
-    return {"value": value, "low": float(low), "high": float(high)}
+    metrics = widen_for_refitting(metrics)
+    widen_for_few_people(metrics, *(len(set(people[observed == label])) for label in (1, 0)))
+    return metrics
 
 
 def _classification(observed: Ints, predicted: Ints, probability: Floats, people: Any, seed: int) -> dict[str, Any]:
@@ -69,21 +58,17 @@ def _calibration(observed: Ints, probability: Floats, people: Any, seed: int) ->
 
 
 def _predictive_values(observed: Ints, predicted: Ints, people: Any, prevalence: float, seed: int) -> dict[str, Any]:
-    """How often a positive and a negative screening would be right among people with this share of cases."""
-    cell, shares = 2 * observed + predicted, np.array([[1 - prevalence], [prevalence]])
+    person, weights = draw_people(people, seed, draws=1000)
 
-    def right(rows: Ints, call: int) -> float:
-        counts = np.bincount(cell[rows], minlength=4).reshape(2, 2)
-        if not counts.sum(axis=1).all():
-            return np.nan
-        joint = shares * counts / counts.sum(axis=1, keepdims=True)
-        return _quotient(joint[call, call], joint[:, call].sum())
+    def share_right(label: int) -> Floats:
+        rows = observed == label
+        with np.errstate(invalid="ignore"):
+            return np.asarray(
+                weights @ np.bincount(person, rows & (predicted == label)) / (weights @ np.bincount(person, rows))
+            )
 
-    return {
-        "prevalence": prevalence,
-        "positive": vars(bootstrap_people(lambda rows: right(rows, 1), people, seed)),
-        "negative": vars(bootstrap_people(lambda rows: right(rows, 0), people, seed)),
-    }
+    draws = predictive_values(share_right(1), share_right(0), prevalence)
+    return {"prevalence": prevalence} | {name: vars(estimate_from_draws(values)) for name, values in draws.items()}
 
 
 def _against_previous(repeated: pd.DataFrame, seed: int) -> dict[str, Any]:

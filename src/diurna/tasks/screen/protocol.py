@@ -17,6 +17,7 @@ from diurna.settings.screen import LstmSettings, ScreenSettings, Variant
 TEST_SHARE = 0.3
 FIGURES = ("sound", "best_epoch", "best_epoch_shuffled")
 ANNOUNCE_FROM_S = 60
+QUICK = {"lstm.width": 16, "lstm.epochs": 40, "lstm.learning_rate": 0.02, "repeats": 5}
 
 
 def variant_series(families: list[str], settings: ScreenSettings) -> dict[Variant, list[int]]:
@@ -53,11 +54,13 @@ def announce_duration(hourly: Floats, families: list[str], y: Ints, fits: int, s
     """Say how long `fits` trainings for the held-out figures, and the paper's repeats, will take, if that is long."""
     balanced = hourly[undersample(y, np.random.default_rng(0))]
 
+    step_s = new_lstm(settings.lstm, 0).seconds_per_step(hourly.shape[2])
+
     def seconds(lstm: LstmSettings) -> float:
         sample = balanced[:20]
         sequences, _ = cut_sequences(sample, fit_series_scaling(sample), lstm.span)
-        each = new_lstm(lstm, 0).seconds_per_sequence(*sequences.shape[1:])
-        return float(each * len(sequences) / len(sample) * len(balanced) * (1 - TEST_SHARE) * lstm.epochs)
+        steps = len(sequences) * sequences.shape[1] / len(sample) * len(balanced) * (1 - TEST_SHARE)
+        return float(step_s * steps * lstm.epochs)
 
     total_s = fits * seconds(settings.lstm) if fits else 0
     variants = variant_series(families, settings)
@@ -65,9 +68,11 @@ def announce_duration(hourly: Floats, families: list[str], y: Ints, fits: int, s
     if total_s >= ANNOUNCE_FROM_S:
         units = {"years": 365 * 86_400, "days": 86_400, "hours": 3600, "minutes": 60}
         unit = next((name for name, size in units.items() if total_s >= 2 * size), "minutes")
+        quick = " ".join(f"--set screen.{name}={value}" for name, value in QUICK.items())
+        example = f", as in: {quick}" if settings.lstm.epochs > QUICK["lstm.epochs"] else "."
         log.warning(
             f"Training the screening LSTM will take about {max(2, total_s / units[unit]):,.0f} {unit} here. "
-            "To shorten it, lower screen.lstm.width, screen.lstm.epochs or screen.repeats."
+            f"To shorten it, press Ctrl-C and lower screen.lstm.width, screen.lstm.epochs or screen.repeats{example}"
         )
 
 

@@ -23,11 +23,10 @@ FAMILY_WORDS = {
     "arousal": "arousal",
     "valence": "sadness and joy",
     "heart": "heart rate and its variability",
-    "channels": "the recorded channels",
     "sleep": "sleep",
     "rhythm": "rest-activity rhythm",
 }
-MAX_FINDINGS = 3
+MAX_FINDINGS, MAX_CHANNELS = 3, 5
 
 
 @dataclass
@@ -92,8 +91,10 @@ class ScreenResult:
         if lift := metrics.get("sensor_lift"):
             # A baseline that fell below chance by accident must not make the sensors look good.
             verdict = "helped" if lift["low"] > 0 and metrics["auc"]["low"] > 0.5 else "showed no clear benefit"
+            traits = metrics["baseline_covariates"]
             yield (
-                f"Age and gender alone give an AUC of {metrics['age_gender']['auc']['value']:.2f}. "
+                f"{' and '.join(traits).capitalize()} alone {'give' if len(traits) > 1 else 'gives'} an AUC of "
+                f"{metrics['age_gender']['auc']['value']:.2f}. "
                 f"The sensors {verdict}: the difference is {_show(lift)}."
             )
         if metrics["auc"]["low"] > 0.5:
@@ -105,16 +106,24 @@ class ScreenResult:
 
     def _scope(self) -> Iterator[str]:
         metrics, families = self.metrics, self.metrics["families"]
-        yield f"Screening for {metrics['label']}, the accuracy was {_show(metrics['accuracy'])}."
+        yield f"With {metrics['label']}, {_show(metrics['accuracy'], '.0%')} of screenings were right."
         lacking = ""
         if not {"arousal", "valence", "heart"} & set(families):
             lacking = " It used no heartbeats."
         elif "valence" in self.model.settings.use and "valence" not in families:
             lacking = " There was no model of sadness and joy."
-        used = ", ".join([FAMILY_WORDS[family] for family in families] + metrics["covariates"])
-        yield f"The screening could draw on: {used}.{lacking}"
+        used = [FAMILY_WORDS.get(family) or self._channels() for family in families] + metrics["covariates"]
+        yield f"The screening could draw on: {', '.join(used)}.{lacking}"
         if metrics["refused"]:
             yield f"For lack of data, {metrics['refused']} of {len(self.heldout)} assessments got no probability."
+
+    def _channels(self) -> str:
+        inputs = self.model.inputs
+        channels = [name.removeprefix("log_") for family, name in inputs.series if family == "channels"]
+        channels += [name.rpartition("_")[0] for family, name in inputs.measures if family == "channels"]
+        names = list(dict.fromkeys(map(series_words, channels)))
+        more = len(names) - MAX_CHANNELS
+        return ", ".join([*names[:MAX_CHANNELS], f"{more} more channels"] if more > 1 else names)
 
     def _repeated(self) -> Iterator[str]:
         metrics = self.metrics
@@ -139,23 +148,24 @@ class ScreenResult:
             return
         differences, delays = (_findings(self.tables[name]) for name in ("diurnal_differences", "diurnal_delays"))
         findings = [
-            f"{row.words} is {'higher' if row.difference > 0 else 'lower'} in the {row.period}"
+            f"{'higher' if row.difference > 0 else 'lower'} {row.words} in the {row.period}"
             for row in differences.head(MAX_FINDINGS).itertuples()
         ]
         for row in delays.head(1).itertuples():
             low, high = sorted(np.sign(row.delay_h) * np.array([row.low, row.high]))
             findings.append(
-                f"the curve of {row.words} runs {abs(row.delay_h):.1f} h {'later' if row.delay_h > 0 else 'earlier'} "
-                f"(95% interval {low:.1f} to {high:.1f})"
+                f"a daily curve of {row.words} that runs {abs(row.delay_h):.1f} h "
+                f"{'later' if row.delay_h > 0 else 'earlier'} (95% interval {low:.1f} to {high:.1f})"
             )
-        yield f"In cases, {'; '.join(findings)}." if findings else "The groups' daily curves do not clearly differ."
+        yield f"Cases have {'; '.join(findings)}." if findings else "The groups' daily curves do not clearly differ."
 
 
 def _findings(table: pd.DataFrame) -> pd.DataFrame:
     """The clearest finding about each series, under either norm. P-NEU only mirrors the other states."""
     found = table[table["found"] & ~table["series"].str.contains("neutral")].sort_values("p", kind="stable")
     found = found[~found["series"].str.replace("_(individual|population)$", "", regex=True).duplicated()]
-    return found.assign(words=found["series"].map(series_words))
+    # Higher, lower and later mean the same on a log scale.
+    return found.assign(words=[series_words(name).removesuffix(" (log)") for name in found["series"]])
 
 
 def _show(estimate: Mapping[str, float], form: str = ".2f") -> str:

@@ -44,7 +44,7 @@ def run_screen(features: StudyFeatures, settings: Settings, affect_model: Affect
     if study.assessments is None:
         raise DiurnaError(f"{study.path} has no assessments.csv, so there is nothing to screen for.")
     rows, rule, notes = label_assessments(study.assessments, screen)
-    _require_both_groups(rows, rule, "")
+    _require_both_groups(rows, rule, "", "Check assessments.csv and the cut-offs, or add people.")
     affect_model = choose_affect_model(features, settings, affect_model)
     histories, inputs, series_notes = gather(features, rows, screen, affect_model)
     if not inputs.names and "channels" not in screen.use:
@@ -56,14 +56,20 @@ def run_screen(features: StudyFeatures, settings: Settings, affect_model: Affect
 
     reasons = shortage(histories, screen)
     usable = np.flatnonzero(reasons == "")
-    _require_both_groups(rows.iloc[usable], rule, f" with {screen.min_days} usable days before their assessment")
+    _require_both_groups(
+        rows.iloc[usable],
+        rule,
+        f" with {screen.min_days} usable days among the {screen.days} before their assessment",
+        "Check the dates in assessments.csv: that day and later ones do not count. "
+        "To accept fewer days, lower screen.min_day_share or screen.days.",
+    )
     histories, y = histories[usable], rows["observed"].to_numpy()[usable]
     people = pd.factorize(rows["person"].to_numpy()[usable])[0]
     demographics = covariate_names(study.people, DEMOGRAPHICS)
     traits = pd.DataFrame(
         covariate_values(study.people.loc[rows["person"].iloc[usable]], demographics), columns=demographics
     )
-    folds = person_folds(people, screen.folds or (5 if people.max() + 1 >= LSTM_MIN_PEOPLE else 10), seed, y)
+    folds = person_folds(people, screen.folds or _default_folds(people, y), seed, y)
     families = inputs.families[: len(inputs.series)]
     lstm_fits = (len(folds) + 1) * (INNER_FOLDS + 1) * tries_lstm(screen.candidates, people.max() + 1)
     if families and (lstm_fits or screen.repeats):
@@ -93,7 +99,12 @@ def run_screen(features: StudyFeatures, settings: Settings, affect_model: Affect
 
     model = fit(np.arange(len(y)))
     scored = heldout.dropna(subset="probability")
-    _require_both_groups(scored, rule, " with enough days of the inputs that the model rests on")
+    _require_both_groups(
+        scored,
+        rule,
+        " with enough days of the inputs that the model rests on",
+        "Limit screen.use to what most people recorded.",
+    )
     metrics = screening_metrics(heldout, screen.prevalence, seed)
     metrics |= {
         "label": rule,
@@ -101,7 +112,12 @@ def run_screen(features: StudyFeatures, settings: Settings, affect_model: Affect
         "folds": len(folds),
         "families": list(dict.fromkeys(inputs.families)),
     }
-    metrics |= {"series": inputs.names[: len(families)], "covariates": inputs.covariates}
+    metrics |= {
+        "series": inputs.names[: len(families)],
+        "measures": inputs.names[len(families) :],
+        "covariates": inputs.covariates,
+    }
+    metrics["baseline_covariates"] = list(dict.fromkeys(name.partition("=")[0] for name in demographics))
     classifier = model.classifier
     metrics |= {"model": classifier.choice_, "blend": classifier.shares_, "candidates": classifier.selection_}
     if "band" in heldout:
@@ -119,13 +135,19 @@ def run_screen(features: StudyFeatures, settings: Settings, affect_model: Affect
     return ScreenResult(heldout, metrics, model, notes, tables)
 
 
-def _require_both_groups(rows: pd.DataFrame, rule: str, having: str) -> None:
+def _require_both_groups(rows: pd.DataFrame, rule: str, having: str, cure: str) -> None:
     controls, cases = (rows.loc[rows["observed"] == label, "person"].nunique() for label in (0, 1))
     if min(controls, cases) < MIN_GROUP_PEOPLE:
         raise DiurnaError(
             f"Screening needs {MIN_GROUP_PEOPLE} cases and {MIN_GROUP_PEOPLE} controls{having}. With {rule} there are "
-            f"{cases} and {controls}. Check the dates in assessments.csv and the cut-offs, or add people."
+            f"{cases} and {controls}. {cure}"
         )
+
+
+def _default_folds(people: Ints, y: Ints) -> int:
+    """A fold with no case is judged by a model that saw more cases, so its probabilities rise and the AUC sinks."""
+    smaller_group = min(len(np.unique(people[y == label])) for label in (0, 1))
+    return min(smaller_group, 5 if people.max() + 1 >= LSTM_MIN_PEOPLE else 10)
 
 
 def _by_band(heldout: pd.DataFrame) -> dict[str, dict[str, float]]:

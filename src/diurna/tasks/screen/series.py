@@ -24,8 +24,8 @@ from diurna.tasks.screen.affect_source import affect_columns, choose_affect_mode
 
 # These say how the device sat, or are used through sleep and `motion_g`.
 NOT_SERIES = {"worn", "asleep", "acc_g", *ACCELERATION}
-# A channel's daily value needs about five hours of data, which a night-time sensor gives.
-MIN_DAILY_COVERAGE = 0.2
+# A channel's daily value needs about five hours of data, which a night-time sensor gives, or two spot readings.
+MIN_DAILY_COVERAGE, MIN_SPOT_READINGS = 0.2, 2
 
 
 @dataclass
@@ -83,6 +83,7 @@ def person_series(
         _add_beats(series, windows, person.timezone, grid, sleep, starts, settings, affect_model)
     if "channels" in settings.use:
         _add_channels(series, person, grid, starts, settings)
+        _add_day_values(series, earlier(person.days), grid)
     if "sleep" in settings.use:
         series.daily |= {("sleep", name): values for name, values in sleep.measures().items()}
     for channel in movement if "rhythm" in settings.use else []:
@@ -141,13 +142,42 @@ def _add_channels(
             channel, values = f"log_{channel}", log_movement(values, channel)
         if channel not in NOT_SERIES:
             series.hourly["channels", channel] = hours_from_minutes(values, starts, settings)
-    days = person.days
-    for channel in (name.removesuffix("_coverage") for name in days if name.endswith("_coverage")):
-        # A count that comes once a day has a sum and no mean.
-        names = [name for name in (f"{channel}_mean", f"{channel}_sum") if name in days]
-        if names and channel not in NOT_SERIES and (channel not in MOVEMENT_UNITS or channel not in grid.channels):
-            values = np.where(days[f"{channel}_coverage"].to_numpy() >= MIN_DAILY_COVERAGE, days[names[0]], np.nan)
-            series.daily["channels", names[0]] = values[: len(grid.dates)]
+    for name, values in _slow_acceleration(grid).items():
+        series.hourly["channels", name] = hours_from_minutes(values, starts, settings)
+
+
+def _slow_acceleration(grid: DayGrid) -> dict[str, Floats]:
+    """Acceleration that is sampled too seldom to give `motion_g` still shows movement, as change between minutes."""
+    axes = [axis for axis in ACCELERATION if axis in grid.channels] or list(grid.channels.keys() & {"acc_g"})
+    if not axes:
+        return {}
+    change = np.linalg.norm([np.diff(grid.channels[axis], prepend=np.nan) for axis in axes], axis=0)
+    found = {"log_acc_change_g": log_movement(drop_unworn_days(change), "motion_g")}
+    if "acc_g" in grid.channels:
+        found["acc_g"] = grid.channels["acc_g"].copy()
+    if "motion_g" in grid.channels:
+        for values in found.values():
+            values[~np.isnan(grid.channels["motion_g"]).all(axis=1)] = np.nan
+    return {name: values for name, values in found.items() if not np.isnan(values).all()}
+
+
+def _add_day_values(series: PersonSeries, days: pd.DataFrame, grid: DayGrid) -> None:
+    """Each channel's daily mean, but for movement, which `rhythm` describes, and each count that comes once a day."""
+    channels = {name.removesuffix("_coverage") for name in days if name.endswith("_coverage")} - NOT_SERIES
+    for channel in sorted(channels):
+        coverage, mean, total = days.reindex(
+            columns=[f"{channel}_{name}" for name in ("coverage", "mean", "sum")]
+        ).T.to_numpy()
+        enough = coverage >= MIN_DAILY_COVERAGE
+        if channel in grid.channels:
+            known = ~np.isnan(grid.channels[channel])
+            enough |= (known.sum(axis=1) >= MIN_SPOT_READINGS) & ~(known[:, 1:] & known[:, :-1]).any(axis=1)
+        moves = channel in MOVEMENT_UNITS
+        # A count that comes once a day has no mean. A total of no movement is a device that was off.
+        usable = {"mean": enough & (not moves), "sum": np.isnan(mean) & ((total > 0) | (not moves))}
+        for name, values in (("mean", mean), ("sum", total)):
+            if (usable[name] & ~np.isnan(values)).any():
+                series.daily["channels", f"{channel}_{name}"] = np.where(usable[name], values, np.nan)
 
 
 def person_hourly_table(

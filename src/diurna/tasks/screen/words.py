@@ -14,6 +14,7 @@ FIXED = {
     "awake_hr_bpm": "heart rate while awake",
     "awake_log_rmssd_ms": "heart rate variability (log RMSSD)",
     "awake_log_sdnn_ms": "heart rate variability (log SDNN)",
+    "acc_change_g": "change in acceleration",
     "sleep_onset_h": "time of falling asleep",
     "sleep_wake_h": "time of waking",
     "sleep_midpoint_h": "midpoint of sleep",
@@ -62,7 +63,7 @@ def series_words(name: str) -> str:
         if (measure := name.removeprefix(f"{channel}_")) != name and measure in RHYTHM:
             return RHYTHM[measure].format(describe_channel(channel).words)
     if name.startswith("log_"):
-        return f"{describe_channel(name.removeprefix('log_')).words} (log)"
+        return f"{series_words(name.removeprefix('log_'))} (log)"
     return column_words(name) if name.endswith(("_mean", "_sum")) else describe_channel(name).words
 
 
