@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.figure import Figure
 
-AROUSAL_COLOUR, RATE_COLOUR = "#c2410c", "#1d4ed8"
+from diurna.figures.canvas import BLUE, GREY, VERMILION, WIDTH_IN, Chart, styled
 
 
-def plot_arousal(table: pd.DataFrame) -> Figure:
+@styled()
+def plot_arousal(table: pd.DataFrame) -> Chart:
     """The table of `arousal_over_time`: the probability above, heart rate below. Refused windows are gaps."""
-    figure = Figure(figsize=(9, 4.5), layout="constrained")
+    figure = Chart(figsize=(WIDTH_IN, 4.5), layout="constrained")
     arousal, rate = figure.subplots(2, sharex=True, height_ratios=[2, 1])
     if pd.api.types.is_numeric_dtype(table["start"]):
         starts, ends = table["start"] / 60, table["end"] / 60
@@ -30,13 +30,11 @@ def plot_arousal(table: pd.DataFrame) -> Figure:
         np.column_stack([table[name], table[name], table[name].where(touches)]).ravel()
         for name in ("p_aroused", "hr_bpm")
     )
-    arousal.fill_between(edges, chances, color=AROUSAL_COLOUR, alpha=0.15, linewidth=0)
-    arousal.plot(edges, chances, color=AROUSAL_COLOUR)
-    arousal.axhline(0.5, color="0.6", linewidth=0.8, linestyle=":")
+    arousal.fill_between(edges, chances, color=VERMILION, alpha=0.15, linewidth=0)
+    arousal.plot(edges, chances, color=VERMILION)
+    arousal.axhline(0.5, color=GREY, linewidth=0.8, linestyle=":")
     against = "the rest of this recording" if table["norm"].iloc[0] == "individual" else "other people"
     arousal.set(ylim=(0, 1), ylabel="Probability of arousal", title=f"Arousal, relative to {against}")
-    rate.plot(edges, rates, color=RATE_COLOUR)
+    rate.plot(edges, rates, color=BLUE)
     rate.set_ylabel("Heart rate (bpm)")
-    for axes in (arousal, rate):
-        axes.spines[["top", "right"]].set_visible(False)
     return figure
