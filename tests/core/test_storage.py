@@ -15,5 +15,10 @@ def test_text_never_becomes_a_formula(tmp_path):
     assert rows[1][1] == "-1.5"
 
 
+def test_a_small_number_among_labels_stays_a_number(tmp_path):
+    write_csv(pd.DataFrame({"predicted": ["joy", -1.5e-05]}), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().split() == ["predicted", "joy", "-1.5e-05"]
+
+
 def test_json_is_standard():
     assert json.loads(to_json({"a": np.array([1.5, np.nan]), 2: np.int64(3)})) == {"a": [1.5, None], "2": 3}

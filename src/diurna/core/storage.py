@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
 # A spreadsheet runs a cell that starts like this as a formula. A plain number is harmless.
-FORMULA_START = r"^(?![+-]?\d+(?:\.\d+)?$)(?=[=+\-@\t\r])"
+FORMULA_START = r"^(?![+-]?\d+(?:\.\d+)?(?:e[+-]?\d+)?$)(?=[=+\-@\t\r])"
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
