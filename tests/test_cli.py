@@ -94,6 +94,7 @@ def test_a_recording_with_no_clock_time_gives_windows_and_arousal(command, clock
         (["--preset", "best"], "preset is 'best'"),
         (["--set", "forecast.day=1"], "no setting 'forecast.day'"),
         (["--set", "forecast.model=guess"], "forecast.model is 'guess'"),
+        (["--set", "screen.affect_model=../lab/model"], "has no labels"),
         (["--set", "seed"], "no line of TOML"),
     ],
 )

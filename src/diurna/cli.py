@@ -169,10 +169,10 @@ def _settings(assignments: list[str] | None, **options: Any) -> dict[str, Any]:
     layers = [{name: value for name, value in options.items() if value is not None}]
     for assignment in assignments or []:
         key, equals, value = assignment.partition("=")
-        # A shell strips quotes, so a bare word counts as text.
-        is_word = value[:1].isalpha() and value not in ("true", "false")
+        # A shell strips quotes, so a bare word or path counts as text.
+        is_text = value not in ("true", "false") and (value[:1].isalpha() or value.startswith(("/", "./", "../")))
         try:
-            layers.append(tomllib.loads(f"{key}{equals}'{value}'" if is_word else assignment))
+            layers.append(tomllib.loads(f"{key}{equals}'{value}'" if is_text else assignment))
         except tomllib.TOMLDecodeError:
             raise DiurnaError(f"--set {assignment} is no line of TOML. Write it like --set seed=1.") from None
     return merge(*layers)
