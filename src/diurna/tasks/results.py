@@ -40,7 +40,9 @@ class StudyResults:
 
     def summary(self) -> list[str]:
         """The results in plain sentences."""
+        simulated = self.tasks and self.features.study.settings.simulated
         return [
+            *(["Every figure here is from simulated data."] if simulated else []),
             *(sentence for result in self.tasks.values() for sentence in result.summary()),
             *(f"The {task} task could not run. {reason}" for task, reason in self.failures.items()),
             *summarise_quality(self.features.quality),

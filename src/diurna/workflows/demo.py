@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from diurna.core.progress import log
-from diurna.features.study import build_features
 from diurna.core.storage import remove
+from diurna.features.study import build_features
 from diurna.settings import make_settings
 from diurna.study.cache import study_cache_folder
 from diurna.study.folder import open_study
@@ -28,7 +28,7 @@ def demo(
     `effect` scales what the sensors know about the labels: at 0 they know nothing.
     """
     with output_folder(out, "demo", ("study", *OUTPUTS)) as folder:
-        log.info("Simulating %d people for %d days. Every figure below is from simulated data.", people, days)
+        log.info("Simulating %d people for %d days.", people, days)
         seed = make_settings(settings or {}).seed
         simulate_study(folder / "study", people=people, days=days, effect=effect, seed=seed)
         try:

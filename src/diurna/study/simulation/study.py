@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,8 @@ def simulate_study(
     sensors know about the labels: at 0 they know nothing.
     """
     folder = Path(folder)
+    if unknown := [part for part in parts if part not in get_args(Part)]:
+        raise DiurnaError(f"{unknown[0]!r} is no part of a simulated study. Give a list from {list(get_args(Part))}.")
     if {"ratings", "wrist"} <= set(parts):
         raise DiurnaError("The parts 'ratings' and 'wrist' both write reports.csv. Choose one.")
     if folder.exists() and any(folder.iterdir()):
