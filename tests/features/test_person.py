@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from diurna.features import person as person_module
+from diurna.features import refresh
 from diurna.study import cache
 from tests.studies import features_of, random_day, series, write_study
 
@@ -42,7 +42,7 @@ def test_only_new_files_are_read_and_only_their_days_computed(study, monkeypatch
     before = sorted(study.rglob("*"))
     features_of(study)
     assert sorted(study.rglob("*")) == before
-    reads, days = watch(monkeypatch, cache, "read_recording"), watch(monkeypatch, person_module, "extract_day")
+    reads, days = watch(monkeypatch, cache, "read_recording"), watch(monkeypatch, refresh, "extract_day")
     features_of(study)
     assert reads == days == []
     features_of(write_study(study, {"a/late.csv": random_day("2024-01-03", 3)}))
@@ -79,7 +79,7 @@ def test_a_file_is_read_again_when_its_companion_arrives(study, tmp_path):
 
 def test_days_do_not_depend_on_how_they_are_batched(study, tmp_path, monkeypatch):
     whole = features_of(study).days
-    monkeypatch.setattr(person_module, "BATCH_SAMPLES", 1)
+    monkeypatch.setattr(refresh, "BATCH_SAMPLES", 1)
     monkeypatch.setattr(cache, "ROW_GROUP_SAMPLES", 500)
     pd.testing.assert_frame_equal(features_of(shutil.copytree(study, tmp_path / "copy")).days, whole)
 
@@ -114,7 +114,7 @@ def test_a_full_disk_leaves_the_cache_whole(study, tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):  # noqa: PT012
-        patch.setattr(person_module.pq, "write_table", fill_the_disk)
+        patch.setattr(refresh.pq, "write_table", fill_the_disk)
         features_of(study)
     assert_same_as_from_nothing(study, tmp_path)
 

@@ -19,6 +19,7 @@ class Channel:
 
 
 ACCELERATION = ("acc_x_g", "acc_y_g", "acc_z_g")
+BEAT_CHANNELS = ("rr_ms", "ppg")
 
 KNOWN_CHANNELS = {
     "eda_us": Channel("skin conductance", "µS", low=-1, high=100),

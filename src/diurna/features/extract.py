@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Floats
-from diurna.core.channels import ACCELERATION
+from diurna.core.channels import ACCELERATION, BEAT_CHANNELS
 from diurna.core.local_time import LocalDay
 from diurna.core.quality import Note
 from diurna.core.recording import Signal, Signals
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from diurna.signals.beats import Beats
 
 WRIST_CHANNELS = ("eda_us", "temp_c", "acc_g", *ACCELERATION)
-BEAT_CHANNELS = ("rr_ms", "ppg")
 # A sensor that is said to run at 1 Hz may run a little slower.
 SLOWEST_RAW_HZ = 0.9
 RESERVED_NAMES = {*MINUTE_KEYS, "person", "hour", "coverage"}

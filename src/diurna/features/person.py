@@ -1,41 +1,30 @@
-"""One person's cached tables. Only the days whose files changed are computed again."""
+"""One person's tables and samples, read from the cache."""
 
-import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
-import pyarrow as pa
 import pyarrow.parquet as pq
 
+from diurna.core.channels import BEAT_CHANNELS
 from diurna.core.errors import DiurnaError
 from diurna.core.local_time import LocalDay, local_days
 from diurna.core.quality import Note
 from diurna.core.recording import SECOND_NS, Clock, Signal, Signals
-from diurna.core.storage import digest, read_json, remove, written_whole
-from diurna.features.extract import BEAT_CHANNELS, DayFeatures, extract_day, find_windows, tabulate
+from diurna.core.storage import read_json
+from diurna.features.extract import find_windows
 from diurna.features.summaries import MINUTE_KEYS, summarise_hours
 from diurna.features.withholding import withhold
-from diurna.signals.stitch import stitch
-from diurna.study.cache import CachedFile, PersonSource, load_signals, refresh_files
-
-# Days are loaded together up to this many samples, which bounds memory however long the person took part.
-BATCH_SAMPLES = 4_000_000
-DAY_S = 86_400
+from diurna.signals.stitch import stitch_channels
+from diurna.study.cache import CachedFile, PersonSource, load_signals
 
 EMPTY_COLUMNS = {
     "minutes": dict(zip(MINUTE_KEYS, ["datetime64[ns, UTC]", "datetime64[ns]", "int64"], strict=True)),
     "days": {"date": "datetime64[ns]", "coverage": "float64"},
     "windows": {"date": "datetime64[ns]"},
 }
-
-
-class _Part(NamedTuple):
-    signal: Signal
-    may_be_daily: bool
 
 
 @dataclass(frozen=True)
@@ -93,11 +82,20 @@ class PersonFeatures:
         return [replace(note, person=self.person) for note in notes]
 
     def local_days(self) -> list[LocalDay]:
-        return local_days(pd.DatetimeIndex(sorted(_day_keys(self.files))).as_unit("ns"), self.timezone)
+        return local_days(pd.DatetimeIndex(sorted(day_keys(self.files))).as_unit("ns"), self.timezone)
 
     def signals(self, start_ns: int, end_ns: int, channels: Collection[str] | None = None) -> Signals:
         """The samples of all files in a span of time, with overlaps counted once."""
-        return _stitch(part.signal for part in self._parts(start_ns, end_ns, channels))[0]
+        return stitch_channels(signal for _, signal in self.file_signals(start_ns, end_ns, channels))[0]
+
+    def file_signals(
+        self, start_ns: int, end_ns: int, channels: Collection[str] | None = None
+    ) -> Iterator[tuple[CachedFile, Signal]]:
+        """Each dated file's own samples in a span of time."""
+        for file in self.files:
+            if file.samples_by_date:
+                for signal in load_signals(self.source, file, start_ns, end_ns, channels):
+                    yield file, signal
 
     def clockless_windows(self) -> Iterator[pd.DataFrame]:
         """The windows of each file that has beats but no clock time, with `file`, `start_s` and `end_s`."""
@@ -125,124 +123,11 @@ class PersonFeatures:
         except FileNotFoundError:
             raise DiurnaError(f"The recordings of {self.person} changed during this run. Run it again.") from None
 
-    def extract(self, days: list[LocalDay]) -> Iterator[DayFeatures]:
-        """These days' features, computed from the cached samples."""
-        for batch in self._batches(days):
-            parts = self._parts(batch[0].start_ns, batch[-1].end_ns)
-            for day in batch:
-                samples, daily = _cut(parts, day)
-                signals, notes = _stitch(samples)
-                features = extract_day(signals, day, self.source.settings, daily)
-                features.notes += notes
-                yield features
 
-    def _batches(self, days: list[LocalDay]) -> Iterator[list[LocalDay]]:
-        samples: dict[str, int] = {}
-        for file in self.files:
-            for date, count in file.samples_by_date.items():
-                samples[date] = samples.get(date, 0) + count
-        batch: list[LocalDay] = []
-        load = 0
-        for day in days:
-            count = samples[day.date.date().isoformat()]
-            if batch and (load + count > BATCH_SAMPLES or batch[-1].end_ns != day.start_ns):
-                yield batch
-                batch, load = [], 0
-            batch.append(day)
-            load += count
-        if batch:
-            yield batch
-
-    def _parts(self, start_ns: int, end_ns: int, channels: Collection[str] | None = None) -> list[_Part]:
-        return [
-            _Part(signal, file.steps_s.get(signal.channel, DAY_S) > DAY_S / 2)
-            for file in self.files
-            if file.samples_by_date
-            for signal in load_signals(self.source, file, start_ns, end_ns, channels)
-        ]
-
-
-def _cut(parts: list[_Part], day: LocalDay) -> tuple[list[Signal], dict[str, float]]:
-    """A day's samples, and its daily values: lone samples at midnight, which is what a date with no time gives."""
-    samples = []
-    daily: dict[str, float] = {}
-    for signal, may_be_daily in parts:
-        inside = signal.between(day.start_ns, day.end_ns)
-        if may_be_daily and len(inside) == 1 and inside.time_ns[0] == day.start_ns:
-            daily.setdefault(signal.channel, float(inside.values[0]))
-        else:
-            samples.append(inside)
-    return samples, daily
-
-
-def _stitch(parts: Iterable[Signal]) -> tuple[Signals, list[Note]]:
-    by_channel: dict[str, list[Signal]] = {}
-    for part in filter(len, parts):
-        by_channel.setdefault(part.channel, []).append(part)
-    stitched = {channel: stitch(by_channel[channel]) for channel in sorted(by_channel)}
-    notes = [note for _, notes in stitched.values() for note in notes]
-    return {channel: signal for channel, (signal, _) in stitched.items() if len(signal)}, notes
-
-
-def _day_keys(files: list[CachedFile]) -> dict[str, str]:
+def day_keys(files: list[CachedFile]) -> dict[str, str]:
     """For each date, a name that changes whenever a file with samples on that date does."""
     keys: dict[str, str] = {}
     for file in files:
         for date in file.samples_by_date:
             keys[date] = keys.get(date, "") + file.key
     return keys
-
-
-def refresh_person(source: PersonSource) -> PersonFeatures:
-    """Bring the person's cache up to date. A finished set of tables is never changed, only replaced."""
-    with source.lock():
-        files = refresh_files(source)
-        keys = _day_keys(files)
-        versions = source.cache / digest(source.settings.model_dump(mode="json", include={"wrist", "beats"}))
-        versions.mkdir(exist_ok=True)
-        person = PersonFeatures(source, files, versions / digest(keys) if keys else None)
-        if {"utc", "local"} <= person.clocks:
-            person.require_timezone()
-        older = [path for path in versions.iterdir() if path != person.folder]
-        if person.folder and not person.folder.exists():
-            previous = next((path for path in older if path.suffix != ".part"), None)
-            with written_whole(person.folder) as draft:
-                _write_tables(replace(person, folder=previous), keys, draft)
-        for path in older:
-            # Renamed first, so that a kill leaves no half-deleted version to be taken for a whole one.
-            remove(path.rename(path.with_suffix(".part")))
-    return person
-
-
-def _write_tables(previous: PersonFeatures, keys: dict[str, str], folder: Path) -> None:
-    before = read_json(previous.folder / "days.json") if previous.folder else {"keys": {}, "notes": []}
-    kept = {date for date, key in keys.items() if before["keys"].get(date) == key}
-    days = [day for day in previous.local_days() if day.date.date().isoformat() not in kept]
-    tables, notes = tabulate(previous.extract(days), previous.source.settings) if days else ({}, [])
-    notes = [Note(**note) for note in before["notes"] if note["date"] in kept] + notes
-
-    folder.mkdir()
-    for name in EMPTY_COLUMNS:
-        table = tables.get(name)
-        if kept:
-            old = previous.read_table(name)
-            old = old if len(kept) == len(before["keys"]) else old[old["date"].isin(pd.DatetimeIndex(sorted(kept)))]
-            table = _join(old, table)
-        assert table is not None
-        _write_table(table, name, folder)
-    content = {"keys": keys, "notes": sorted(notes, key=lambda note: note.date)}
-    (folder / "days.json").write_text(json.dumps(content, default=vars), encoding="utf-8")
-
-
-def _join(old: pd.DataFrame, new: pd.DataFrame | None) -> pd.DataFrame:
-    filled = [table for table in (old, new) if table is not None and len(table)]
-    return pd.concat(filled).sort_values("date", kind="stable") if filled else old[["date"]]
-
-
-def _write_table(table: pd.DataFrame, name: str, folder: Path) -> None:
-    """Columns are kept and ordered by their content alone, so that a table does not show how it was built up."""
-    columns = list(table.columns)
-    if name != "windows":
-        columns = [*EMPTY_COLUMNS[name], *sorted(set(table.columns[table.notna().any()]) - set(EMPTY_COLUMNS[name]))]
-    arrow = pa.table({column: pa.array(table[column]) for column in columns})
-    pq.write_table(arrow, folder / f"{name}.parquet", compression="lz4", use_dictionary=False, write_statistics=False)

@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 
 from diurna.core.parallel import map_in_order
 from diurna.core.quality import Note, quality_table
-from diurna.features.person import PersonFeatures, refresh_person
+from diurna.features.person import PersonFeatures
+from diurna.features.refresh import refresh_person
 from diurna.features.summaries import MINUTE_KEYS
 from diurna.features.withholding import withhold
 from diurna.study.cache import PersonSource, person_sources, study_cache_folder

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from diurna.core.channels import ACCELERATION, describe_channel
+from diurna.core.channels import ACCELERATION, BEAT_CHANNELS, describe_channel
 from diurna.settings import Settings
 from diurna.tasks.results import StudyResults
 
@@ -23,7 +23,7 @@ def recorded_signals(results: StudyResults) -> tuple[list[str], set[str]]:
         words = [*words[: MOST_SIGNALS - 2], f"{len(words) - MOST_SIGNALS + 2} other signals"]
     raw = {
         "conductance": any(file.steps_s.get("eda_us", 60) <= 1 for file in files),
-        "beats": bool({"rr_ms", "ppg"} & channels),
+        "beats": not channels.isdisjoint(BEAT_CHANNELS),
     }
     return words, {kind for kind, found in raw.items() if found}
 

@@ -1,5 +1,6 @@
 """One channel's uploads as one signal, in which everything counts once."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from diurna.core.arrays import Floats, Ints
 from diurna.core.channels import describe_channel
 from diurna.core.quality import Note
-from diurna.core.recording import Signal
+from diurna.core.recording import Signal, Signals
 from diurna.readers.overlap import count_once
 
 # Fewer doubled timestamps in a row can be true beats of equal length.
@@ -24,6 +25,16 @@ def stitch(parts: list[Signal]) -> tuple[Signal, list[Note]]:
     if repeats := sum(map(len, parts)) - sum(map(len, single)):
         notes.append(Note("dropped", "sample", "repeats a timestamp", repeats, signal.channel))
     return signal, notes
+
+
+def stitch_channels(parts: Iterable[Signal]) -> tuple[Signals, list[Note]]:
+    """Parts of any channels, as one signal for each channel that has samples."""
+    by_channel: dict[str, list[Signal]] = {}
+    for part in filter(len, parts):
+        by_channel.setdefault(part.channel, []).append(part)
+    stitched = {channel: stitch(by_channel[channel]) for channel in sorted(by_channel)}
+    notes = [note for _, notes in stitched.values() for note in notes]
+    return {channel: signal for channel, (signal, _) in stitched.items() if len(signal)}, notes
 
 
 def _once_per_timestamp(signal: Signal) -> Signal:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Ints
+from diurna.core.channels import BEAT_CHANNELS
 from diurna.core.errors import DiurnaError
 from diurna.core.progress import log
 from diurna.core.quality import Note, quality_table, summarise_quality
@@ -20,7 +21,7 @@ from diurna.readers.dispatch import list_files, read_recording
 from diurna.settings import Settings, make_settings
 from diurna.signals.beats import find_beats
 from diurna.signals.plausible import keep_plausible
-from diurna.signals.stitch import stitch
+from diurna.signals.stitch import stitch_channels
 from diurna.study.folder import is_study
 from diurna.tasks.affect.inputs import is_usable
 from diurna.tasks.affect.model import LEAST_OWN_WINDOWS, builtin_model
@@ -101,7 +102,7 @@ def _read_heart_signals(path: Path, settings: Settings) -> tuple[Signals, list[N
             continue
         notes += recording.notes
         for signal in recording.signals:
-            if signal.channel not in ("rr_ms", "ppg"):
+            if signal.channel not in BEAT_CHANNELS:
                 others.add(signal.channel)
                 continue
             signal, found = keep_plausible(signal)
@@ -117,12 +118,12 @@ def _read_heart_signals(path: Path, settings: Settings) -> tuple[Signals, list[N
 
 
 def _on_one_clock(parts: list[Signal], path: Path) -> Signals:
-    clocks, channels = {part.clock for part in parts}, sorted({part.channel for part in parts})
+    clocks, channels = {part.clock for part in parts}, {part.channel for part in parts}
     if "none" in clocks and (len(clocks) > 1 or len(parts) > len(channels)):
         raise DiurnaError(f"{path} has files with no clock time, so their order is unknown. Give one file at a time.")
     if len(clocks) > 1:
         raise DiurnaError(f"{path} has files in UTC and files in local time. Name the zone with --timezone.")
-    return {channel: stitch([part for part in parts if part.channel == channel])[0] for channel in channels}
+    return stitch_channels(parts)[0]
 
 
 def _window_starts_ns(signals: Signals) -> Ints:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Bools, Ints
+from diurna.core.channels import BEAT_CHANNELS
 from diurna.core.errors import DiurnaError
 from diurna.core.parallel import map_in_order
 from diurna.core.recording import DAY_NS, MINUTE_NS, SECOND_NS
@@ -94,7 +95,7 @@ def _measure_person(job: tuple[PersonFeatures, pd.DataFrame, list[str], Settings
     parts = []
     for rows in _sessions(starts_ns, ends_ns):
         span_ns = int(starts_ns[rows[0]] - MARGIN_NS), int(ends_ns[rows].max() + MARGIN_NS)
-        beats = find_beats(person.signals(*span_ns, ["rr_ms", "ppg"]), settings.beats)
+        beats = find_beats(person.signals(*span_ns, BEAT_CHANNELS), settings.beats)
         parts.append(pd.DataFrame(window_columns(beats, starts_ns[rows], ends_ns[rows], settings.beats)))
     times = {name: pd.to_datetime(laid[name], unit="ns", utc=True) for name in ("start", "end")}
     windows = laid.assign(**times).join(pd.concat(parts).set_axis(laid.index))
