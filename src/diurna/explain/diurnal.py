@@ -4,7 +4,7 @@ A person's days are averaged first, so each person counts once in their group, a
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from scipy import stats
 from scipy.interpolate import CubicSpline
 
 from diurna.core.arrays import Bools, Floats, Ints
+from diurna.evaluation.intervals import estimate_from_draws
 from diurna.features.day_grid import known_mean
 from diurna.features.hourly import DAY_PERIODS, impute_hours
 
@@ -112,8 +113,7 @@ def _weighted_means(values: Floats, weights: Floats) -> Floats:
 
 def _band(draws: Floats) -> list[float]:
     """The value for the data as they are, which is the first draw, and the 95% interval of the other draws."""
-    known = draws[1:][~np.isnan(draws[1:])]
-    return [draws[0], *(np.percentile(known, [2.5, 97.5]) if len(known) else (np.nan, np.nan))]
+    return list(astuple(estimate_from_draws(draws)))
 
 
 def _p_value(draws: Floats, people: int) -> float:

@@ -6,7 +6,7 @@ place is taken by each day's correlation with the day before.
 
 import numpy as np
 
-from diurna.core.arrays import Bools, Floats
+from diurna.core.arrays import Bools, Floats, ratio
 from diurna.core.local_time import PERIODS
 from diurna.features.day_grid import DayGrid, known_mean, known_sd, log_movement, moving_mean
 
@@ -47,7 +47,7 @@ def _levels(raw: Floats, logs: Floats, asleep: Bools, channel: str) -> dict[str,
         "log_of_mean": log_movement(known_mean(raw), channel),
         "log_mean": known_mean(logs),
         "log_sd": known_sd(logs),
-        "variation": _ratio(known_sd(raw), known_mean(raw)),
+        "variation": ratio(known_sd(raw), known_mean(raw)),
         "still_share": known_mean(_still(logs)),
         "log_peak_31min": log_movement(np.fmax.reduce(moving_mean(raw, 31), axis=1), channel),
         "awake_log_mean": known_mean(awake_logs),
@@ -64,7 +64,7 @@ def _fragmentation(raw: Floats, logs: Floats, asleep: Bools) -> dict[str, Floats
     awake = np.where(asleep, np.nan, raw)
     return {
         "autocorrelation": _correlation(raw[:, :-1], raw[:, 1:]),
-        "awake_rmssd_ratio": _ratio(np.sqrt(known_mean(np.diff(awake) ** 2)), known_mean(awake)),
+        "awake_rmssd_ratio": ratio(np.sqrt(known_mean(np.diff(awake) ** 2)), known_mean(awake)),
         "chance_of_stopping": known_mean(np.where(now == 0, following, np.nan)),
         "chance_of_starting": known_mean(np.where(now == 1, 1 - following, np.nan)),
     }
@@ -83,8 +83,8 @@ def _nonparametric(hourly: Floats, channel: str) -> dict[str, Floats]:
         "log_m10": log_movement(most, channel),
         "log_l5": log_movement(least, channel),
         "m10_onset_h": np.nan_to_num(tens, nan=-np.inf).argmax(axis=1).astype(float),
-        "relative_amplitude": _ratio(most - least, most + least),
-        "intradaily_variability": _ratio(known_mean(np.diff(hourly) ** 2), known_sd(hourly) ** 2),
+        "relative_amplitude": ratio(most - least, most + least),
+        "intradaily_variability": ratio(known_mean(np.diff(hourly) ** 2), known_sd(hourly) ** 2),
     }
 
 
@@ -104,8 +104,4 @@ def _still(logs: Floats) -> Floats:
 def _correlation(first: Floats, second: Floats) -> Floats:
     first, second = first + 0 * second, second + 0 * first  # A value counts only if its partner is known.
     products = (first - known_mean(first)[:, None]) * (second - known_mean(second)[:, None])
-    return _ratio(known_mean(products), known_sd(first) * known_sd(second))
-
-
-def _ratio(top: Floats, bottom: Floats) -> Floats:
-    return top / np.where(bottom > 0, bottom, np.nan)
+    return ratio(known_mean(products), known_sd(first) * known_sd(second))

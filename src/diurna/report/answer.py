@@ -103,9 +103,9 @@ def _screen(result: "ScreenResult") -> Finding:
     beats_chance, values, sensors = side_of(metrics["auc"], 0.5) == "above", {"Model": metrics["auc"]["value"]}, ""
     sides: dict[str, Side] = {"chance": "above" if beats_chance else "unclear"}
     if "age_gender" in metrics:
-        values["Age and gender"] = metrics["age_gender"]["auc"]["value"]
+        values[metrics["baseline"].capitalize()] = metrics["age_gender"]["auc"]["value"]
         helped = beats_chance and side_of(metrics["sensor_lift"]) == "above"
-        sensors = _sensors("above") if helped else "The sensors added nothing clear to age and gender."
+        sensors = _sensors("above") if helped else f"The sensors added nothing clear to {metrics['baseline']}."
     if previous := metrics.get("previous_score"):
         values["Previous score, if any"] = previous["auc"]["value"]
         sides["the person's previous score"] = side_of(previous["lift"])

@@ -124,18 +124,13 @@ def affect_model_words(description: str) -> str:
 
 def screen_scores(metrics: Scores) -> pd.DataFrame:
     shown = {"AUC": "auc", "Accuracy": "accuracy", "Sensitivity": "sensitivity", "Specificity": "specificity"}
-    rivals = {"Model": metrics} | ({"Age and gender": metrics["age_gender"]} if "age_gender" in metrics else {})
+    rivals = {"Model": metrics}
+    if "age_gender" in metrics:
+        rivals[sentence_case(metrics["baseline"])] = metrics["age_gender"]
     return pd.DataFrame(
         {"Screened by": rival} | {words: interval(scores[name]) for words, name in shown.items()}
         for rival, scores in rivals.items()
     )
-
-
-def screen_inputs(metrics: Scores) -> list[str]:
-    from diurna.tasks.screen.result import FAMILY_WORDS
-
-    covariates = dict.fromkeys(name.partition("=")[0] for name in metrics["covariates"])
-    return [*(FAMILY_WORDS[family] for family in metrics["families"]), *covariates]
 
 
 def screen_model_words(blend: Mapping[str, float]) -> str:

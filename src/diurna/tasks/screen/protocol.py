@@ -10,6 +10,7 @@ import numpy as np
 
 from diurna.core.arrays import Floats, Ints
 from diurna.core.progress import log, track
+from diurna.core.wording import describe_duration
 from diurna.models.episode_lstm import cut_sequences, fit_lstm, new_lstm, set_people_aside, undersample
 from diurna.models.histories import fit_series_scaling
 from diurna.settings.screen import LstmSettings, ScreenSettings, Variant
@@ -66,12 +67,10 @@ def announce_duration(hourly: Floats, families: list[str], y: Ints, fits: int, s
     variants = variant_series(families, settings)
     total_s += sum(len(FIGURES) * settings.repeats * seconds(_lstm_settings(variant, settings)) for variant in variants)
     if total_s >= ANNOUNCE_FROM_S:
-        units = {"years": 365 * 86_400, "days": 86_400, "hours": 3600, "minutes": 60}
-        unit = next((name for name, size in units.items() if total_s >= 2 * size), "minutes")
         quick = " ".join(f"--set screen.{name}={value}" for name, value in QUICK.items())
         example = f", as in: {quick}" if settings.lstm.epochs > QUICK["lstm.epochs"] else "."
         log.warning(
-            f"Training the screening LSTM will take about {max(2, total_s / units[unit]):,.0f} {unit} here. "
+            f"Training the screening LSTM will take about {describe_duration(total_s)} here. "
             f"To shorten it, press Ctrl-C and lower screen.lstm.width, screen.lstm.epochs or screen.repeats{example}"
         )
 

@@ -50,6 +50,13 @@ class ScreenResult:
             )
         return sentences
 
+    def input_words(self) -> list[str]:
+        """What the screening could draw on: the families of input, with each channel by name, and the covariates."""
+        used = []
+        for family in self.metrics["families"]:
+            used += self._channels() if family == "channels" else [FAMILY_WORDS[family]]
+        return list(dict.fromkeys(used + [name.partition("=")[0] for name in self.metrics["covariates"]]))
+
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         write_json(self.metrics, folder / "metrics.json")
@@ -91,9 +98,9 @@ class ScreenResult:
         if lift := metrics.get("sensor_lift"):
             # A baseline that fell below chance by accident must not make the sensors look good.
             verdict = "helped" if lift["low"] > 0 and metrics["auc"]["low"] > 0.5 else "showed no clear benefit"
-            traits = metrics["baseline_covariates"]
+            traits = metrics["baseline"]
             yield (
-                f"{' and '.join(traits).capitalize()} alone {'give' if len(traits) > 1 else 'gives'} an AUC of "
+                f"{traits.capitalize()} alone {'give' if ' and ' in traits else 'gives'} an AUC of "
                 f"{metrics['age_gender']['auc']['value']:.2f}. "
                 f"The sensors {verdict}: the difference is {_show(lift)}."
             )
@@ -112,18 +119,18 @@ class ScreenResult:
             lacking = " It used no heartbeats."
         elif "valence" in self.model.settings.use and "valence" not in families:
             lacking = " There was no model of sadness and joy."
-        used = [FAMILY_WORDS.get(family) or self._channels() for family in families] + metrics["covariates"]
-        yield f"The screening could draw on: {', '.join(used)}.{lacking}"
+        yield f"The screening could draw on: {', '.join(self.input_words())}.{lacking}"
         if metrics["refused"]:
             yield f"For lack of data, {metrics['refused']} of {len(self.heldout)} assessments got no probability."
 
-    def _channels(self) -> str:
+    def _channels(self) -> list[str]:
         inputs = self.model.inputs
         channels = [name.removeprefix("log_") for family, name in inputs.series if family == "channels"]
         channels += [name.rpartition("_")[0] for family, name in inputs.measures if family == "channels"]
-        names = list(dict.fromkeys(map(series_words, channels)))
+        told = {"hr_bpm"} if "heart" in inputs.families else set()
+        names = list(dict.fromkeys(series_words(channel) for channel in channels if channel not in told))
         more = len(names) - MAX_CHANNELS
-        return ", ".join([*names[:MAX_CHANNELS], f"{more} more channels"] if more > 1 else names)
+        return [*names[:MAX_CHANNELS], f"{more} more channels"] if more > 1 else names
 
     def _repeated(self) -> Iterator[str]:
         metrics = self.metrics
@@ -131,7 +138,7 @@ class ScreenResult:
             change = metrics["within_person"]["correlation"]
             yield (
                 f"A person's previous score alone gives an AUC of {previous['auc']['value']:.2f}; on the same "
-                f"assessments the model differs from that by {_show(previous['lift'])}. Change within a person is "
+                f"assessments the model gains {_show(previous['lift'])} over that. Change within a person is "
                 f"{'tracked' if change['low'] > 0 else 'not shown to be tracked'}: correlation {_show(change)}."
             )
 

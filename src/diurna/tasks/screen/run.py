@@ -117,7 +117,8 @@ def run_screen(features: StudyFeatures, settings: Settings, affect_model: Affect
         "measures": inputs.names[len(families) :],
         "covariates": inputs.covariates,
     }
-    metrics["baseline_covariates"] = list(dict.fromkeys(name.partition("=")[0] for name in demographics))
+    if demographics:
+        metrics["baseline"] = " and ".join(dict.fromkeys(name.partition("=")[0] for name in demographics))
     classifier = model.classifier
     metrics |= {"model": classifier.choice_, "blend": classifier.shares_, "candidates": classifier.selection_}
     if "band" in heldout:
