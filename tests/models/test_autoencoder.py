@@ -1,7 +1,9 @@
 import dataclasses
+import gc
 import os
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,6 +13,7 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
+from threadpoolctl import threadpool_limits
 
 from diurna.core.errors import DiurnaError
 from diurna.models.autoencoder import training
@@ -184,6 +187,41 @@ def test_days_on_disk_train_the_same_model_and_leave_no_file(tmp_path):
     assert same_weights(fit_model(on_disk, options), fit_model(in_memory, options))
     del on_disk
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("chosen", [{}, PAPER, {"kind": "pca"}])
+def test_the_number_of_threads_does_not_change_the_model(chosen):
+    days, arrays, usual = stored(waking_days(40, 6, gaps=True)[0]), [], torch.get_num_threads()
+    try:
+        for threads in (1, 2):
+            torch.set_num_threads(threads)
+            with threadpool_limits(threads, "blas"):
+                model = fit_model(days, Options(epochs=12, **chosen))
+            assert torch.get_num_threads() == threads
+            assert not model.collapsed
+            arrays.append(vars(model.shapes) | (model.network.arrays() if model.network else {}))
+    finally:
+        torch.set_num_threads(usual)
+    np.testing.assert_equal(*arrays)
+
+
+def test_the_days_are_freed_as_soon_as_training_ends():
+    days = stored(waking_days(10)[0])
+    alive = weakref.ref(days)
+    gc.disable()
+    try:
+        fit_model(days, Options(epochs=1))
+        del days
+        assert alive() is None
+    finally:
+        gc.enable()
+
+
+def test_a_step_makes_no_tensor_off_the_networks_device():
+    days, device = stored(waking_days(3, gaps=True)[0]), torch.device("meta")
+    network = DayNetwork(1, smooth_shapes(days.levels, 16), Options()).to(device)
+    set_gradients(network, Inputs.of(days.batch(0, 3), device), torch.zeros(3, 16, device=device), 5)
+    assert {(values.grad.device, values.grad.dtype) for values in network.parameters()} == {(device, torch.float32)}
 
 
 def test_shuffling_keeps_every_day_once():

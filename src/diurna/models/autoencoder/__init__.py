@@ -1,1 +1,1 @@
-"""Li & Sano's day autoencoder. All but `estimator` needs only NumPy, PyTorch and safetensors."""
+"""Li & Sano's day autoencoder. All but `estimator` needs only NumPy, PyTorch, safetensors and threadpoolctl."""

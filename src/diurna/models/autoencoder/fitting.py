@@ -11,7 +11,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from diurna.core.arrays import Floats
 from diurna.core.errors import DiurnaError
 from diurna.models.autoencoder.days import CHUNK_DAYS, Batch, TrainingDays
 from diurna.models.autoencoder.linear import Shapes, principal_shapes, smooth_shapes
@@ -72,7 +74,13 @@ def clear_unused(cache: Path) -> None:
 def _fit(days: TrainingDays, options: Options, checkpoint: Path | None, progress: Progress) -> DayModel:
     n_train = len(days) - held_back_days(len(days))
     levels = days.levels[:n_train]
-    model = pca = DayModel(options, days.samples_per_minute, days.scale, principal_shapes(levels, options.n_features))
+
+    def shapes_by(method: Callable[[Floats, int], Shapes]) -> Shapes:
+        # Another number of threads rounds differently, which is enough to turn a shape upside down.
+        with threadpool_limits(1, "blas"):
+            return method(levels, options.n_features)
+
+    pca = DayModel(options, days.samples_per_minute, days.scale, shapes_by(principal_shapes))
     mean_day = dataclasses.replace(pca, shapes=Shapes(pca.shapes.mean_day, np.zeros_like(pca.shapes.basis)))
     errors = {"mean_day": _error(mean_day, days, n_train), "pca": _error(pca, days, n_train)}
     pca.errors, pca.constants = errors | {"model": errors["pca"]}, _constants(pca, days)
@@ -82,7 +90,7 @@ def _fit(days: TrainingDays, options: Options, checkpoint: Path | None, progress
 
     from diurna.models.autoencoder.training import Training
 
-    model = dataclasses.replace(pca, shapes=smooth_shapes(levels, options.n_features))
+    model = dataclasses.replace(pca, shapes=shapes_by(smooth_shapes))
     Training(model.add_network(), days, n_train, options).run(progress, checkpoint, patience=None)
     model.errors, model.constants = errors | {"model": _error(model, days, n_train)}, _constants(model, days)
     return dataclasses.replace(pca, collapsed=True) if has_collapsed(model) else model

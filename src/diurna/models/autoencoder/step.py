@@ -4,6 +4,9 @@ With W a minute's weights, h its last hidden layer and x its samples, |W'h - x|Â
 Wx is the product that the encoder needs anyway, WW' is tiny, and |x|Â² has no gradient.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
@@ -11,12 +14,28 @@ from torch.optim.adam import adam
 from diurna.models.autoencoder.network import DayNetwork, Inputs
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Threads change the order of the inner layers' sums, and training turns that rounding into another model.
+
+    The large products can keep their threads, which each take whole minutes.
+    """
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 @torch.no_grad()
 def explained_squares(network: DayNetwork, inputs: Inputs) -> float:
     """By how much the squared error of the recorded minutes is below their sum of squares."""
     weight, projected = network.minute_weight, network.project(inputs)
-    hidden = network.expand(network.encode(projected, inputs)) * inputs.present[:, None]
-    return float((hidden * torch.baddbmm(projected, weight @ weight.mT, hidden, beta=2, alpha=-1)).sum())
+    gram = weight @ weight.mT
+    with _one_thread():
+        hidden = network.expand(network.encode(projected, inputs)) * inputs.present[:, None]
+        return float((hidden * torch.baddbmm(projected, gram, hidden, beta=2, alpha=-1)).sum())
 
 
 def set_gradients(network: DayNetwork, inputs: Inputs, noise: Tensor, shift: int) -> None:
@@ -26,12 +45,13 @@ def set_gradients(network: DayNetwork, inputs: Inputs, noise: Tensor, shift: int
     gradient = torch.empty_like(weight) if weight.grad is None else weight.grad
     network.zero_grad()
     with torch.no_grad():
-        projected = network.project(inputs)
-    code = network.encode(projected.requires_grad_(), inputs, shift)
-    hidden = network.expand(code + noise, shift) * inputs.present[:, None]
+        projected, gram = network.project(inputs), weight @ weight.mT
+    factor = 2 / len(noise)
+    with _one_thread():
+        code = network.encode(projected.requires_grad_(), inputs, shift)
+        hidden = network.expand(code + noise, shift) * inputs.present[:, None]
+        hidden.backward(torch.baddbmm(projected.detach(), gram, hidden.detach(), beta=-factor, alpha=factor))
     with torch.no_grad():
-        factor = 2 / len(code)
-        hidden.backward(torch.baddbmm(projected, weight @ weight.mT, hidden, beta=-factor, alpha=factor))
         assert projected.grad is not None
         torch.bmm(projected.grad.sub_(hidden, alpha=factor), inputs.samples, out=gradient)
         weight.grad = gradient.baddbmm_(hidden @ hidden.mT, weight, alpha=factor)

@@ -27,15 +27,19 @@ class Training:
     """Trains `network` on the first `n_train` of `days`, and keeps the epoch that does best on the others."""
 
     def __init__(self, network: DayNetwork, days: TrainingDays, n_train: int, options: Options) -> None:
-        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.device = device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.network, self.days, self.n_train, self.options = network.to(self.device), days, n_train, options
         self.batch_size = min(options.batch_size, n_train)
         self.steps_per_epoch = math.ceil(n_train / self.batch_size)
         self.steps = min(options.epochs * self.steps_per_epoch, options.max_steps or 2**62)
         self.adam = Adam(network, options.weight_decay)
-        self.inputs: Callable[[int, int], Inputs] = lambda start, stop: Inputs.of(days.batch(start, stop), self.device)
-        if self.device.type == "cuda" and 2 * len(days) * days.shelf.day_bytes < torch.cuda.mem_get_info()[0]:
-            self.inputs = functools.cache(self.inputs)
+        # Naming `self` in here would make a cycle, which keeps one channel's days alive while the next is read.
+        self.inputs: Callable[[int, int], Inputs] = lambda start, stop: Inputs.of(days.batch(start, stop), device)
+        if device.type == "cuda":
+            # What PyTorch still holds from the channel before would not count as free.
+            torch.cuda.empty_cache()
+            if 2 * len(days) * days.shelf.day_bytes < torch.cuda.mem_get_info()[0]:
+                self.inputs = functools.cache(self.inputs)
         # Once it has freed a block this large, glibc stops handing a step's memory back to the system after each step.
         np.empty(30_000_000, np.uint8)
         self.epochs_done = self.best_epoch = 0
