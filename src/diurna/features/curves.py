@@ -26,12 +26,15 @@ CLEANERS = {"eda_us": clean_conductance, "temp_c": clean_temperature}
 DAYS_TO_JUDGE_RATE = 3
 
 
-def fastest_rate_hz(person: PersonFeatures, channel: str) -> float:
-    """The fastest of 8, 4, 2 and 1 Hz that the person's recordings reach, or else one sample a minute."""
+def fastest_rate_hz(person: PersonFeatures, channel: str, dates: Iterable[pd.Timestamp] | None = None) -> float:
+    """The fastest of 8, 4, 2 and 1 Hz that the recordings of `dates` or of all days reach, else one sample a minute."""
     sources = _raw_channels(person, channel)
     if not sources or channel not in person.minutes:
         return MINUTE_RATE_HZ
-    known = person.minutes["time"].to_numpy("datetime64[ns]").view(np.int64)[person.minutes[channel].notna()]
+    table = person.minutes if dates is None else person.minutes[person.minutes["date"].isin(list(dates))]
+    known = table["time"].to_numpy("datetime64[ns]").view(np.int64)[table[channel].notna()]
+    if not len(known):
+        return MINUTE_RATE_HZ
     rates_hz = []
     for start_ns in known[(2 * np.arange(DAYS_TO_JUDGE_RATE) + 1) * len(known) // (2 * DAYS_TO_JUDGE_RATE)]:
         found = person.signals(start_ns, start_ns + 5 * MINUTE_NS, sources).values()

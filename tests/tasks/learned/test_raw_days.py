@@ -74,3 +74,19 @@ def test_a_nurses_partial_days_train_at_the_devices_own_rate(data, tmp_path):
     assert (learned["method"], learned["rate_hz"], learned["features"]) == ("temporal", 4, 16)
     assert learned["model_error"] < learned["pca_error"] < learned["mean_day_error"]
     assert np.isfinite(encoder.transform(features)[encoder.columns]).all(axis=1).sum() == learned["days"]
+
+
+def test_a_faster_device_after_the_training_days_does_not_set_the_rate(tmp_path):
+    (tmp_path / "recordings" / "a").mkdir(parents=True)
+    (tmp_path / "study.toml").write_text('timezone = "UTC"\n')
+    for number, date in enumerate(pd.date_range("2024-04-01", periods=15)):
+        rate_hz = 2 if number < 5 else 8
+        time = date + pd.to_timedelta(np.arange(3600 * rate_hz) * (1000 // rate_hz), "ms")
+        pd.DataFrame({"time": time, "eda_us": 2.0}).to_parquet(tmp_path / "recordings" / "a" / f"{number}.parquet")
+    features = build_features(open_study(tmp_path))
+    settings = make_settings({"autoencoder": {"rate_hz": 8}})
+    rates_hz = [
+        plan_channels(features, days, "temporal", settings)[0][0].rate_hz
+        for days in (features.days[:5], features.days[5:])
+    ]
+    assert rates_hz == [2, 8]

@@ -134,7 +134,8 @@ def _rate_hz(plan: ChannelPlan, features: StudyFeatures, share_s: float, setting
         asked = next(affordable, MINUTE_RATE_HZ)
     if asked == MINUTE_RATE_HZ:
         return MINUTE_RATE_HZ
-    own = [fastest_rate_hz(features.person(person), plan.channel) for person in plan.days["person"].unique()]
+    people = plan.days.groupby("person")["date"]
+    own = [fastest_rate_hz(features.person(str(person)), plan.channel, dates) for person, dates in people]
     return min(asked, max(own) if settings.wrist.upsample else min(own))
 
 
