@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -95,6 +97,20 @@ def test_the_zone_is_asked_for_only_when_needed(tmp_path):
     utc = write_study(tmp_path / "utc", {"a/x.csv": series("2024-01-05", 60, zone="UTC", steps=1)}, toml="")
     with pytest.raises(DiurnaError, match=r"x\.csv gives UTC times.*timezone ="):
         _ = features_of(utc).days
+
+
+@pytest.mark.parametrize("upload", ["twice", "again", "zipped"])
+def test_daily_values_count_once_and_a_finished_total_wins(tmp_path, upload):
+    whole = series("2024-01-01", 30, "D", calories=2000 + np.arange(30), score=80)
+    early = whole[:10].assign(calories=[*whole["calories"][:9], 700])
+    files = {"a/1.csv": pd.concat([early, whole])} if upload == "twice" else {"a/1.csv": early, "a/2.csv": whole}
+    study = write_study(tmp_path, files, 'timezone = "UTC"\n[channels.calories]\nkind = "count"')
+    if upload == "zipped":
+        (study / "recordings/a").rename(study / "loose")
+        shutil.make_archive(study / "recordings/a/export", "zip", study / "loose")
+    days = features_of(study).days
+    assert days["calories_sum"].tolist() == whole["calories"].tolist()
+    assert (days[["calories_coverage", "score_coverage", "score_mean"]] == [1, 1, 80]).all(axis=None)
 
 
 def test_a_sample_at_midnight_is_a_daily_total_only_in_a_daily_file(tmp_path):

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from diurna.core.channels import BEAT_CHANNELS
@@ -86,7 +87,8 @@ class PersonFeatures:
 
     def signals(self, start_ns: int, end_ns: int, channels: Collection[str] | None = None) -> Signals:
         """The samples of all files in a span of time, with overlaps counted once."""
-        return stitch_channels(signal for _, signal in self.file_signals(start_ns, end_ns, channels))[0]
+        parts = (signal for _, signal in self.file_signals(start_ns, end_ns, channels))
+        return stitch_channels(parts, self.source.settings)[0]
 
     def file_signals(
         self, start_ns: int, end_ns: int, channels: Collection[str] | None = None
@@ -117,9 +119,13 @@ class PersonFeatures:
     def read_table(self, name: str) -> pd.DataFrame:
         if self.folder is None:
             return pd.DataFrame({column: pd.Series(dtype=kind) for column, kind in EMPTY_COLUMNS[name].items()})
+        return self.read_arrow(name).to_pandas(use_threads=False)
+
+    def read_arrow(self, name: str) -> pa.Table:
+        assert self.folder is not None
         try:
             with pq.ParquetFile(self.folder / f"{name}.parquet") as parquet:
-                return parquet.read(use_threads=False).to_pandas(use_threads=False)
+                return parquet.read(use_threads=False)
         except FileNotFoundError:
             raise DiurnaError(f"The recordings of {self.person} changed during this run. Run it again.") from None
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import pandas as pd
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -59,29 +59,25 @@ def _write_tables(previous: PersonFeatures, keys: dict[str, str], folder: Path) 
 
     folder.mkdir()
     for name in EMPTY_COLUMNS:
-        table = tables.get(name)
-        if kept:
-            old = previous.read_table(name)
-            old = old if len(kept) == len(before["keys"]) else old[old["date"].isin(pd.DatetimeIndex(sorted(kept)))]
-            table = _join(old, table)
-        assert table is not None
-        _write_table(table, name, folder)
+        # In Arrow throughout: taking the old rows through pandas would be most of a nightly run.
+        parts = [_kept_rows(previous, name, set(before["keys"]) - kept)] if kept else []
+        _write_table(_join(parts + ([tables[name]] if days else [])), name, folder)
     content = {"keys": keys, "notes": sorted(notes, key=lambda note: note.date)}
     (folder / "days.json").write_text(json.dumps(content, default=vars), encoding="utf-8")
 
 
 def _extract(person: PersonFeatures, days: list[LocalDay]) -> Iterator[DayFeatures]:
     """These days' features, computed from the cached samples."""
+    settings = person.source.settings
     for batch in _batches(person.files, days):
         parts = [
             _Part(signal, file.steps_s.get(signal.channel, DAY_S) > DAY_S / 2)
             for file, signal in person.file_signals(batch[0].start_ns, batch[-1].end_ns)
         ]
         for day in batch:
-            samples, daily = _cut(parts, day)
-            signals, notes = stitch_channels(samples)
-            features = extract_day(signals, day, person.source.settings, daily)
-            features.notes += notes
+            (signals, notes), (daily, daily_notes) = (stitch_channels(some, settings) for some in _cut(parts, day))
+            features = extract_day(signals, day, settings, {name: one.values[0] for name, one in daily.items()})
+            features.notes += notes + daily_notes
             yield features
 
 
@@ -103,28 +99,38 @@ def _batches(files: list[CachedFile], days: list[LocalDay]) -> Iterator[list[Loc
         yield batch
 
 
-def _cut(parts: list[_Part], day: LocalDay) -> tuple[list[Signal], dict[str, float]]:
-    """A day's samples, and its daily values: lone samples at midnight, which is what a date with no time gives."""
-    samples = []
-    daily: dict[str, float] = {}
+def _cut(parts: list[_Part], day: LocalDay) -> tuple[list[Signal], list[Signal]]:
+    """A day's samples, and its daily values: those at midnight alone, which is what a date with no time gives."""
+    samples, daily = [], []
     for signal, may_be_daily in parts:
         inside = signal.between(day.start_ns, day.end_ns)
-        if may_be_daily and len(inside) == 1 and inside.time_ns[0] == day.start_ns:
-            daily.setdefault(signal.channel, float(inside.values[0]))
+        if may_be_daily and len(inside) and inside.time_ns[-1] == day.start_ns:
+            daily.append(inside)
         else:
             samples.append(inside)
     return samples, daily
 
 
-def _join(old: pd.DataFrame, new: pd.DataFrame | None) -> pd.DataFrame:
-    filled = [table for table in (old, new) if table is not None and len(table)]
-    return pd.concat(filled).sort_values("date", kind="stable") if filled else old[["date"]]
+def _kept_rows(previous: PersonFeatures, name: str, stale: set[str]) -> pa.Table:
+    table = previous.read_arrow(name)
+    if not stale:
+        return table
+    return table.filter(~np.isin(table["date"].to_numpy(), np.array(list(stale), "datetime64[ns]")))
 
 
-def _write_table(table: pd.DataFrame, name: str, folder: Path) -> None:
+def _join(parts: list[pa.Table]) -> pa.Table:
+    """In the order of the dates."""
+    filled = [part for part in parts if len(part)]
+    if not filled:
+        return parts[0].select(["date"])
+    table = pa.concat_tables(filled, promote_options="permissive")
+    dates = table["date"].to_numpy().view(np.int64)
+    return table if (dates[:-1] <= dates[1:]).all() else table.take(np.argsort(dates, kind="stable"))
+
+
+def _write_table(table: pa.Table, name: str, folder: Path) -> None:
     """Columns are kept and ordered by their content alone, so that a table does not show how it was built up."""
-    columns = list(table.columns)
     if name != "windows":
-        columns = [*EMPTY_COLUMNS[name], *sorted(set(table.columns[table.notna().any()]) - set(EMPTY_COLUMNS[name]))]
-    arrow = pa.table({column: pa.array(table[column]) for column in columns})
-    pq.write_table(arrow, folder / f"{name}.parquet", compression="lz4", use_dictionary=False, write_statistics=False)
+        filled = {column for column in table.column_names if table[column].null_count < len(table)}
+        table = table.select([*EMPTY_COLUMNS[name], *sorted(filled - set(EMPTY_COLUMNS[name]))])
+    pq.write_table(table, folder / f"{name}.parquet", compression="lz4", use_dictionary=False, write_statistics=False)

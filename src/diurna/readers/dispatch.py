@@ -101,7 +101,8 @@ def read_recording(path: Path, settings: StudySettings, timezone: str | None = N
     read; an unreadable member among readable ones leaves a note.
     """
     source = Source(path, path.name)
-    return _merge(list(_read(source, _in_zone(settings, timezone), Unpacking(source))), source.name, count_once)
+    recordings = list(_read(source, _in_zone(settings, timezone), Unpacking(source)))
+    return _merge(recordings, source.name, lambda parts: count_once(parts, settings.kind_of(parts[0].channel)))
 
 
 def read_export(path: Path, settings: StudySettings, timezone: str | None = None) -> Recording:

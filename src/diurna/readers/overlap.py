@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from diurna.core.arrays import Bools
-from diurna.core.channels import describe_channel
+from diurna.core.channels import Kind, describe_channel
 from diurna.core.quality import Note
 from diurna.core.recording import HOUR_NS, MINUTE_NS, Signal
 from diurna.readers.clock import in_order
@@ -25,16 +25,18 @@ def concatenate(parts: list[Signal]) -> Signal:
     return in_order(replace(parts[0], time_ns=time_ns, values=values))
 
 
-def count_once(parts: list[Signal]) -> tuple[Signal, list[Note]]:
+def count_once(parts: list[Signal], kind: Kind | None = None) -> tuple[Signal, list[Note]]:
     """Join sorted parts. In each hour the fullest part is kept, and the others only fill its gaps.
 
-    Each hour of UTC is decided alone, so the result does not depend on what lies outside it.
+    Each hour of UTC is decided alone, so the result does not depend on what lies outside it. `kind` is the channel's,
+    where the study declares one.
     """
     parts = [part for part in parts if len(part)] or parts[:1]
     by_start = sorted(parts, key=lambda part: part.time_ns[:1].tolist())
     if all(before.time_ns[-1] < after.time_ns[0] for before, after in pairwise(by_start)):
         return concatenate(by_start), []
 
+    is_count = (kind or describe_channel(parts[0].channel).kind) == "count"
     by_hour: dict[int, list[tuple[Signal, Bools]]] = {}
     masks = [np.ones(len(part), dtype=bool) for part in parts]
     for part, mask in zip(parts, masks, strict=True):
@@ -44,12 +46,15 @@ def count_once(parts: list[Signal]) -> tuple[Signal, list[Note]]:
             within = slice(edges[index], edges[index + 1])
             by_hour.setdefault(int(hours[index]), []).append((part.take(within), mask[within]))
     for rivals in by_hour.values():
+        if is_count and all(len(part) == 1 and part.time_ns[0] == rivals[0][0].time_ns[0] for part, _ in rivals):
+            # Of one hour's or day's totals, a smaller one was exported before that time was over.
+            rivals.sort(key=lambda rival: -rival[0].values[0])
         while len(rivals) > 1:
             sizes = [np.count_nonzero(mask) for _, mask in rivals]
             enough = NEARLY_AS_FULL * max(sizes)
             best, _ = rivals.pop(next(index for index, size in enumerate(sizes) if size >= enough))
             for other, mask in rivals:
-                mask &= ~_covers(best, other)
+                mask &= ~_covers(best, other, is_count)
             rivals[:] = [rival for rival in rivals if rival[1].any()]
 
     signal = concatenate([part if mask.all() else part.take(mask) for part, mask in zip(parts, masks, strict=True)])
@@ -58,9 +63,8 @@ def count_once(parts: list[Signal]) -> tuple[Signal, list[Note]]:
     return signal, [Note("dropped", "sample", reason, dropped, signal.channel)] if dropped else []
 
 
-def _covers(best: Signal, other: Signal) -> Bools:
+def _covers(best: Signal, other: Signal, is_count: bool) -> Bools:
     """Which of `other`'s samples in one hour lie on or between two of `best`'s that have no gap between them."""
-    is_count = describe_channel(best.channel).kind == "count"
     # A lone count on the hour may be the total of the whole hour.
     if is_count and len(other) == 1 and other.time_ns[0] % HOUR_NS == 0 and 2 * other.values[0] > best.values.sum():
         return np.ones(1, dtype=bool)

@@ -6,38 +6,40 @@ from dataclasses import replace
 import numpy as np
 
 from diurna.core.arrays import Floats, Ints
-from diurna.core.channels import describe_channel
+from diurna.core.channels import Kind, describe_channel
 from diurna.core.quality import Note
 from diurna.core.recording import Signal, Signals
 from diurna.readers.overlap import count_once
+from diurna.settings.study import StudySettings
 
 # Fewer doubled timestamps in a row can be true beats of equal length.
 MIN_REPEATED_TIMESTAMPS = 3
 
 
-def stitch(parts: list[Signal]) -> tuple[Signal, list[Note]]:
+def stitch(parts: list[Signal], kind: Kind | None = None) -> tuple[Signal, list[Note]]:
     """Join one or more sorted parts. Where they overlap, the fullest is kept; among equals, the first.
 
     On one timestamp, levels are averaged and the largest count is kept. Distinct beats all stay.
     """
-    single = [_once_per_timestamp(part) for part in parts]
-    signal, notes = count_once(single)
+    kind = kind or describe_channel(parts[0].channel).kind
+    single = [_once_per_timestamp(part, kind) for part in parts]
+    signal, notes = count_once(single, kind)
     if repeats := sum(map(len, parts)) - sum(map(len, single)):
         notes.append(Note("dropped", "sample", "repeats a timestamp", repeats, signal.channel))
     return signal, notes
 
 
-def stitch_channels(parts: Iterable[Signal]) -> tuple[Signals, list[Note]]:
+def stitch_channels(parts: Iterable[Signal], settings: StudySettings) -> tuple[Signals, list[Note]]:
     """Parts of any channels, as one signal for each channel that has samples."""
     by_channel: dict[str, list[Signal]] = {}
     for part in filter(len, parts):
         by_channel.setdefault(part.channel, []).append(part)
-    stitched = {channel: stitch(by_channel[channel]) for channel in sorted(by_channel)}
+    stitched = {channel: stitch(by_channel[channel], settings.kind_of(channel)) for channel in sorted(by_channel)}
     notes = [note for _, notes in stitched.values() for note in notes]
     return {channel: signal for channel, (signal, _) in stitched.items() if len(signal)}, notes
 
 
-def _once_per_timestamp(signal: Signal) -> Signal:
+def _once_per_timestamp(signal: Signal, kind: Kind) -> Signal:
     moves = signal.time_ns[1:] != signal.time_ns[:-1]
     if moves.all():
         return signal
@@ -50,7 +52,7 @@ def _once_per_timestamp(signal: Signal) -> Signal:
         place = np.arange(len(signal)) - np.repeat(firsts, sizes)
         return signal.take(place < np.repeat(sizes // _true_copies(signal, firsts, copies), sizes))
     values = np.maximum.reduceat(signal.values, firsts)
-    if describe_channel(signal.channel).kind == "level":
+    if kind == "level":
         # As a departure from the largest, the mean of equal values is exactly that value.
         values += np.add.reduceat(signal.values - np.repeat(values, sizes), firsts) / sizes
     return replace(signal, time_ns=signal.time_ns[firsts], values=values)

@@ -161,9 +161,10 @@ def _store(file: CachedFile, signals: list[Signal], source: PersonSource) -> Cac
     else:
         for signal in kept:
             _count_by_date(signal, source.zone, file.samples_by_date)
+            steps_ns = np.diff(signal.time_ns[:2000])
             # Of a count that omits its zeros, only the shortest steps show the rate. Beats have none.
-            if len(signal) > 20 and signal.channel != "rr_ms":
-                file.steps_s[signal.channel] = float(np.percentile(np.diff(signal.time_ns[:2000]), 10)) / SECOND_NS
+            if np.count_nonzero(steps_ns) >= 20 and signal.channel != "rr_ms":
+                file.steps_s[signal.channel] = float(np.percentile(steps_ns[steps_ns > 0], 10)) / SECOND_NS
     if kept:
         with written_whole(_parquet_path(source, file)) as draft:
             file.chunks.extend(_write_chunks(kept, draft))

@@ -114,16 +114,16 @@ def _read_heart_signals(path: Path, settings: Settings) -> tuple[Signals, list[N
         raise DiurnaError(
             f"{path} has no R-R intervals (rr_ms) and no pulse wave (ppg), and one is needed.{holds}{cause}"
         )
-    return _on_one_clock(parts, path), notes
+    return _on_one_clock(parts, path, settings), notes
 
 
-def _on_one_clock(parts: list[Signal], path: Path) -> Signals:
+def _on_one_clock(parts: list[Signal], path: Path, settings: Settings) -> Signals:
     clocks, channels = {part.clock for part in parts}, {part.channel for part in parts}
     if "none" in clocks and (len(clocks) > 1 or len(parts) > len(channels)):
         raise DiurnaError(f"{path} has files with no clock time, so their order is unknown. Give one file at a time.")
     if len(clocks) > 1:
         raise DiurnaError(f"{path} has files in UTC and files in local time. Name the zone with --timezone.")
-    return stitch_channels(parts)[0]
+    return stitch_channels(parts, settings)[0]
 
 
 def _window_starts_ns(signals: Signals) -> Ints:
