@@ -83,7 +83,7 @@ def smooth_shapes(levels: Floats, n_features: int) -> Shapes:
 def _shifted_products(values: Floats, shift_minutes: float) -> Floats:
     """Sums over days of the product of each two time bins, blurred along the diagonals."""
     binned = values.reshape(len(values), -1, BIN_MINUTES).mean(2)
-    products = (binned.T @ binned).astype(np.float64)
+    products: Floats = (binned.T @ binned).astype(np.float64)
     first = np.arange(len(products))[:, None]
     second = (first + first.T) % len(products)
     products[first, second] = _blur(products[first, second], shift_minutes / BIN_MINUTES)
