@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from diurna.core.arrays import Floats
 from diurna.core.channels import ACCELERATION, BEAT_CHANNELS
@@ -98,7 +99,7 @@ def _add_beats(features: DayFeatures, signals: Signals, settings: Settings) -> N
         features.minutes.setdefault("hr_bpm", 60_000 / mean_by_minute(intervals, day))
 
 
-def tabulate(days: Iterable[DayFeatures], settings: Settings) -> tuple[dict[str, pd.DataFrame], list[Note]]:
+def tabulate(days: Iterable[DayFeatures], settings: Settings) -> tuple[dict[str, pa.Table], list[Note]]:
     """The `minutes`, `days` and `windows` tables of one or more days, and their dated notes."""
     days = list(days)
     dates = pd.DatetimeIndex([one.day.date for one in days]).as_unit("ns")
@@ -124,4 +125,10 @@ def tabulate(days: Iterable[DayFeatures], settings: Settings) -> tuple[dict[str,
     window_table.insert(0, "date", window_dates.as_unit("ns"))
 
     notes = [replace(note, date=one.day.date.date().isoformat()) for one in days for note in one.notes if note.count]
-    return {"minutes": minutes, "days": pd.DataFrame({"date": dates} | summaries), "windows": window_table}, notes
+    tables = {"minutes": columns, "days": {"date": dates} | summaries, "windows": window_table}
+    return {name: _to_arrow(table) for name, table in tables.items()}, notes
+
+
+def _to_arrow(columns: Mapping[str, Any] | pd.DataFrame) -> pa.Table:
+    """NaN becomes null."""
+    return pa.table({name: pa.array(values, from_pandas=True) for name, values in columns.items()})
