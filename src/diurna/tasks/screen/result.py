@@ -138,9 +138,13 @@ class ScreenResult:
             change = metrics["within_person"]["correlation"]
             yield (
                 f"A person's previous score alone gives an AUC of {previous['auc']['value']:.2f}; on the same "
-                f"assessments the model gains {_show(previous['lift'])} over that. Change within a person is "
-                f"{'tracked' if change['low'] > 0 else 'not shown to be tracked'}: correlation {_show(change)}."
+                f"assessments the model gains {_show(previous['lift'])} over that."
             )
+            if pd.isna(change["value"]):
+                yield "Too few scores changed to tell whether change within a person is tracked."
+            else:
+                verdict = "tracked" if change["low"] > 0 else "not shown to be tracked"
+                yield f"Change within a person is {verdict}: correlation {_show(change)}."
 
     def _protocol(self) -> Iterator[str]:
         for variant, figures in self.metrics.get("paper_protocol", {}).items():
