@@ -12,7 +12,7 @@ import pandas as pd
 import diurna
 from benchmarks.harness import main
 from diurna.core.storage import read_json
-from diurna.settings import read_toml
+from diurna.settings import merge, read_toml
 
 PLANS = Path(__file__).parents[2] / "examples" / "plans"
 
@@ -21,10 +21,11 @@ PARTIAL_DAYS = {"autoencoder": {"min_coverage": 0.04, "impute_mean": False, "epo
 FEW_EPOCHS = {"autoencoder": {"epochs": 20}}
 # LifeSnaps has daily values and hourly steps, which leave an autoencoder nothing to learn.
 DAILY_VALUES = {"forecast": {"features": "crafted", "days": 1}}
-FEW_SPLITS = {"affect": {"random_splits": 5}}
-SMALL_LSTM = {"lstm": {"width": 16, "epochs": 60, "learning_rate": 0.01}, "folds": 5}
-ACTIVITY = {"screen": SMALL_LSTM | {"use": ["channels"]}}
-LABORATORY = {"affect": {"random_splits": 0}}
+SMALL_LSTM = {"screen": {"lstm": {"width": 16, "epochs": 30, "learning_rate": 0.02}, "folds": 3, "repeats": 5}}
+# Even that LSTM is too slow for a grid.
+LINEAR = {"screen": {"candidates": ["linear"], "folds": 5}}
+ACTIVITY = {"screen": {"use": ["channels"]}}
+NO_SPLITS = {"affect": {"random_splits": 0}}
 SCREEN_FIGURES = ("rows", "cases", "balanced_accuracy", "auc", "paper_protocol")
 
 
@@ -49,19 +50,15 @@ EXPERIMENTS = {
     "personalisation": Experiment("personalisation", "ssaqs", FEW_EPOCHS),
     "groups": Experiment("groups", "lifesnaps", DAILY_VALUES),
     "unseen_people": Experiment("unseen_people", "lifesnaps", DAILY_VALUES),
-    "arousal": Experiment("forest_and_svm", "wesad", FEW_SPLITS),
-    "sadness": Experiment("forest_and_svm", "pknu", FEW_SPLITS),
-    "screening_days": Experiment("screening_grid", "depresjon", ACTIVITY, [], {"screen.days": [1, 3, 5, 7]}),
-    "sliding_windows": Experiment(
-        "screening_models", "depresjon", {"screen": ACTIVITY["screen"] | {"repeats": 5}}, ["M-ALL", "M-SW"]
+    "arousal": Experiment("forest_and_svm", "wesad", NO_SPLITS),
+    "sadness": Experiment("forest_and_svm", "pknu", NO_SPLITS),
+    "screening_days": Experiment(
+        "screening_grid", "depresjon", merge(LINEAR, ACTIVITY), [], {"screen.days": [1, 3, 5, 7]}
     ),
-    "simulated_cut_offs": Experiment("screening_grid", "simulated", LABORATORY | {"screen": SMALL_LSTM}, grid={}),
-    "simulated_days_and_norms": Experiment(
-        "screening_grid", "simulated", LABORATORY | {"screen": SMALL_LSTM}, ["0-4 against 15-27"]
-    ),
-    "simulated_models": Experiment(
-        "screening_models", "simulated", LABORATORY | {"screen": SMALL_LSTM | {"repeats": 5}}
-    ),
+    "sliding_windows": Experiment("screening_models", "depresjon", merge(SMALL_LSTM, ACTIVITY), ["M-ALL", "M-SW"]),
+    "simulated_cut_offs": Experiment("screening_grid", "simulated", LINEAR | NO_SPLITS, grid={}),
+    "simulated_days_and_norms": Experiment("screening_grid", "simulated", LINEAR | NO_SPLITS, ["0-4 against 15-27"]),
+    "simulated_models": Experiment("screening_models", "simulated", SMALL_LSTM | NO_SPLITS),
 }
 
 
@@ -111,10 +108,12 @@ def details(folder: Path) -> dict:
     for outcome, own in metrics.items():
         splits = {"forward": own} | {split: own.get(split) for split in ("user_dependent", "user_independent")}
         lifts = {split: scores["sensor_lift"] for split, scores in splits.items() if "sensor_lift" in (scores or {})}
-        found[outcome] = {"sensor_lift": lifts} if lifts else {"random_splits": own.get("random_splits")}
-    for name in ("attention", "silhouettes"):
+        found |= {outcome: {"sensor_lift": lifts}} if lifts else {}
+    for name in ("attention", "silhouettes", "clusters"):
         if (path := folder / "explanations" / f"{name}.csv").exists():
-            found[name] = pd.read_csv(path).dropna().to_dict("records")
+            table = pd.read_csv(path).dropna()
+            table = table.value_counts(["label", "cluster"]).reset_index() if name == "clusters" else table
+            found[name] = table.to_dict("records")
     return found
 
 

@@ -22,7 +22,7 @@ MOST_DAYS_A_PERSON = 30
 class ReconstructionResult:
     """`heldout` has the `error` of each later `person`, `date` and `channel`, and its `unit`.
 
-    The error is the mean square over the day's minute means, so that every input rate has the same target.
+    The error is the mean square over the day's minute means, so that input rates can be compared.
     """
 
     heldout: pd.DataFrame
