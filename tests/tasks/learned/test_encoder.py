@@ -6,6 +6,7 @@ import pytest
 
 from diurna.core.errors import DiurnaError
 from diurna.features.study import build_features
+from diurna.models.autoencoder.model import DayModel
 from diurna.settings import make_settings
 from diurna.study.folder import open_study
 from diurna.tasks.learned.encoder import DayEncoder
@@ -151,3 +152,24 @@ def test_what_cannot_be_learned_is_refused(features, days, chosen, message):
 
 def test_a_whole_number_rate_can_be_saved_with_the_settings():
     assert '"rate_hz":8.0' in make_settings({"preset": "paper"}).autoencoder.model_dump_json()
+
+
+def test_only_new_or_changed_days_are_encoded_again(tmp_path, monkeypatch):
+    write_person(tmp_path, "a", 0)
+    before = build_features(open_study(tmp_path))
+    encoder, other = (fit(before, "pca", days, channels=["hr_bpm"]) for days in (before.days, before.days[:12]))
+    assert not other.transform(before).iloc[:, :4].equals(encoder.transform(before).iloc[:, :4])
+
+    # A late upload fills the gap in the third day, and a new day arrives.
+    for date in ("2024-05-03", "2024-05-21"):
+        upload = pd.DataFrame({"time": pd.date_range(date, periods=1440, freq="min"), "hr_bpm": np.arange(1440) % 50})
+        upload.assign(hr_bpm=upload["hr_bpm"] + 50)[30:].to_parquet(tmp_path / f"recordings/a/{date}.parquet")
+    after, encoded, encode = build_features(open_study(tmp_path)), [], DayModel.encode
+    monkeypatch.setattr(DayModel, "encode", lambda model, days: encoded.append(len(days)) or encode(model, days))
+    nightly = encoder.transform(after)
+    assert encoded == [2]
+    withheld = after.without({"a": {"hr_bpm": {pd.Timestamp("2024-05-01")}}})
+    assert encoder.transform(withheld)[encoder.columns].isna().all(axis=1).tolist() == [True] + [False] * DAYS
+    for path in after.cache_folder.rglob("codes-*"):
+        path.write_bytes(b"damaged")
+    pd.testing.assert_frame_equal(nightly, encoder.transform(after), atol=1e-4)

@@ -15,11 +15,11 @@ from diurna.core.progress import log, track
 from diurna.core.quality import Note
 from diurna.core.storage import read_json, write_json
 from diurna.features.study import StudyFeatures
-from diurna.models.autoencoder.days import CHUNK_DAYS
 from diurna.models.autoencoder.model import DayModel
 from diurna.models.autoencoder.options import MINUTES, Kind
 from diurna.settings import Settings
 from diurna.tasks.learned.channel import ChannelEncoder, fit_channel, prepared_days
+from diurna.tasks.learned.codes import day_codes, fingerprint
 from diurna.tasks.learned.plan import ChannelPlan, describe_duration, describe_rate, plan_channels
 
 KEYS = ["person", "date"]
@@ -58,17 +58,21 @@ class DayEncoder:
         """
         table = _rows(features, days)
         codes = np.full((len(table), len(self.columns)), np.nan)
-        for person, dates in track(list(table.groupby("person")["date"]), "Encoding days"):
-            source, row_of = features.person(str(person)), dict(zip(dates, dates.index, strict=True))
-            first = 0
+        shared = {channel: fingerprint(encoder.model) for channel, encoder in self.channels.items()}
+        dates = table["date"].to_numpy()
+        for person, rows in track(list(table.groupby("person").indices.items()), "Encoding days"):
+            source, first = features.person(str(person)), 0
             for channel, encoder in self.channels.items():
                 model = encoder.model_of(source.person)
-                prepared = prepared_days(source, channel, dates, model.samples_per_minute, model.options)
-                while chunk := dict(itertools.islice(prepared, CHUNK_DAYS)):
-                    rows = [row_of[date] for date in chunk]
-                    codes[rows, first : first + len(model.kept)] = model.encode(np.stack(list(chunk.values())))
+                name = shared[channel] if model is encoder.model else fingerprint(model)
+                codes[rows, first : first + len(model.kept)] = day_codes(source, channel, dates[rows], model, name)
                 first += len(model.kept)
         return pd.concat([table, pd.DataFrame(codes, columns=self.columns)], axis=1)
+
+    def giving(self, columns: set[str]) -> "DayEncoder":
+        """The same encoder without the channels that give none of these columns."""
+        needed = {name: one for name, one in self.channels.items() if columns.intersection(self.columns_of(name))}
+        return DayEncoder(self.kind, needed, self.notes)
 
     @property
     def columns(self) -> list[str]:
