@@ -134,14 +134,6 @@ class PaperForecaster:
             attention[usable] = self.network_.attention(self._scaled(window[usable]))[:, ::-1]
         return attention
 
-    def borrows_from_one_person(self, person: str, people: pd.DataFrame) -> bool:
-        """Whether this person's weights are those of a single other person."""
-        if not self.groups_:
-            return False
-        group = self.groups_.predict(people.reindex([person]))[0]
-        members = [member for member, theirs in self.groups_.groups_.items() if theirs == group]
-        return len(members) == 1 and members != [person]
-
     def _fit_groups(self, people: pd.DataFrame) -> ProfileGroups | None:
         if self.settings.model == "lstm" or self.settings.tasks != "groups":
             return None

@@ -1,15 +1,13 @@
 """The default forecaster: a person's earlier answers, the weekday and the sensors, as one sum."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from diurna.core.arrays import Bools, Floats
 from diurna.core.errors import DiurnaError
@@ -21,7 +19,9 @@ from diurna.models.starting_level import StartingLevel
 from diurna.models.terms import Term, add_up
 
 
-class PersonalForecaster(BaseEstimator):
+# It has scikit-learn's interface without its base class, whose import would be a large part of a nightly run.
+@dataclass(eq=False)
+class PersonalForecaster:
     """Forecasts each row's answer from the same person's earlier rows.
 
     `X` has a row for each `person` and `date`, with that day's sensor values and `other_ratings`. `y` has that
@@ -35,19 +35,18 @@ class PersonalForecaster(BaseEstimator):
     value and its mean over `days`. The "squared" `loss` suits yes/no answers: the forecast is then a probability.
     """
 
-    def __init__(
-        self,
-        sensors: Selection | Literal["none"] = "few",
-        days: int = 7,
-        loss: Literal["absolute", "squared"] = "absolute",
-        other_ratings: Sequence[str] = (),
-        seed: int = 0,
-    ) -> None:
-        self.sensors = sensors
-        self.days = days
-        self.loss = loss
-        self.other_ratings = other_ratings
-        self.seed = seed
+    sensors: Selection | Literal["none"] = "few"
+    days: int = 7
+    loss: Literal["absolute", "squared"] = "absolute"
+    other_ratings: Sequence[str] = ()
+    seed: int = 0
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
+
+    def set_params(self, **params: Any) -> Self:
+        vars(self).update(replace(self, **params).get_params())
+        return self
 
     def fit(self, X: pd.DataFrame, y: ArrayLike, people: pd.DataFrame | None = None) -> Self:
         answers = _checked_answers(X, y)
@@ -76,7 +75,8 @@ class PersonalForecaster(BaseEstimator):
 
     def describe(self, X: pd.DataFrame, y: ArrayLike | None = None, people: pd.DataFrame | None = None) -> pd.DataFrame:
         """For each row the `forecast`, its `basis` in words, and `doubt`: how far its error may exceed the usual."""
-        check_is_fitted(self)
+        if not hasattr(self, "history_"):
+            raise DiurnaError("This forecaster is not fitted yet. Call `fit` first.")
         answers, parts = _checked_answers(X, y), []
         X = X.reindex(columns=[*KEYS, *self.other_ratings, *self.effects_.spreads])
         for rows in batches_of_people(X):
@@ -169,5 +169,6 @@ def _checked_answers(X: pd.DataFrame, y: ArrayLike | None) -> Floats:
     if X.duplicated(KEYS).any():
         raise DiurnaError("X has several rows for one person and date. Average them first.")
     answers = np.full(len(X), np.nan) if y is None else np.asarray(y, dtype=float)
-    check_consistent_length(X, answers)
+    if answers.shape != (len(X),):
+        raise DiurnaError(f"y has shape {answers.shape}, and needs an answer or NaN for each of {len(X)} rows.")
     return answers

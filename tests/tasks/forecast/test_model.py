@@ -47,25 +47,7 @@ def test_contributions_add_up_to_the_forecast(name, results, features):
         assert "limit" not in set(parts["name"][parts["contribution"].abs() > 1e-9]) or row.forecast in (0, 100)
 
 
-@pytest.mark.parametrize("name", ["personal", "multitask"])
-def test_one_persons_forecaster_is_plain_arithmetic(name, results, features):
-    model, row = results[name].model_before_cut, results[name].heldout.query("person == 'p04'").iloc[3]
-    own = model.person_forecaster(features, "p04", row["date"], "stress")
-    terms = own.inputs
-    total = (
-        ((terms["value"] - terms["centre"]) / terms["spread"]).clip(terms["low"], terms["high"]) * terms["weight"]
-    ).sum()
-    forecast = np.clip(total, own.lowest, own.highest)
-    assert (forecast, min(forecast + own.reach, own.highest)) == pytest.approx((row["forecast"], row["high"]))
-    eve = features.days.set_index(["person", "date"]).loc["p04", row["date"] - pd.Timedelta(days=1)]
-    yesterday = terms[terms["name"].str.startswith("yesterday:")]
-    np.testing.assert_array_equal(yesterday["value"], eve[yesterday["column"]])
-
-
-def test_an_export_that_would_not_be_the_persons_own_is_refused(results, features):
-    for name, cause in (("multitask", "another person's weights"), ("lstm", "one network for everyone")):
-        with pytest.raises(DiurnaError, match=cause):
-            results[name].model_before_cut.person_forecaster(features, "p01", "2024-03-08", "stress")
+def test_contributions_for_an_unknown_person_are_refused(results, features):
     with pytest.raises(DiurnaError, match="no person 'nobody'"):
         results["personal"].model.contributions(features, "nobody", "2024-03-08", "stress")
 

@@ -96,6 +96,20 @@ def test_yes_no_ratings_get_probabilities_and_a_brier_score(small):
     assert scores["error"]["value"] < scores["baselines"]["population_mean"]
 
 
+def test_a_later_answer_that_is_no_yes_or_no_moves_no_earlier_forecast(small, tmp_path):
+    reports = small.study.reports[["person", "date"]].assign(drinks=(small.study.reports["stress"] > 45) * 1)
+    later = reports["date"] >= (day := pd.Timestamp("2024-03-06"))
+    (tmp_path / "recordings").mkdir()
+    heldout = []
+    for answers in (reports["drinks"], reports["drinks"] + 2 * later):
+        reports.assign(drinks=answers).to_csv(tmp_path / "reports.csv", index=False)
+        heldout.append(run(features_of(tmp_path)).heldout.drop(columns="observed"))
+    up_to_day = heldout[0]["date"] <= day
+    assert up_to_day.any()
+    pd.testing.assert_frame_equal(heldout[0][up_to_day], heldout[1][up_to_day])
+    assert heldout[1]["forecast"].max() > 1
+
+
 def test_one_person_with_no_recordings_and_a_constant_rating(small):
     reports = small.study.reports.query("person == 'p01'").assign(mood=50.0)
     result = run(changed(small, small.days[:0], reports=reports), features=())

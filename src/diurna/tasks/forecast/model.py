@@ -1,4 +1,4 @@
-"""A study's fitted forecasters: new forecasts, what each is made of, and one person's as plain arithmetic."""
+"""A study's fitted forecasters: new forecasts, and what each is made of."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from diurna.core.errors import DiurnaError
 from diurna.core.storage import read_json, write_json
 from diurna.features.study import StudyFeatures
 from diurna.models.panel import KEYS
-from diurna.models.paper_forecaster import PaperForecaster
+from diurna.models.personal import PersonalForecaster
 from diurna.tasks.forecast.inputs import NO_SENSORS, DayTables
 from diurna.tasks.forecast.rating import RatingModel
 from diurna.tasks.forecast.words import Meanings, deviation_words, term_words
@@ -21,29 +21,7 @@ if TYPE_CHECKING:
     from diurna.tasks.learned.encoder import DayEncoder
 
 COLUMNS = [*KEYS, "label", "forecast", "low", "high", "basis"]
-TERM_NUMBERS = ("value", "centre", "spread", "low", "high", "weight", "contribution")
 DAY = pd.Timedelta(days=1)
-
-
-@dataclass(frozen=True)
-class PersonForecaster:
-    """One person's forecaster for one day, with nothing about any other person.
-
-        forecast = clip(sum(weight * clip((value - centre) / spread, low, high)), lowest, highest)
-
-    `inputs` has a row for each term of the sum, with its `name`, `words`, the day table's `column` if it is a
-    sensor's, those numbers, their `contribution`, and that day's `reason` for it. A missing value adds nothing.
-    The interval runs `reach` to either side of the forecast, within the same limits.
-    """
-
-    inputs: pd.DataFrame
-    lowest: float
-    highest: float
-    reach: float
-
-    @property
-    def forecast(self) -> float:
-        return float(np.clip(self.inputs["contribution"].sum(), self.lowest, self.highest))
 
 
 @dataclass(frozen=True)
@@ -75,53 +53,30 @@ class ForecastModel:
 
     def contributions(self, features: StudyFeatures, person: str, date: pd.Timestamp | str, label: str) -> pd.DataFrame:
         """The `name`, `words` and `contribution` of each part of one forecast, largest first. They add up to it."""
-        arithmetic = self._arithmetic(features, person, date, label)
-        parts = arithmetic.inputs[["name", "reason", "contribution"]].rename(columns={"reason": "words"})
-        cut_off = arithmetic.forecast - parts["contribution"].sum()
-        parts.loc[len(parts)] = ["limit", "keeping within the scale", cut_off]
-        parts = parts[parts["contribution"] != 0]
-        return parts.sort_values("contribution", key=abs, ascending=False, kind="stable", ignore_index=True)
-
-    def person_forecaster(
-        self, features: StudyFeatures, person: str, date: pd.Timestamp | str, label: str
-    ) -> PersonForecaster:
-        """This person's weights as they stand on `date`, and that day's inputs."""
-        forecaster = self._rating(label).forecaster
-        if isinstance(forecaster, PaperForecaster) and forecaster.network_:
-            raise DiurnaError('The LSTM is one network for everyone, not a sum. Set forecast.model = "personal".')
-        if isinstance(forecaster, PaperForecaster) and forecaster.borrows_from_one_person(
-            person, features.study.people
-        ):
-            raise DiurnaError(
-                f"{person} is forecast with another person's weights. Run the study again with their answers."
-            )
-        return self._arithmetic(features, person, date, label)
-
-    def _arithmetic(
-        self, features: StudyFeatures, person: str, date: pd.Timestamp | str, label: str
-    ) -> PersonForecaster:
         if person not in features.study.people.index:
             raise DiurnaError(f"There is no person {person!r} in {features.study.path}. Spell the id as its folder is.")
-        model, day = self._rating(label), pd.Timestamp(date).normalize()
-        tables = self._tables(features, pd.DataFrame({"person": [person], "date": [day]}), [person])
-        forecasts = model.with_interval(model.forecast(tables))
-        row = int(np.flatnonzero(forecasts["date"] == day)[0])
-        meanings, inputs = self.meanings.get(model.candidate.features, {}), []
-        for term in model.terms(tables):
-            numbers = {name: np.broadcast_to(getattr(term, name), len(forecasts))[row] for name in TERM_NUMBERS}
-            words = reason = term_words(term, meanings)
-            if term.column and not isinstance(model.forecaster, PaperForecaster):
-                reason = deviation_words(term, meanings, above=numbers["value"] > numbers["centre"])
-            inputs.append({"name": term.name, "words": words, "column": term.column, **numbers, "reason": reason})
-        return PersonForecaster(pd.DataFrame(inputs), *map(float, forecasts.loc[row, ["lowest", "highest", "reach"]]))
-
-    def _rating(self, label: str) -> RatingModel:
         if label not in self.ratings:
             raise DiurnaError(f"This model does not forecast {label!r}. Choose from: {', '.join(self.ratings)}.")
-        return self.ratings[label]
+        model, day = self.ratings[label], pd.Timestamp(date).normalize()
+        tables = self._tables(features, pd.DataFrame({"person": [person], "date": [day]}), [person])
+        forecasts = model.forecast(tables)
+        row = int(np.flatnonzero(forecasts["date"] == day)[0])
+        meanings, rows = self.meanings.get(model.candidate.features, {}), []
+        for term in model.terms(tables):
+            words = term_words(term, meanings)
+            if term.column and isinstance(model.forecaster, PersonalForecaster):
+                words = deviation_words(term, meanings, above=term.scaled[row] > 0)
+            rows.append((term.name, words, term.contribution[row]))
+        lowest, highest = forecasts.loc[row, ["lowest", "highest"]]
+        total = sum(contribution for *_, contribution in rows)
+        rows.append(("limit", "keeping within the scale", np.clip(total, lowest, highest) - total))
+        parts = pd.DataFrame(rows, columns=["name", "words", "contribution"]).query("contribution != 0")
+        return parts.sort_values("contribution", key=abs, ascending=False, kind="stable", ignore_index=True)
 
     def _tables(self, features: StudyFeatures, wanted: pd.DataFrame, people: list[str] | None = None) -> DayTables:
-        return DayTables(features, self.labels, self.min_coverage, self.encoders, wanted, people)
+        used = {column for rating in self.ratings.values() for column in rating.forecaster.sensor_columns}
+        encoders = {kind: encoder.giving(used) for kind, encoder in self.encoders.items()}
+        return DayTables(features, self.labels, self.min_coverage, encoders, wanted, people)
 
     def save(self, folder: Path) -> None:
         """Folders go by number, because the ratings' names are the user's text."""

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,30 @@ from diurna.core.arrays import Bools, Floats
 from diurna.core.storage import read_json, write_json
 from diurna.evaluation.conformal import Conformal, error_record
 from diurna.models.panel import KEYS, Panel
-from diurna.models.paper_forecaster import PaperForecaster
 from diurna.models.personal import PersonalForecaster
 from diurna.models.sensor_effects import Selection
 from diurna.models.terms import Term
 from diurna.settings import Settings
 from diurna.settings.study import RatingSettings
+from diurna.study.folder import Study
 from diurna.tasks.forecast.inputs import NO_SENSORS, DayTables, latest_share
+
+if TYPE_CHECKING:
+    from diurna.models.paper_forecaster import PaperForecaster
+
+
+def _paper_forecaster() -> "type[PaperForecaster]":
+    """Imported late: it needs scikit-learn and SciPy, which a nightly run of the default model does not."""
+    from diurna.models.paper_forecaster import PaperForecaster
+
+    return PaperForecaster
+
+
+def is_yes_no(study: Study, label: str, answers: Floats) -> bool:
+    """Unless the study says, it is judged by these answers alone, so that a later 2 changes no earlier forecast."""
+    declared = study.settings.ratings.get(label, RatingSettings())
+    undecided = declared.yes_no is None and declared.range in (None, (0, 1))
+    return bool(study.ratings[label].yes_no or (undecided and np.isin(answers[~np.isnan(answers)], (0, 1)).all()))
 
 
 class Candidate(NamedTuple):
@@ -37,7 +54,7 @@ class RatingModel:
     limits: tuple[float, float]
     candidate: Candidate
     uses_answers: bool
-    forecaster: PersonalForecaster | PaperForecaster
+    forecaster: "PersonalForecaster | PaperForecaster"
     conformal: Conformal | None = None
 
     @classmethod
@@ -51,15 +68,18 @@ class RatingModel:
         table.loc[~train[rows], list(tables.labels)] = np.nan
         answers = table.pop(label).where(kept[rows]).to_numpy(float)
         others = [other for other in tables.labels if other != label]
+        yes_no = is_yes_no(study, label, answers)
 
         forecaster: PersonalForecaster | PaperForecaster
         if chosen.model == "personal":
-            loss: Literal["absolute", "squared"] = "squared" if scale.yes_no else "absolute"
+            loss: Literal["absolute", "squared"] = "squared" if yes_no else "absolute"
             forecaster = PersonalForecaster(candidate.selection, chosen.days, loss, others, settings.seed)
             forecaster.fit(table, answers, study.people)
         else:
-            forecaster = PaperForecaster(chosen, settings.seed).fit(table.drop(columns=others), answers, study.people)
-        limits = scale.range or (float(np.nanmin(answers)), float(np.nanmax(answers)))
+            forecaster = _paper_forecaster()(chosen, settings.seed).fit(
+                table.drop(columns=others), answers, study.people
+            )
+        limits = scale.range or ((0.0, 1.0) if yes_no else (float(np.nanmin(answers)), float(np.nanmax(answers))))
         return cls(label, scale, limits, candidate, chosen.model == "personal" and not chosen.sensors_only, forecaster)
 
     def forecast(self, tables: DayTables) -> pd.DataFrame:
@@ -84,7 +104,7 @@ class RatingModel:
         reach = self.conformal.half_widths(forecasts) if self.conformal else np.full(len(forecasts), np.nan)
         low = (forecasts["forecast"] - reach).clip(lower=forecasts["lowest"])
         high = (forecasts["forecast"] + reach).clip(upper=forecasts["highest"])
-        return forecasts.assign(low=low, high=high, reach=reach)
+        return forecasts.assign(low=low, high=high)
 
     def terms(self, tables: DayTables) -> list[Term]:
         """The terms that add up to each row's forecast, before it is kept within its limits."""
@@ -112,7 +132,6 @@ class RatingModel:
             "uses_answers": self.uses_answers,
             "personal": isinstance(self.forecaster, PersonalForecaster),
             "conformal": self.conformal and asdict(self.conformal),
-            "sensor_columns": self.forecaster.sensor_columns,
         }
         write_json(stored, folder / "rating.json")
 
@@ -125,6 +144,6 @@ class RatingModel:
             tuple(stored["limits"]),
             Candidate(**stored["candidate"]),
             stored["uses_answers"],
-            PersonalForecaster.load(folder) if stored["personal"] else PaperForecaster.load(folder),
+            PersonalForecaster.load(folder) if stored["personal"] else _paper_forecaster().load(folder),
             stored["conformal"] and Conformal(**stored["conformal"]),
         )

@@ -24,7 +24,7 @@ from diurna.tasks.forecast.inputs import NO_SENSORS, DayTables
 from diurna.tasks.forecast.model import ForecastModel
 from diurna.tasks.forecast.rating import RatingModel
 from diurna.tasks.forecast.selection import choose, fit_encoders, forward_folds
-from diurna.tasks.forecast.summary import describe_rating
+from diurna.tasks.forecast.summary import OTHER_SPLITS_HINT, describe_rating
 
 if TYPE_CHECKING:
     from diurna.figures.canvas import Chart
@@ -63,7 +63,10 @@ class ForecastResult:
         return {label: rating.forecaster.person_weights() for label, rating in self.model.ratings.items()}
 
     def summary(self) -> list[str]:
-        return [sentence for label, scores in self.metrics.items() for sentence in describe_rating(label, scores)]
+        sentences = [sentence for label, scores in self.metrics.items() for sentence in describe_rating(label, scores)]
+        if not self.other_splits and any(scores["model"] != "personal" for scores in self.metrics.values()):
+            sentences.append(OTHER_SPLITS_HINT)
+        return sentences
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -15,7 +15,7 @@ from diurna.features.study import StudyFeatures
 from diurna.settings import Settings
 from diurna.settings.forecast import FeatureKind
 from diurna.tasks.forecast.inputs import NO_SENSORS, DayTables, latest_share
-from diurna.tasks.forecast.rating import Candidate, RatingModel
+from diurna.tasks.forecast.rating import Candidate, RatingModel, is_yes_no
 
 if TYPE_CHECKING:
     from diurna.tasks.learned.encoder import DayEncoder
@@ -75,7 +75,7 @@ def choose(
         )
         for candidate in candidates
     ]
-    yes_no = bool(tables.features.study.ratings[label].yes_no)
+    yes_no = is_yes_no(tables.features.study, label, tables[NO_SENSORS][label].to_numpy(float)[np.any(folds, (0, 1))])
     loss = np.array([losses(rows["observed"], rows["forecast"], yes_no) for rows in forecasts])
     behind = loss - loss[loss.mean(axis=1).argmin()]
     first = int(np.argmax(behind.mean(axis=1) <= behind.std(axis=1) / np.sqrt(loss.shape[1])))

@@ -2,13 +2,19 @@
 
 from typing import Any
 
+from diurna.core.wording import counted
 from diurna.evaluation.baselines import BASELINES
+from diurna.evaluation.intervals import EFFECT_WORDS, side_of
 from diurna.tasks.forecast.inputs import NO_SENSORS
 
 SPLIT_WORDS = {
     "user_dependent": "With each person's days shuffled, which is optimistic,",
     "user_independent": "On people who were left out of training,",
 }
+OTHER_SPLITS_HINT = (
+    "These figures are from a split forward in time. To see Li & Sano's own splits beside them, set "
+    'forecast.also_splits = ["user_dependent", "user_independent"].'
+)
 
 
 def describe_rating(label: str, scores: dict[str, Any]) -> list[str]:
@@ -25,17 +31,17 @@ def describe_rating(label: str, scores: dict[str, Any]) -> list[str]:
         return f"{number(estimate['value'])} (95% interval {number(estimate['low'])} to {number(estimate['high'])})"
 
     gain, lift = scores["gain_over_baseline"], scores["sensor_lift"]
-    verdict = "better than" if gain["low"] > 0 else "worse than" if gain["high"] < 0 else "not clearly different from"
+    verdict = {"above": "better than", "unclear": "not clearly different from", "below": "worse than"}[side_of(gain)]
     sentences = [
         f"Forecasts of {label} have a {measure} of {number(error)} on {scores['answers']:,} held-out answers from "
-        f"{scores['people']:,} {'people' if scores['people'] > 1 else 'person'}: {verdict} the best simple rule, "
+        f"{counted(scores['people'], 'person')}: {verdict} the best simple rule, "
         f"{BASELINES[best]} ({number(scores['baselines'][best])}). The {scores['interval']:.0%} interval held "
         f"{scores['coverage']['value']:.0%} of the answers."
     ]
     if scores["features"] == NO_SENSORS:
         sentences.append(f"The sensors did not help to forecast {label} in the training period, so they are left out.")
     else:
-        effect = "helped" if lift["low"] > 0 else "did harm" if lift["high"] < 0 else "made no clear difference"
+        effect = EFFECT_WORDS[side_of(lift)]
         without = "without" if scores["model"] == "personal" else "for the mean in training"
         sentences.append(
             f"For {label} the sensors {effect}: the error is {number(error)} with them and "
