@@ -91,7 +91,7 @@ def nightly(work):
     for file, table in uploads.items():
         table.to_parquet(file)
     reports.to_csv(study / "reports.csv", index=False)
-    return figures | {"one_more_day": timed(*predict, "--date", (last + pd.Timedelta(days=1)).date())}
+    return figures | {"one_more_day": timed(*predict)}
 
 
 if __name__ == "__main__":

@@ -8,7 +8,10 @@ import pandas as pd
 import pytest
 
 import diurna
-from tests.studies import random_day, series, write_study
+from diurna.workflows.run import run_tasks
+from diurna.workflows.stored_model import StudyModel
+from examples import ssaqs
+from tests.studies import features_of, random_day, series, write_study
 
 TOML = 'timezone = "America/Chicago"\n[ratings.stress]\nrange = [0, 100]\nbad = "high"'
 DATES = pd.date_range("2024-01-01", periods=50)
@@ -66,15 +69,16 @@ def test_replaying_a_growing_study_gives_the_heldout_forecasts(made, tmp_path):
                 shutil.copy(made / "study" / name, study / name)
 
 
-def test_the_command_needs_no_labels_and_no_pytorch(made, study, tmp_path):
+def test_the_command_needs_no_labels_and_no_slow_library(made, study, tmp_path):
     (study / "reports.csv").unlink()
     (study / "recordings/a").rename(study / "recordings/=new")
     program = (
-        "import atexit, sys, diurna.cli; atexit.register(lambda: print('torch' in sys.modules)); diurna.cli.main()"
+        "import atexit, sys, diurna.cli; atexit.register(lambda: print(SLOW & set(sys.modules))); diurna.cli.main()"
     )
+    program = "SLOW = {'torch', 'sklearn', 'matplotlib'}; " + program
     arguments = ["predict", made / "out/model", study, "-o", tmp_path / "out", "--date", "2024-02-20"]
     done = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True, check=True)
-    assert done.stdout.splitlines()[-1] == "False"
+    assert done.stdout.splitlines()[-1] == "set()"
     forecasts = pd.read_csv(tmp_path / "out/forecasts.csv")
     assert forecasts[["person", "date"]].to_numpy().tolist() == [[one, "2024-02-20"] for one in ("'=new", "b", "c")]
     assert (forecasts["low"] < forecasts["forecast"]).all()
@@ -119,6 +123,16 @@ def test_answers_on_another_scale_are_refused(made, study):
         diurna.predict(made / "out/model", study)
 
 
+def test_a_missing_rating_and_an_undeclared_change_of_scale_are_named(study):
+    (study / "study.toml").write_text('timezone = "America/Chicago"')
+    model = StudyModel.from_results(diurna.run(study, settings={"forecast": {"features": "crafted"}}))
+    assert "check its scale" not in repr(diurna.predict(model, study))
+    edit_reports(study, lambda reports: reports.assign(stress=reports["stress"] * 100))
+    assert "far outside that on 147 of the days" in repr(diurna.predict(model, study))
+    edit_reports(study, lambda reports: reports.rename(columns={"stress": "strain"}))
+    assert "The reports have no column stress" in repr(diurna.predict(model, study))
+
+
 def rewrite(path, change):
     path.write_text(json.dumps(change(json.loads(path.read_text()))))
 
@@ -139,3 +153,32 @@ def test_a_damaged_or_foreign_model_is_refused_with_the_reason(made, tmp_path, d
     damage(shutil.copytree(made / "out/model", tmp_path / "model"))
     with pytest.raises(diurna.DiurnaError, match=message):
         diurna.load_model(tmp_path / "model")
+
+
+def test_replaying_ssaqs_gives_the_heldout_forecasts(data, tmp_path):
+    ssaqs.build_study(data / "ssaqs", study := tmp_path / "study")
+    results = run_tasks(features_of(study, {"forecast": {"features": "crafted"}}))
+    StudyModel.before_cut(results).save(tmp_path / "model")
+    heldout = results.forecast.heldout
+
+    def check(expected, **when):
+        predictions = diurna.predict(tmp_path / "model", study, **when)
+        assert not [remark for remark in predictions.remarks if "withheld" in remark]
+        replayed = expected[KEYS].merge(predictions.forecasts)
+        pd.testing.assert_frame_equal(replayed, expected[replayed.columns].reset_index(drop=True), rtol=1e-9)
+
+    check(heldout)
+    # Going back in time, three people lose all that they recorded and answered from each day on.
+    people = sorted(heldout["person"].value_counts().index[:3])
+    for folder in (study / "recordings").iterdir():
+        if folder.name not in people:
+            shutil.rmtree(folder)
+    reports = pd.read_csv(study / "reports.csv", dtype={"person": str}, parse_dates=["time"])
+    for day in pd.to_datetime(["2025-06-10", "2025-05-20", "2025-05-06"]):
+        reports[reports["person"].isin(people) & (reports["time"] < day)].to_csv(study / "reports.csv", index=False)
+        for path in study.rglob("*.parquet"):
+            table = pd.read_parquet(path)
+            table[table["time"] < day.tz_localize(table["time"].dt.tz and "America/Mexico_City")].to_parquet(path)
+        expected = heldout[heldout["person"].isin(people) & (heldout["date"] == day)]
+        assert len(expected)
+        check(expected, date=day)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from diurna.core.wording import counted
 from diurna.models.worsening import Direction, WorseningDetector
 from diurna.settings.alerts import AlertSettings
 
@@ -71,7 +72,7 @@ def _silences(days: pd.DataFrame, last_date: pd.Timestamp, silent_days: int) -> 
     day = pd.Timedelta(days=1)
     following = heard.groupby("person")["date"].shift(-1).fillna(last_date + day)
     stopped = heard[following - heard["date"] > silent_days * day]
-    detail = f"No usable data for {silent_days} day{'s' * (silent_days > 1)}."
+    detail = f"No usable data for {counted(silent_days, 'day')}."
     return [
         (person, date + silent_days * day, "silent_device", "", date + day, np.nan, np.nan, detail)
         for person, date in stopped.itertuples(index=False)

@@ -16,7 +16,7 @@ from diurna.settings import merge
 from diurna.settings.study import ChannelSettings
 from diurna.study.folder import Study, open_study
 from diurna.tasks.alerts import find_alerts
-from diurna.tasks.familiarity import withhold_unfamiliar
+from diurna.tasks.familiarity import RANGES_OUTSIDE, withhold_unfamiliar
 from diurna.tasks.predictions import Predictions
 from diurna.tasks.screen.labels import item9_answers
 from diurna.workflows.output import output_folder
@@ -71,9 +71,11 @@ def open_for(model: StudyModel, path: str | Path, overrides: Mapping[str, Any] |
 
 
 def apply_model(model: StudyModel, features: StudyFeatures, date: pd.Timestamp | None = None) -> Predictions:
+    item9 = None if features.study.assessments is None else item9_answers(features.study.assessments)
     if not model.forecast and not model.screen:
         assert model.affect is not None
-        return Predictions(date, features.quality, affect=model.affect.predict(features, date and [date - DAY]))
+        affect = model.affect.predict(features, date and [date - DAY])
+        return Predictions(date, features.quality, affect=affect, remarks=_simulated(model, features), item9=item9)
 
     familiar, notes = withhold_unfamiliar(features, model.channels)
     reports, dates = familiar.study.reports, date and [date]
@@ -83,6 +85,7 @@ def apply_model(model: StudyModel, features: StudyFeatures, date: pd.Timestamp |
     tomorrow = date or known.max() + DAY
     declared = [*model.settings.ratings.items(), *features.study.ratings.items()]
     bad = {label: rating.bad for label, rating in declared if rating.bad}
+    remarks = _simulated(model, features) + _remarks(notes) + _unfamiliar_answers(model, reports)
     return Predictions(
         tomorrow,
         pd.concat([features.quality, quality_table(notes)], ignore_index=True),
@@ -90,8 +93,8 @@ def apply_model(model: StudyModel, features: StudyFeatures, date: pd.Timestamp |
         model.screen and model.screen.predict(familiar, dates),
         model.affect and model.affect.predict(familiar, date and [date - DAY]),
         find_alerts(reports, features.days, model.detectors, bad, tomorrow - DAY, features.study.settings.alerts),
-        _remarks(notes) + _unwatched(model, features.study, set(bad)),
-        None if features.study.assessments is None else item9_answers(features.study.assessments),
+        remarks + _unwatched(model, features.study, set(bad)),
+        item9,
     )
 
 
@@ -101,13 +104,20 @@ def _check_scales(model: StudyModel, study: Study) -> None:
         if study.reports is None or label not in study.reports or not rating.range:
             continue
         low, high = study.ratings[label].range or rating.range
-        outside = study.reports[label].dropna().pipe(lambda answers: answers[~answers.between(*rating.range)])
+        answers = study.reports[label].dropna()
+        outside = answers[~answers.between(*rating.range)]
         if (low, high) != rating.range or len(outside):
             found = f"has an answer of {outside.iloc[0]:g}" if len(outside) else f"runs from {low:g} to {high:g}"
             raise DiurnaError(
                 f"In {study.path}, {label} {found}, and the model knows it from {rating.range[0]:g} to "
                 f"{rating.range[1]:g}. Correct or rescale the answers, or fit a model on this study."
             )
+
+
+def _simulated(model: StudyModel, features: StudyFeatures) -> list[str]:
+    if features.study.settings.simulated:
+        return ["The data are simulated."]
+    return ["The model was fitted on simulated data."] if model.settings.simulated else []
 
 
 def _remarks(notes: list[Note]) -> list[str]:
@@ -118,6 +128,24 @@ def _remarks(notes: list[Note]) -> list[str]:
             quality_table(notes).groupby(["channel", "action", "reason"])["person"].unique().items()
         )
     ]
+
+
+def _unfamiliar_answers(model: StudyModel, reports: pd.DataFrame | None) -> list[str]:
+    """With no declared range nothing can be refused, since a person's answers may rightly leave the training ones."""
+    if model.forecast is None or reports is None or reports.empty:
+        return []
+    remarks = []
+    for label, rating in model.forecast.ratings.items():
+        low, high = rating.limits
+        margin = RANGES_OUTSIDE * (high - low)
+        if label not in reports:
+            remarks.append(f"The reports have no column {label}, so its forecasts use none of the answers to it.")
+        elif far := ((reports[label] < low - margin) | (reports[label] > high + margin)).sum():
+            remarks.append(
+                f"{label} ran from {low:g} to {high:g} in training, "
+                f"and lies far outside that on {far:,} of the days: check its scale."
+            )
+    return remarks
 
 
 def _unwatched(model: StudyModel, study: Study, directed: set[str]) -> list[str]:
