@@ -18,6 +18,7 @@ from diurna.readers.rows import after_lines, as_utf8, head_lines, read_rows
 from diurna.readers.series import MILLISECOND_NS, anchored, summed_ns
 from diurna.readers.source import Source
 from diurna.readers.table import name_key
+from diurna.readers.table_files import PARQUET_START
 from diurna.settings.study import StudySettings
 
 NAME = "R-R text"
@@ -62,7 +63,7 @@ class Layout:
 
 
 def recognises(source: Source) -> bool:
-    return _layout(source) is not None
+    return not source.head.startswith(PARQUET_START) and _layout(source) is not None
 
 
 def read(source: Source, settings: StudySettings) -> Recording:
