@@ -35,6 +35,7 @@ def test_scores_are_those_of_the_heldout_rows_and_the_worse_variant_is_found(stu
         error = (rows["observed"] - rows["forecast"]).abs()
         assert (row.row_error, row.error) == pytest.approx((error.mean(), error.groupby(rows["person"]).mean().mean()))
     assert (comparison.differences["low"] > 0).all()
+    assert "Simulated data" in comparison.summary()[0]
     assert "The variants differ" in comparison.summary()[1]
 
 
@@ -84,3 +85,11 @@ def test_a_yes_no_rating_is_compared_by_its_brier_score(tmp_path):
     comparison = diurna.compare(tmp_path / "study", {"grid": {"forecast.features": ["crafted"]}}, tmp_path / "out")
     rows = pd.read_csv(tmp_path / "out/variants/1/heldout.csv")
     assert comparison.scores["row_error"].item() == pytest.approx(((rows["observed"] - rows["forecast"]) ** 2).mean())
+
+
+def test_screening_goes_on_if_the_affect_task_cannot_run(tmp_path):
+    diurna.simulate_study(tmp_path, ["cohort"], people=12, days=3)
+    (tmp_path / "segments.csv").write_text("person,start,end,label\np01,2024-02-05 10:00,2024-02-05 10:05,calm\n")
+    screen = {"use": ["channels"], "candidates": ["linear"], "folds": 2, "days": 3}
+    plan = {"task": "screen", "variants": {"activity": {"screen": screen}}}
+    assert diurna.compare(tmp_path, plan).scores["people"].item() == 12

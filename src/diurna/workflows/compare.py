@@ -16,6 +16,7 @@ from filelock import FileLock
 
 from diurna.core.errors import DiurnaError
 from diurna.core.parallel import map_in_order
+from diurna.core.progress import log
 from diurna.core.storage import digest, write_json, written_whole
 from diurna.features.study import StudyFeatures, build_features
 from diurna.settings import Settings, merge
@@ -23,6 +24,7 @@ from diurna.settings.plan import Plan, read_plan
 from diurna.study.cache import code_version
 from diurna.study.folder import open_study, study_settings
 from diurna.tasks.affect.model import AffectModel
+from diurna.tasks.affect.scoring import stack
 from diurna.tasks.comparison import Comparison, person_errors, reconstruction_errors
 from diurna.workflows.output import output_folder
 from diurna.workflows.run import labelled_tasks, run_tasks
@@ -49,7 +51,7 @@ def compare(
     """
     chosen, path = read_plan(plan), Path(study).absolute()
     variants = {name: merge(own, settings or {}) for name, own in chosen.expand().items()}
-    task, seed = _check(path, chosen, variants)
+    task, shared = _check(path, chosen, variants)
     with nullcontext() if out is None else output_folder(out, "compare", OUTPUTS, [path]) as folder:
         done = map_in_order(partial(_try_variant, path, task), list(variants.values()), "Comparing")
         failures = {name: result for name, result in zip(variants, done, strict=True) if isinstance(result, str)}
@@ -57,7 +59,8 @@ def compare(
         if not stored:
             raise DiurnaError(f"No variant could run. {next(iter(failures.values()))}")
         errors, reconstruction = (_gather(stored, name) for name in ("errors", "reconstruction"))
-        comparison = Comparison.of(chosen.title, errors, reconstruction, failures, seed)
+        title = f"{chosen.title} (Simulated data.)".strip() if shared.simulated else chosen.title
+        comparison = Comparison.of(title, errors, reconstruction, failures, shared.seed)
         if folder:
             comparison.save(folder)
             for number, name in enumerate(variants, 1):
@@ -67,8 +70,8 @@ def compare(
     return comparison
 
 
-def _check(path: Path, plan: Plan, variants: dict[str, dict[str, Any]]) -> tuple[str, int]:
-    """The task and the seed. A mistake in any variant shows now, and not after hours."""
+def _check(path: Path, plan: Plan, variants: dict[str, dict[str, Any]]) -> tuple[str, Settings]:
+    """The task and the first variant's settings. A mistake in any variant shows now, and not after hours."""
     study = open_study(path, next(iter(variants.values())))
     tasks = labelled_tasks(study)
     if plan.task not in (*tasks, "autoencoder") and (plan.task or len(tasks) != 1):
@@ -81,7 +84,7 @@ def _check(path: Path, plan: Plan, variants: dict[str, dict[str, Any]]) -> tuple
                 f"Variant '{name}' changes the seed, the cut or the folds, so it would be tested on other splits. "
                 "Put that setting under [settings], for all variants."
             )
-    return task, study.settings.seed
+    return task, study.settings
 
 
 def _splitting(settings: Settings, task: str) -> tuple[object, ...]:
@@ -134,7 +137,11 @@ def _store_reconstruction(features: StudyFeatures, folder: Path) -> None:
 def _shared_affect_model(features: StudyFeatures) -> AffectModel | None:
     if features.study.segments is None or features.study.settings.screen.affect_model:
         return None
-    return AffectModel.load(_run_variant(features, "affect") / "model")
+    try:
+        return AffectModel.load(_run_variant(features, "affect") / "model")
+    except DiurnaError as error:
+        log.warning("Screening goes on without the study's own affect model. %s", error)
+        return None
 
 
 def _inputs(features: StudyFeatures, task: str) -> list[object]:
@@ -151,7 +158,4 @@ def _inputs(features: StudyFeatures, task: str) -> list[object]:
 
 def _gather(stored: dict[str, Path], name: str) -> pd.DataFrame:
     files = {variant: folder / f"{name}.parquet" for variant, folder in stored.items()}
-    tables = {variant: pd.read_parquet(file) for variant, file in files.items() if file.exists()}
-    return (
-        pd.concat(tables, names=["variant"]).reset_index("variant").reset_index(drop=True) if tables else pd.DataFrame()
-    )
+    return stack({variant: pd.read_parquet(file) for variant, file in files.items() if file.exists()}, "variant")

@@ -194,7 +194,7 @@ def _meanings(names: pd.DataFrame) -> Meanings:
 
 def _gathered(parts: Iterable[tuple[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
     """The tables of each name as one, with the columns that say what a row is about in front."""
-    by_name = defaultdict(list)
+    by_name: dict[str, list[pd.DataFrame]] = defaultdict(list)
     for name, table in parts:
         by_name[name] += [table] if len(table) else []
     joined = {name: pd.concat(tables, ignore_index=True) for name, tables in by_name.items() if tables}
