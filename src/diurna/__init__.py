@@ -6,7 +6,7 @@ Each name is imported on first use, so that `import diurna` costs nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from diurna.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from diurna.core.errors import DiurnaError as DiurnaError

@@ -11,8 +11,8 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from diurna import __version__
 from diurna.core.storage import written_whole
+from diurna.core.version import __version__
 from diurna.core.wording import counted, listed, sentence_case
 
 UNKNOWN = "–"

@@ -13,12 +13,12 @@ import pyarrow.parquet as pq
 from filelock import BaseFileLock, FileLock
 from platformdirs import user_cache_path
 
-from diurna import __version__
 from diurna.core.errors import DiurnaError
 from diurna.core.local_time import day_starts_ns, local_dates
 from diurna.core.quality import Note
 from diurna.core.recording import SECOND_NS, Clock, Signal
 from diurna.core.storage import digest, read_json, remove, written_whole
+from diurna.core.version import __version__
 from diurna.core.wording import legible
 from diurna.readers.dispatch import companion, list_files, read_recording
 from diurna.settings import Settings

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from diurna import __version__
 from diurna.core.channels import describe_channel
 from diurna.core.errors import DiurnaError
 from diurna.core.storage import write_json
+from diurna.core.version import __version__
 from diurna.models.paper_forecaster import PaperForecaster
 from diurna.tasks.affect.model import AffectModel
 from diurna.workflows.graphs.affect import affect_graph
@@ -104,7 +104,7 @@ def _add_forecast(result: Export, model: "ForecastModel", person: str | None) ->
 
 def _add_affect(result: Export, model: AffectModel, stem: str, exact: bool, causal: bool) -> dict[str, str]:
     """Returns the file that gives each output."""
-    files = {}
+    files: dict[str, str] = {}
     for name, task in model.tasks.items():
         heads, remarks = dict(task.heads), []
         for norm, head in task.heads.items():

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 from safetensors import SafetensorError
 
-from diurna import __version__
 from diurna.core.errors import DiurnaError
 from diurna.core.storage import digest, read_json, to_json, write_json
+from diurna.core.version import __version__
 from diurna.models.worsening import WorseningDetector
 from diurna.settings import Settings, make_settings
 from diurna.tasks.alerts import fit_detectors
