@@ -34,7 +34,7 @@ def analysis_of_variance(errors: pd.DataFrame) -> dict[str, float]:
 def paired_differences(errors: pd.DataFrame, seed: int) -> pd.DataFrame:
     """For pairs of variants (columns), the second's mean error over people (rows) minus the first's.
 
-    `low` and `high` are a 95% bootstrap over people. `p_tukey` allows for comparing all pairs, and `p_paired_t` does not.
+    `low` and `high` are a 95% bootstrap over people. `p_tukey` allows for comparing all pairs; `p_paired_t` does not.
     """
     names, anova, complete = list(errors.columns), analysis_of_variance(errors), errors.dropna()
     pairs = combinations(names, 2) if len(names) <= MOST_VARIANTS_PAIRED else ((names[0], name) for name in names[1:])

@@ -100,7 +100,7 @@ def _make_batches(X: Floats, y: Floats, task: Ints) -> list[_Batch]:
             own_x, own_y = X[rows[number]], y[rows[number]]
             if len(own_y) > most:
                 # The triangular factor has the same Gram matrix in far fewer rows.
-                factor = np.linalg.qr(np.column_stack([own_x, own_y]), mode="r")
+                factor = np.asarray(np.linalg.qr(np.column_stack([own_x, own_y]), mode="r"))
                 own_x, own_y = factor[:, :-1], factor[:, -1]
             batch.X[slot, : len(own_y)], batch.y[slot, : len(own_y)] = own_x, own_y
         batches.append(batch)

@@ -47,7 +47,7 @@ class ProfileGroups(BaseEstimator):
         if self.n_groups == "each":
             self.centre_groups_ = np.flatnonzero(known)
             self.centre_traits_, self.centre_genders_ = traits[known], genders[known]
-            groups = np.arange(len(people))
+            groups: Ints = np.arange(len(people))
         else:
             self.centre_traits_, self.centre_genders_ = self._best_centres(traits[known], genders[known])
             self.centre_groups_ = np.arange(len(self.centre_genders_))

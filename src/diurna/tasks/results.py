@@ -58,9 +58,11 @@ class StudyResults:
         """Held-out days beside what a day encoder of the forecast rebuilds them to. By default the first encoder."""
         from diurna.figures.day_curves import example_days, plot_reconstructions
 
-        if not self.forecast or (kind := kind or next(iter(self.forecast.encoders), "")) not in self.forecast.encoders:
+        encoders = self.forecast.encoders if self.forecast else {}
+        encoder = encoders.get(kind) if kind else next(iter(encoders.values()), None)
+        if self.forecast is None or encoder is None:
             raise DiurnaError("The forecast learned no such features. Name their kind in forecast.features.")
-        encoder, days = self.forecast.encoders[kind], self.features.days
+        days = self.features.days
         chosen = example_days(days[days["date"] >= self.forecast.cut], list(encoder.channels))
         examples = encoder.examples(self.features, chosen).merge(chosen)
         return plot_reconstructions(examples, self.features.study.settings.autoencoder.scale_daily)

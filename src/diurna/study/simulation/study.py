@@ -53,7 +53,7 @@ def simulate_study(
     (folder / "study.toml").write_text(f'timezone = "{TIMEZONE}"\nsimulated = true\n', encoding="utf-8")
 
     dates = pd.date_range(FIRST_DATE, periods=days, unit="ns")
-    truth = {}
+    truth: dict[str, Any] = {}
     for part in parts:
         add = getattr(import_module(f"diurna.study.simulation.{part}"), f"add_{part}")
         # Each part has its own stream, so that none repeats another's random numbers.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from diurna.core.arrays import Floats
+from diurna.core.arrays import Floats, Ints
 from diurna.features.norms import DERIVED, POOLED, PRIOR_WINDOWS, RR_COLUMNS, RR_PROFILE, normed_names
 from diurna.features.ragged import PROFILE
 from diurna.features.sai_pai import SERIES
@@ -106,7 +106,8 @@ def _scores(scorer: Scorer, inputs: Tensor) -> Tensor:
         inputs = (-basis["gamma"] * ((inputs - basis["support"]) ** 2).sum(1)).op("Exp")
     elif basis:
         # All trees take a step at a time. A leaf is its own child.
-        graph, node, reached = inputs.graph, basis["root"], basis["root"]
+        graph, reached = inputs.graph, basis["root"]
+        node: Tensor | Ints = reached
         while len(reached := reached[basis["children"][reached, 0] != reached]):
             feature, threshold, children = (
                 graph.op("Gather", basis[name], node) for name in ("feature", "threshold", "children")

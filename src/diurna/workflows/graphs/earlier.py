@@ -15,11 +15,12 @@ def earlier_sums(values: Tensor, half_life: float = np.inf) -> Tensor:
         return values.filled().op("CumSum", np.array(0), exclusive=1)
     kept = 1 - values.known * (1 - (0.5 ** (1 / half_life) if half_life else 0))
     steps = [("Identity", ["sum"], "before"), ("Mul", ["sum", "kept"], "faded"), ("Add", ["faded", "added"], "after")]
-    ends = (
+    inputs, outputs = (
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
         for names in (("sum", "kept", "added"), ("after", "before"))
     )
-    body = helper.make_graph([helper.make_node(kind, given, [result]) for kind, given, result in steps], "day", *ends)
+    nodes = [helper.make_node(kind, given, [result]) for kind, given, result in steps]
+    body = helper.make_graph(nodes, "day", inputs, outputs)
     return (kept[0] * 0).op("Scan", kept, values.filled(), results=2, result=1, body=body, num_scan_inputs=2)
 
 

@@ -131,7 +131,7 @@ class Tensor:
 
     def clip(self, low: Any = -np.inf, high: Any = np.inf) -> "Tensor":
         # ONNX leaves open what Clip, Min and Max do with NaN. Here it stays NaN.
-        return (self < low).op("Where", low, (self > high).op("Where", high, self))
+        return self.op("Less", low).op("Where", low, self.op("Greater", high).op("Where", high, self))
 
     def sum(self, axis: int, keep: bool = False) -> "Tensor":
         return self.op("ReduceSum", [axis], keepdims=keep)

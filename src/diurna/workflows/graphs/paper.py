@@ -37,7 +37,8 @@ def paper_forecasts(model: PaperForecaster, person: str | None, day: Tensor, sen
         return _attention_lstm(model.network_, window).where(usable, fallback)
     assert model.linear_ is not None
     weights, intercepts = model.linear_.weights_for([task])
-    return (window.op("Flatten") @ weights[0] + intercepts).where(usable, fallback)
+    forecasts: Tensor = window.op("Flatten") @ weights[0] + intercepts
+    return forecasts.where(usable, fallback)
 
 
 def _attention_lstm(model: "AttentionLSTM", days: Tensor) -> Tensor:
@@ -58,5 +59,5 @@ def _attention_lstm(model: "AttentionLSTM", days: Tensor) -> Tensor:
         days = join(states, 1)
     importance = (days @ arrays["importance.0.weight"].T + arrays["importance.0.bias"]).op("Tanh")
     attention = (importance @ arrays["importance.2.weight"].T).op("Softmax", axis=1)
-    standard = (attention * days).sum(1) @ arrays["dense.1.weight"][0] + arrays["dense.1.bias"]
+    standard: Tensor = (attention * days).sum(1) @ arrays["dense.1.weight"][0] + arrays["dense.1.bias"]
     return standard * float(model.spread_) + float(model.centre_)

@@ -91,7 +91,8 @@ def _track_levels(answers: Tensor, count: Tensor, robust: bool) -> Tensor:
     for _ in range(trackers.MEDIAN_STEPS if robust else 0):
         centre = (window * pull).sum(2, keep=True) / pull.sum(2, keep=True)
         pull = weights / ((window - centre) ** 2 + trackers.SOFTNESS**2).op("Sqrt")
-    return ((window * pull).sum(2) / pull.sum(2)).filled()
+    levels: Tensor = (window * pull).sum(2) / pull.sum(2)
+    return levels.filled()
 
 
 def _blend_levels(answers: Tensor, levels: Tensor, robust: bool) -> Tensor:

@@ -72,11 +72,13 @@ def _lstm_score(model: ScreenModel, sequences: Tensor, day_mask: Tensor) -> Tens
         sequences = sequences.reshape(steps, -1).take(np.arange(steps - length + 1)[:, None] + np.arange(length))
         day_mask = day_mask.mean(0)
     last = lstm(sequences.transpose(1, 0, 2), arrays, "network.lstm.")
-    return (last @ arrays["network.output.weight"][0] + arrays["network.output.bias"] + day_mask).mean(0).filled()
+    scores: Tensor = last @ arrays["network.output.weight"][0] + arrays["network.output.bias"] + day_mask
+    return scores.mean(0).filled()
 
 
 def _standardise(values: Tensor, scaling: Floats) -> Tensor:
-    return ((values - scaling[0]) * scaling[1]).clip(-MAX_Z, MAX_Z).filled()
+    standard: Tensor = (values - scaling[0]) * scaling[1]
+    return standard.clip(-MAX_Z, MAX_Z).filled()
 
 
 def _impute(hourly: Tensor, hours: int) -> Tensor:

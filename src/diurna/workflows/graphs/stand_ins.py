@@ -47,7 +47,7 @@ def _distil(svm: Scorer, rng: np.random.Generator) -> Scorer:
     def made_up(count: int) -> Floats:
         # Widths vary, as real windows have heavier tails than a normal distribution.
         draws = rng.multivariate_normal(0 * mean, covariance, count, method="cholesky")
-        return np.clip(mean + draws * rng.uniform(0.5, 1.8, (count, 1)), -FARTHEST_SD, FARTHEST_SD)
+        return np.asarray(np.clip(mean + draws * rng.uniform(0.5, 1.8, (count, 1)), -FARTHEST_SD, FARTHEST_SD))
 
     centres, lessons = made_up(CENTRES), made_up(LESSONS)
     kernel = np.exp(-gamma * cdist(lessons, centres, "sqeuclidean"))
