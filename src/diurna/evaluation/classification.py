@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from diurna.core.arrays import Bools, Floats, Ints
+from diurna.core.arrays import Bools, Floats, Ints, ratio
 from diurna.evaluation.intervals import draw_people, estimate_from_draws
 
 REFUSED = -1
@@ -83,7 +83,7 @@ def roc_table(positive: Bools, score: Floats) -> pd.DataFrame:
     table = {"threshold": np.append(np.inf, -thresholds)}
     for name, rows in (("false_positive_rate", positive[known] == 0), ("true_positive_rate", positive[known] == 1)):
         called = np.append(0, np.cumsum(np.bincount(rank[rows], minlength=len(thresholds))))
-        table[name] = _ratio(called, called[-1])
+        table[name] = ratio(called, called[-1])
     return pd.DataFrame(table)
 
 
@@ -96,9 +96,9 @@ def calibration_table(
     band = np.minimum((probability[known] * bins).astype(int), bins - 1)
     rows = _tally(band, bins, person[known], weights)
     hit = positive[known] == 1
-    share = _ratio(_tally(band[hit], bins, person[known][hit], weights), rows)
+    share = ratio(_tally(band[hit], bins, person[known][hit], weights), rows)
     table = pd.DataFrame([_interval(column) for column in share.T]).rename(columns={"value": "observed"})
-    table.insert(0, "probability", _ratio(np.bincount(band, probability[known], bins), rows[0]))
+    table.insert(0, "probability", ratio(np.bincount(band, probability[known], bins), rows[0]))
     table.insert(0, "rows", rows[0].astype(int))
     return table[table["rows"] > 0].reset_index(drop=True)
 
@@ -131,8 +131,8 @@ def _overall(confusion: Floats) -> dict[str, Floats]:
     spread = (total**2 - (seen**2).sum(axis=1)) * (total**2 - (confusion.sum(axis=1) ** 2).sum(axis=1))
     return {
         "accuracy": right.sum(axis=1) / total,
-        "balanced_accuracy": _mean(_ratio(right, seen)),
-        "mcc": np.nan_to_num(_ratio(right.sum(axis=1) * total - (seen * called).sum(axis=1), np.sqrt(spread))),
+        "balanced_accuracy": _mean(ratio(right, seen)),
+        "mcc": np.nan_to_num(ratio(right.sum(axis=1) * total - (seen * called).sum(axis=1), np.sqrt(spread))),
     }
 
 
@@ -143,10 +143,10 @@ def _each_class(confusion: Floats) -> dict[str, Floats]:
     return {
         "accuracy": (right + rightly_not) / total,
         # A class that is there but never called scores 0, so that ignoring it cannot raise the mean.
-        "precision": np.where((called == 0) & (seen > 0), 0, _ratio(right, called)),
-        "recall": _ratio(right, seen),
-        "specificity": _ratio(rightly_not, total - seen),
-        "f1": _ratio(2 * right, seen + called),
+        "precision": np.where((called == 0) & (seen > 0), 0, ratio(right, called)),
+        "recall": ratio(right, seen),
+        "specificity": ratio(rightly_not, total - seen),
+        "f1": ratio(2 * right, seen + called),
     }
 
 
@@ -157,7 +157,7 @@ def _aucs(positive: Bools, score: Floats, person: Ints, weights: Floats) -> Floa
 
     def area(rank: Ints, n_ranks: int, person: Ints, weights: Floats) -> Floats:
         hits, others = (_tally(rank[rows], n_ranks, person[rows], weights) for rows in (hit, ~hit))
-        return _ratio((hits * (others.cumsum(axis=1) - others / 2)).sum(axis=1), hits.sum(axis=1) * others.sum(axis=1))
+        return ratio((hits * (others.cumsum(axis=1) - others / 2)).sum(axis=1), hits.sum(axis=1) * others.sum(axis=1))
 
     n_ranks = min(len(distinct), AUC_RANKS)
     aucs = area(rank * n_ranks // max(1, len(distinct)), n_ranks, person, weights)
@@ -167,8 +167,4 @@ def _aucs(positive: Bools, score: Floats, person: Ints, weights: Floats) -> Floa
 
 def _mean(values: Floats) -> Floats:
     """The mean over the classes that have a value."""
-    return _ratio(np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1))
-
-
-def _ratio(top: Any, bottom: Any) -> Floats:
-    return np.asarray(top / np.where(bottom > 0, bottom, np.nan))
+    return ratio(np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1))

@@ -141,9 +141,3 @@ def _rate_hz(plan: ChannelPlan, features: StudyFeatures, share_s: float, setting
 
 def describe_rate(samples_per_minute: int) -> str:
     return "one sample a minute" if samples_per_minute == 1 else f"{samples_per_minute / 60:g} Hz"
-
-
-def describe_duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{math.ceil(seconds)} s"
-    return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:.1f} hours"
