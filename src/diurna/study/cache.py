@@ -18,7 +18,7 @@ from diurna.core.local_time import day_starts_ns, local_dates
 from diurna.core.quality import Note
 from diurna.core.recording import SECOND_NS, Clock, Signal
 from diurna.core.storage import digest, read_json, remove, written_whole
-from diurna.core.version import __version__
+from diurna.core.version import code_version
 from diurna.core.wording import legible
 from diurna.readers.dispatch import companion, list_files, read_recording
 from diurna.settings import Settings
@@ -73,10 +73,6 @@ class CachedFile:
     steps_s: dict[str, float] = field(default_factory=dict)
     clocks: list[Clock] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
-
-
-def code_version() -> str:
-    return __version__
 
 
 def study_cache_folder(study: Path) -> Path:

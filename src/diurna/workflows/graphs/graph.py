@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from diurna import __version__
+from diurna.core.version import __version__
 
 OPSET = 18
 END = np.iinfo(np.int64).max
