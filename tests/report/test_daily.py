@@ -1,5 +1,6 @@
 import pandas as pd
 
+import diurna
 from diurna.core.quality import Note, quality_table
 from diurna.report.daily import write_daily_report
 from diurna.tasks.alerts import COLUMNS
@@ -51,6 +52,13 @@ def test_item_9_is_listed_even_for_someone_with_no_data(tmp_path):
     page = written(Predictions(TODAY, quality_table([]), item9=item9), tmp_path)
     assert text_of(page, "item9").endswith("cy 20 Mar 2024 more than half the days 17")
     assert person_text(page, "cy") == "cy item 9"
+
+
+def test_simulated_data_and_models_are_named_at_the_top(study, results, predictions, tmp_path):
+    assert "The data are simulated." in written(predictions, tmp_path).partition("</header>")[0]
+    real = diurna.predict(study.parent / "run" / "model", study, settings={"simulated": False}, date=predictions.date)
+    assert "The model was fitted on simulated data." in written(real, tmp_path).partition("</header>")[0]
+    assert "simulated data" in results.summary()[0]
 
 
 def test_a_model_of_affect_alone(predictions, tmp_path):
