@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from diurna.figures.canvas import Chart
     from diurna.tasks.affect.run import AffectResult
     from diurna.tasks.forecast.run import ForecastResult
-    from diurna.tasks.screen.run import ScreenResult
+    from diurna.tasks.screen.result import ScreenResult
 
 
 @dataclass

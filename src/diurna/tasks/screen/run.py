@@ -32,8 +32,6 @@ from diurna.tasks.screen.model import ScreenModel, shortage
 from diurna.tasks.screen.protocol import announce_duration, paper_protocol
 from diurna.tasks.screen.result import ScreenResult
 
-__all__ = ["ScreenResult", "run_screen"]
-
 MIN_GROUP_PEOPLE = 4
 DEMOGRAPHICS = ("age", "gender")
 
