@@ -54,9 +54,11 @@ def _sensors(lift: Side) -> str:
 
 
 def _forecast(label: str, scores: dict[str, Any], has_sensors: bool) -> Finding:
-    from diurna.tasks.forecast.summary import describe_rating
+    from diurna.tasks.forecast.summary import FEW_ANSWERS, describe_rating
 
-    left_out = "The sensors did not help." if has_sensors else "There were no sensor data."
+    few = scores["training_answers"] < FEW_ANSWERS
+    left_out = "There are too few answers to tell whether sensors help." if few else "The sensors did not help."
+    left_out = left_out if has_sensors else "There were no sensor data."
     sensors = _sensors(side_of(scores["sensor_lift"])) if scores["sensor_columns"] else left_out
     errors = {"Forecast": scores["error"]["value"]}
     errors |= {RIVALS[name]: scores["baselines"][name] for name in ("without_sensors", scores["best_baseline"])}

@@ -206,6 +206,7 @@ def _metrics(
     yes_no, seed = bool(model.scale.yes_no), settings.seed
     scores = forecast_metrics(rows, yes_no, seed) | interval_metrics(rows, seed)
     scores |= {"interval": settings.forecast.interval, "cut": cut.date().isoformat(), "model": settings.forecast.model}
+    scores["training_answers"] = int(training[model.label].count())
     columns = model.forecaster.sensor_columns
     scores |= {"features": model.candidate.features if columns else NO_SENSORS, "sensor_columns": columns}
     parts = {split: table[table["label"] == model.label] for split, table in other_splits.items()}

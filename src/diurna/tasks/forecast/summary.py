@@ -7,6 +7,8 @@ from diurna.evaluation.baselines import BASELINES
 from diurna.evaluation.intervals import EFFECT_WORDS, side_of
 from diurna.tasks.forecast.inputs import NO_SENSORS
 
+# With fewer, the validation folds can miss even a strong effect.
+FEW_ANSWERS = 100
 SPLIT_WORDS = {
     "user_dependent": "With each person's days shuffled, which is optimistic,",
     "user_independent": "On people who were left out of training,",
@@ -38,7 +40,12 @@ def describe_rating(label: str, scores: dict[str, Any]) -> list[str]:
         f"{BASELINES[best]} ({number(scores['baselines'][best])}). The {scores['interval']:.0%} interval held "
         f"{scores['coverage']['value']:.0%} of the answers."
     ]
-    if scores["features"] == NO_SENSORS:
+    if scores["features"] == NO_SENSORS and scores["training_answers"] < FEW_ANSWERS:
+        sentences.append(
+            f"No help from sensors showed in the {scores['training_answers']} training answers of {label}, so they are "
+            "left out. That is too few answers to tell whether they could help."
+        )
+    elif scores["features"] == NO_SENSORS:
         sentences.append(f"The sensors did not help to forecast {label} in the training period, so they are left out.")
     else:
         effect = EFFECT_WORDS[side_of(lift)]
