@@ -1,0 +1,23 @@
+"""Model folders that a release wrote must keep their predictions. The fixtures are simulated, and never rewritten."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import diurna
+from diurna.workflows.stored_model import FORMAT_VERSION
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_stored_model_gives_the_predictions_that_it_always_gave(version):
+    folder = FIXTURES / f"model_v{version}"
+    predictions = diurna.predict(folder / "model", folder / "study", date="2024-03-16")
+    for name in ("forecasts", "screening", "affect"):
+        expected = pd.read_csv(folder / "expected" / f"{name}.csv")
+        numbers = expected.columns.drop("person")
+        found = getattr(predictions, name)
+        assert found["person"].tolist() == expected["person"].tolist()
+        pd.testing.assert_frame_equal(found[numbers].astype(float), expected[numbers].astype(float), atol=1e-3, rtol=0)
