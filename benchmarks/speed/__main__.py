@@ -22,7 +22,7 @@ THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "
 
 if __name__ == "__main__":
     # The libraries read these when they are first imported.
-    os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
+    os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"), TQDM_DISABLE="1")
     from diurna.core.storage import read_json, write_json
 
     data, out, keys = Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:]

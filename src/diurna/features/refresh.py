@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from diurna.core.local_time import LocalDay
+from diurna.core.local_time import LocalDay, local_days
 from diurna.core.quality import Note
 from diurna.core.recording import Signal
 from diurna.core.storage import digest, read_json, remove, written_whole
@@ -53,7 +54,7 @@ def refresh_person(source: PersonSource) -> PersonFeatures:
 def _write_tables(previous: PersonFeatures, keys: dict[str, str], folder: Path) -> None:
     before = read_json(previous.folder / "days.json") if previous.folder else {"keys": {}, "notes": []}
     kept = {date for date, key in keys.items() if before["keys"].get(date) == key}
-    days = [day for day in previous.local_days() if day.date.date().isoformat() not in kept]
+    days = local_days(pd.DatetimeIndex(sorted(keys.keys() - kept), dtype="datetime64[ns]"), previous.timezone)
     tables, notes = tabulate(_extract(previous, days), previous.source.settings) if days else ({}, [])
     notes = [Note(**note) for note in before["notes"] if note["date"] in kept] + notes
 
@@ -133,4 +134,6 @@ def _write_table(table: pa.Table, name: str, folder: Path) -> None:
     if name != "windows":
         filled = {column for column in table.column_names if table[column].null_count < len(table)}
         table = table.select([*EMPTY_COLUMNS[name], *sorted(filled - set(EMPTY_COLUMNS[name]))])
-    pq.write_table(table, folder / f"{name}.parquet", compression="lz4", use_dictionary=False, write_statistics=False)
+    options = {"compression": "lz4", "use_dictionary": False, "write_statistics": False}
+    steady = dict.fromkeys(EMPTY_COLUMNS[name].keys() - {"coverage"}, "DELTA_BINARY_PACKED")
+    pq.write_table(table, folder / f"{name}.parquet", column_encoding=steady, **options)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from diurna.core.parallel import map_in_order
@@ -75,7 +76,7 @@ def build_features(study: Study) -> StudyFeatures:
     """Read what is new in the study's recordings, and return everyone's features."""
     sources = person_sources(study)
     people, days, channels, notes = zip(*map_in_order(_refresh, sources, "Reading recordings"), strict=True)
-    table = pd.concat(days, ignore_index=True).copy()
+    table = pa.concat_tables(days, promote_options="permissive").to_pandas()
     table["person"] = study.people.index.repeat([len(own) for own in days])
     keys = ["person", "date", "coverage"]
     return StudyFeatures(
@@ -88,12 +89,12 @@ def build_features(study: Study) -> StudyFeatures:
     )
 
 
-def _refresh(source: PersonSource) -> tuple[PersonFeatures, pd.DataFrame, list[str], list[Note]]:
+def _refresh(source: PersonSource) -> tuple[PersonFeatures, pa.Table, list[str], list[Note]]:
     person = refresh_person(source)
     if person.folder is None:
         note = Note("noted", "person", "no recording with a clock time", person=source.person)
-        return person, person.read_table("days"), [], [*person.notes, note]
-    return person, person.read_table("days"), pq.read_schema(person.folder / "minutes.parquet").names, person.notes
+        return person, pa.table(person.read_table("days")).replace_schema_metadata(), [], [*person.notes, note]
+    return person, person.read_arrow("days"), pq.read_schema(person.folder / "minutes.parquet").names, person.notes
 
 
 def _apply_to_copy(function: Callable[[PersonFeatures], Result], person: PersonFeatures) -> Result:

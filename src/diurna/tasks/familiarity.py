@@ -61,7 +61,7 @@ def withhold_unfamiliar(features: StudyFeatures, ranges: dict[str, ChannelRange]
         reason = "the model was fitted with this channel, and this person has none of it"
         notes += [
             Note("noted", "channel", reason, 1, channel, one)
-            for one in days["person"][~days["person"].isin(people)].unique()
+            for one in sorted(set(days["person"].unique()) - set(people.unique()))
         ]
         if known.low is not None and len(values):
             lately = values.groupby(people).rolling(DAYS_JUDGED, min_periods=1).median().droplevel(0)
