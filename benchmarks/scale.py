@@ -74,9 +74,13 @@ def wrist(work):
 
 
 def nightly(work):
-    """200 people with 60 days of minute-level channels and ratings, and then one more day."""
+    return {days: one_more_day(work / str(days), days) for days in (60, 120)}
+
+
+def one_more_day(work, days):
+    """200 people with minute-level channels and ratings, and then one more day."""
     study = work / "study"
-    simulate_study(study, ["ratings"], people=200, days=61)
+    simulate_study(study, ["ratings"], people=200, days=days + 1)
     reports = pd.read_csv(study / "reports.csv", parse_dates=["date"])
     last, uploads = reports["date"].max(), {}
     for file in list(study.glob("recordings/*/*.parquet")):
