@@ -30,7 +30,9 @@ def test_scikit_learns_conventions(kind, model):
 def test_plain_arrays_predict_as_scikit_learn_does(n_classes):
     X, y = standard_rows(n_classes)
     linear, svm, forest = (AffectClassifier(model, trees=20).fit(X, y) for model in ("linear", "svm", "forest"))
-    np.testing.assert_allclose(linear.predict_proba(X), LogisticRegression(C=0.3).fit(X, y).predict_proba(X), atol=2e-3)
+    shrunk = np.sqrt(0.3) * X
+    expected = LogisticRegression().fit(shrunk, y).predict_proba(shrunk)
+    np.testing.assert_allclose(linear.predict_proba(X), expected, atol=2e-3)
     assert (svm.predict(X) == OneVsRestClassifier(SVC()).fit(X, y).predict(X)).all()
     votes = RandomForestClassifier(20, random_state=0).fit(X, y).predict_proba(X)
     np.testing.assert_allclose(mean_leaf(X, forest.scorer_.basis), votes)

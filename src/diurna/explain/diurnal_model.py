@@ -109,8 +109,9 @@ def clustered_logit(design: pd.DataFrame, y: Ints, person: Ints) -> ClusteredFit
     values = design.to_numpy()
     mean, sd = values.mean(axis=0), values.std(axis=0)
     X = np.column_stack([np.ones(len(y)), (values - mean) / sd])
-    solver = LogisticRegression(C=1 / PRIOR_PRECISION, fit_intercept=False, solver="newton-cholesky", tol=1e-7)
-    probability = solver.fit(X, y).predict_proba(X)[:, 1]
+    solver = LogisticRegression(fit_intercept=False, solver="newton-cholesky", tol=1e-7)
+    # Weighting the rows sets the penalty, whose own parameter changes its name between scikit-learn's versions.
+    probability = solver.fit(X, y, np.full(len(y), 1 / PRIOR_PRECISION)).predict_proba(X)[:, 1]
     of_person = sparse.csr_array((np.ones(len(y)), (person, np.arange(len(y)))))
     weighted = X * (probability * (1 - probability))[:, None]
     information = np.stack([of_person @ (weighted * column[:, None]) for column in X.T], axis=1)

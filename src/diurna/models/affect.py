@@ -93,7 +93,8 @@ class AffectClassifier(ClassifierMixin, _AffectEstimator):
         return np.asarray(self.classes_[best])
 
     def _linear(self, X: Floats, y: Ints) -> Parts:
-        fitted = LogisticRegression(C=0.3, solver="newton-cholesky").fit(X, y)
+        # Weighting the rows sets the penalty, whose own parameter changes its name between scikit-learn's versions.
+        fitted = LogisticRegression(solver="newton-cholesky").fit(X, y, np.full(len(y), 0.3))
         return _for_each_class((fitted.coef_.T, fitted.intercept_, {}))
 
     def _svm(self, X: Floats, y: Ints) -> Parts:
