@@ -4,8 +4,9 @@ People are split into folds. Every candidate is fitted once without each pair of
 scores from the fits that left a fold out make the inner cross-validation for that fold, at half the usual cost.
 """
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 from typing import Any, get_args
 
@@ -40,6 +41,15 @@ class Candidate:
 
     def __str__(self) -> str:
         return ", ".join(filter(None, [self.model, f"{self.features} features", self.scaling]))
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A candidate, the slope and shift that calibrate it if it needs that, and the mean loss of all that were tried."""
+
+    candidate: Candidate
+    calibration: tuple[float, Floats] | None = None
+    losses: Sequence[float] = (np.nan,)
 
 
 @dataclass(frozen=True)
@@ -111,24 +121,17 @@ class Trainer:
     def train(self, candidates: list[Candidate], fold: Ints) -> Trained:
         """`fold` is each row's."""
         n_folds = fold.max() + 1
-        needs_trials = len(candidates) > 1 or self._calibrates(candidates[0])
-        trials = self._trial_scores(candidates, fold) if needs_trials else None
+        trials = self._trials_by_fold(candidates, fold) if self.needs_trials(candidates) else None
         chosen = []
 
-        def choose_and_fit(left_out: Iterable[int], rows: Bools) -> tuple[Head, Floats, list[float]]:
-            if trials is None:
-                chosen.append(candidates[0])
-                return (*self.fit(candidates[0], rows), [np.nan])
-            outer, inner = np.nonzero([self.trains & (fold != one) & (one in left_out) for one in range(n_folds)])
-            judged = [self._judge(scores[outer, inner], self.targets[inner]) for scores in trials]
-            losses = np.array([loss for *_, loss in judged])
-            best = first_near_best(losses, self.data.windows["person"].iloc[inner])
-            chosen.append(candidates[best])
-            head, inputs = self.fit(candidates[best], rows)
-            if self._calibrates(candidates[best]):
-                head.scorer.calibrate(*judged[best][:2])
-                head.scorer.limits_ = self._limits(rows)
-            return head, inputs, losses.mean(axis=1).tolist()
+        def choose_and_fit(left_out: Iterable[int], rows: Bools) -> tuple[Head, Floats, Sequence[float]]:
+            choice = Choice(candidates[0])
+            if trials is not None:
+                outer, inner = np.nonzero([self.trains & (fold != one) & (one in left_out) for one in range(n_folds)])
+                choice = self.choose(candidates, trials[:, outer, inner], inner)
+            chosen.append(choice.candidate)
+            head, inputs = self.fit(choice.candidate, rows)
+            return self.calibrated(head, choice, rows), inputs, choice.losses
 
         heads, outputs = [], np.empty((len(fold), max(1, self.n_labels)))
         for number in range(n_folds):
@@ -175,31 +178,46 @@ class Trainer:
                 return one
         return None
 
-    def refit(self, head: Head, rows: Bools) -> Head:
-        """A head of the same kind and calibration, fitted on `rows`."""
-        candidate = self.candidate_of(head)
-        assert candidate is not None
-        fitted = self.fit(candidate, rows)[0]
-        ours, theirs = fitted.scorer, head.scorer
-        if self._calibrates(candidate) and ours.mixing_.shape == theirs.mixing_.shape:
-            ours.mixing_, ours.shift_, ours.limits_ = theirs.mixing_, theirs.shift_, theirs.limits_
-        return fitted
+    def needs_trials(self, candidates: list[Candidate]) -> bool:
+        return len(candidates) > 1 or self._calibrates(candidates[0])
 
-    def _trial_scores(self, candidates: list[Candidate], fold: Ints) -> Floats:
+    def trial_scores(self, candidates: list[Candidate], fitted: Bools, scored: Ints) -> Floats:
+        """(candidate, row of `scored`, output), from fits on the rows `fitted`."""
+        tables: dict[Scaling | None, pd.DataFrame] = dict(self.data.individual.items())
+        if candidates[0].scaling is None:
+            population = Norm.fit(self.windows[fitted], self.data.features)
+            tables[None] = population.standardise(self.windows, "population")
+        scores = []
+        for candidate in candidates:
+            inputs = tables[candidate.scaling][self.feature_sets[candidate.features]].to_numpy()
+            scorer = self._unfitted(candidate.model, trial=True).fit(inputs[fitted], self.targets[fitted])
+            scores.append(scorer.scores(inputs[scored]))
+        return np.array(scores)
+
+    def choose(self, candidates: list[Candidate], trial_scores: Floats, scored: Ints) -> Choice:
+        judged = [self._judge(scores, self.targets[scored]) for scores in trial_scores]
+        losses = np.array([loss for *_, loss in judged])
+        best = first_near_best(losses, self.data.windows["person"].iloc[scored])
+        found = judged[best][:2] if self._calibrates(candidates[best]) else None
+        return Choice(candidates[best], found, losses.mean(axis=1).tolist())
+
+    def calibrated(self, head: Head, choice: Choice, rows: Bools) -> Head:
+        """`head` was fitted on `rows`, and stays as it is."""
+        if choice.calibration is None:
+            return head
+        scorer = copy(head.scorer)
+        scorer.calibrate(*choice.calibration)
+        scorer.limits_ = self._limits(rows)
+        return replace(head, scorer=scorer)
+
+    def _trials_by_fold(self, candidates: list[Candidate], fold: Ints) -> Floats:
         """(candidate, the other fold that the fit left out, row, output)."""
         n_folds = fold.max() + 1
         scores = np.zeros((len(candidates), n_folds, len(fold), max(1, self.n_labels)))
         for first, second in combinations(range(n_folds), 2):
             pair = (fold == first) | (fold == second)
             fitted, scored = self.trains & ~pair, np.flatnonzero(self.trains & pair)
-            tables: dict[Scaling | None, pd.DataFrame] = dict(self.data.individual.items())
-            if candidates[0].scaling is None:
-                population = Norm.fit(self.windows[fitted], self.data.features)
-                tables[None] = population.standardise(self.windows, "population")
-            for at, candidate in enumerate(candidates):
-                inputs = tables[candidate.scaling][self.feature_sets[candidate.features]].to_numpy()
-                scorer = self._unfitted(candidate.model, trial=True).fit(inputs[fitted], self.targets[fitted])
-                scores[at, first + second - fold[scored], scored] = scorer.scores(inputs[scored])
+            scores[:, first + second - fold[scored], scored] = self.trial_scores(candidates, fitted, scored)
         return scores
 
     def _unfitted(self, model: str, trial: bool = False) -> AffectScorer:

@@ -12,14 +12,14 @@ from diurna.core.arrays import Bools, Floats, Ints
 from diurna.core.quality import Note
 from diurna.features.hourly import valid_days
 from diurna.features.person import PersonFeatures
-from diurna.features.series import PersonSeries
+from diurna.features.series import PersonSeries, WindowScores, build_series
 from diurna.features.study import StudyFeatures
 from diurna.features.wear_pattern import WearPattern, wear_pattern
 from diurna.models.histories import Histories
 from diurna.settings.screen import Family, ScreenSettings
 from diurna.study.covariates import DESIGN_COLUMNS, Covariate, covariate_values, find_covariates, named_columns
 from diurna.tasks.affect.model import AffectModel
-from diurna.tasks.screen.series import person_series
+from diurna.tasks.screen.series import affect_scores
 
 Key = tuple[Family, str]
 # An input that few histories have is left out, so that a single odd device does not widen everyone's arrays.
@@ -138,7 +138,8 @@ def _cuts_and_wear(
     with_wear: bool,
 ) -> tuple[list[_Cut], list[Note]]:
     theirs = pd.DatetimeIndex(dates[person.person])
-    cuts, notes = person_cuts(person, theirs, settings, affect_model)
+    scores = partial(affect_scores, settings=settings, affect_model=affect_model)
+    cuts, notes = person_cuts(person, theirs, settings, scores)
     if with_wear:
         worn_dates, pattern = wear_pattern(person)
         table = np.array(list(pattern.values()), np.float32)
@@ -151,16 +152,14 @@ def _cuts_and_wear(
 
 
 def person_cuts(
-    person: PersonFeatures, dates: pd.DatetimeIndex, settings: ScreenSettings, affect_model: AffectModel | None
+    person: PersonFeatures, dates: pd.DatetimeIndex, settings: ScreenSettings, scores: WindowScores
 ) -> tuple[list[_Cut], list[Note]]:
-    series = person_series(person, settings, affect_model, dates.max())
+    series = build_series(person, settings, scores, dates.max())
     notes = series.notes + _invalid_days(series, person.person, settings)
     # A running norm is the same whatever comes later. Any other has to be found afresh for each date.
     return [
         _cut(
-            series
-            if settings.running_norms or date == dates.max()
-            else person_series(person, settings, affect_model, date),
+            series if settings.running_norms or date == dates.max() else build_series(person, settings, scores, date),
             date,
             settings,
         )

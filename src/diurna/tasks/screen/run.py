@@ -19,7 +19,7 @@ from diurna.settings import Settings
 from diurna.settings.screen import ScreenSettings
 from diurna.study.covariates import control_columns, find_covariates, plain_terms
 from diurna.tasks.affect.model import AffectModel
-from diurna.tasks.affect.without_people import refitter
+from diurna.tasks.affect.without_people import Refitter
 from diurna.tasks.screen.affect_source import choose_affect_model, screen_catalogue
 from diurna.tasks.screen.baselines import WEAR, WITH_SENSORS, NoPhysiology
 from diurna.tasks.screen.diurnal import diurnal_tables
@@ -127,8 +127,10 @@ def _screen_for(
         lstm_fits = (2 * len(folds + site_folds) + 1) * (INNER_FOLDS + 1) * tries_lstm
         announce_duration(histories.hourly, families, y, lstm_fits, screen)
 
-    refit = refitter(features, settings, affect_model) if affect_model and affect_model is own_affect_model else None
-    unseen = partial(unseen_histories, features, rows.iloc[usable], histories, trial.unfitted, refit)
+    refitter = None
+    if affect_model and affect_model is own_affect_model:
+        refitter = Refitter.of(features, settings, affect_model)
+    unseen = partial(unseen_histories, features, rows.iloc[usable], histories, trial.unfitted, refitter)
     histories_for = unseen(folds)
     screened, models = (
         part.set_axis(usable) for part in trial.hold_out(folds, histories_for, "Screening held-out people")

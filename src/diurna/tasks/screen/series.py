@@ -10,7 +10,7 @@ from diurna.features.daily import day_features
 from diurna.features.day_grid import DayGrid
 from diurna.features.hourly import valid_days
 from diurna.features.person import PersonFeatures
-from diurna.features.series import PersonSeries, build_series
+from diurna.features.series import build_series
 from diurna.features.study import StudyFeatures
 from diurna.settings import Settings
 from diurna.settings.screen import Family, ScreenSettings
@@ -85,30 +85,23 @@ def daily_measures(features: StudyFeatures, settings: Settings) -> pd.DataFrame:
     return pd.concat(features.map_people(_person_daily_table, "Finding sleep and rhythms"), ignore_index=True)
 
 
-def person_series(
-    person: PersonFeatures,
-    settings: ScreenSettings,
-    affect_model: AffectModel | None,
-    before: pd.Timestamp | None = None,
-) -> PersonSeries:
-    """`build_series`, with the affect model's outputs under each norm among the series."""
-
-    def scores(windows: pd.DataFrame) -> dict[tuple[Family, str], pd.Series]:
-        found: dict[tuple[Family, str], pd.Series] = {}
-        if affect_model and (columns := affect_columns(affect_model, settings.use)):
-            for norm in settings.norms:
-                outputs = affect_model.probabilities(windows, norm, settings.running_norms)
-                found |= {(family, f"{column}_{norm}"): outputs[column] for column, family in columns.items()}
-        return found
-
-    return build_series(person, settings, scores, before)
+def affect_scores(
+    windows: pd.DataFrame, settings: ScreenSettings, affect_model: AffectModel | None
+) -> dict[tuple[Family, str], pd.Series]:
+    """The affect model's outputs under each norm, by family and name, for `build_series` to average by hour."""
+    found: dict[tuple[Family, str], pd.Series] = {}
+    if affect_model and (columns := affect_columns(affect_model, settings.use)):
+        for norm in settings.norms:
+            outputs = affect_model.probabilities(windows, norm, settings.running_norms)
+            found |= {(family, f"{column}_{norm}"): outputs[column] for column, family in columns.items()}
+    return found
 
 
 def person_hourly_table(
     person: PersonFeatures, settings: ScreenSettings, affect_model: AffectModel | None, impute: bool
 ) -> pd.DataFrame:
     hourly_only = settings.model_copy(update={"use": tuple(set(settings.use) - {"sleep", "rhythm", "wear", "days"})})
-    series = person_series(person, hourly_only, affect_model)
+    series = build_series(person, hourly_only, partial(affect_scores, settings=settings, affect_model=affect_model))
     hours = np.array(settings.hours) - (settings.first_hour if settings.align == "waking" else 0)
     table = {
         "person": person.person,

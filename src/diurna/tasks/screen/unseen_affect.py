@@ -5,7 +5,7 @@ train the screening get such series too, or it would learn to trust what no new 
 """
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,11 @@ from diurna.features.study import StudyFeatures
 from diurna.models.histories import Histories
 from diurna.settings.screen import ScreenSettings
 from diurna.tasks.affect.model import AffectModel
-from diurna.tasks.affect.without_people import Refit
+from diurna.tasks.affect.without_people import Refitter
 from diurna.tasks.screen.heldout import Folds, HistoriesFor
 from diurna.tasks.screen.inputs import Key, person_cuts, stack_series
 from diurna.tasks.screen.model import ScreenModel
+from diurna.tasks.screen.series import affect_scores
 
 AFFECT = ("arousal", "valence")
 # Folds share this many groups, since it takes a fit for each pair of groups.
@@ -31,27 +32,24 @@ def unseen_histories(
     rows: pd.DataFrame,
     histories: Histories,
     model: ScreenModel,
-    refit: Refit | None,
+    refitter: Refitter | None,
     folds: Folds,
 ) -> HistoriesFor:
-    """The `histories` of `rows` for each fold. With no way to `refit`, the affect model is another study's."""
-    if refit is None:
+    """The `histories` of `rows` for each fold. With no `refitter`, the affect model is another study's."""
+    if refitter is None:
         return lambda test: histories
     # Those whom no fold holds out make a group of their own.
     group = np.full(len(rows), min(len(folds), GROUPS))
     for fold, (_, test) in enumerate(folds):
         group[test] = fold % GROUPS
 
-    @cache
-    def without(*groups: int) -> AffectModel | None:
-        return refit(set(rows["person"][np.isin(group, groups)]))
-
-    def models_for(own: int) -> list[AffectModel | None]:
-        # Two groups may leave nobody to fit on. Then the one that trains the screening has to be seen.
-        return [without(*sorted({held, own})) or without(held) for held in range(group.max() + 1)]
-
-    by_person = rows.assign(group=group).groupby("person", sort=False)
-    jobs = {str(name): (own["date"].to_numpy(), models_for(own["group"].iloc[0])) for name, own in by_person}
+    groups = [frozenset(rows["person"][group == number]) for number in range(group.max() + 1)]
+    # The population's model stands in for a person's own until their norm is known.
+    without = refitter.without(groups, {"population", *model.settings.norms})
+    jobs = {
+        str(name): (own["date"].to_numpy(), [without(held, own["group"].iloc[0]) for held in range(len(groups))])
+        for name, own in rows.assign(group=group).groupby("person", sort=False)
+    }
     only_affect = model.settings.model_copy(update={"use": tuple(set(model.settings.use) & set(AFFECT))})
     keys = [key for key in model.inputs.series if key[0] in AFFECT]
     work = partial(_person_series, jobs=jobs, settings=only_affect, keys=keys)
@@ -74,5 +72,15 @@ def _person_series(
     keys: list[Key],
 ) -> Floats:
     dates, models = jobs[person.person]
-    cuts = [person_cuts(person, pd.DatetimeIndex(dates), settings, model)[0] for model in models]
-    return np.array([stack_series(theirs, keys, settings) for theirs in cuts])
+
+    def scores(windows: pd.DataFrame) -> dict[Key, pd.Series]:
+        return {
+            (family, f"{name} {number}"): values
+            for number, model in enumerate(models)
+            for (family, name), values in affect_scores(windows, settings, model).items()
+        }
+
+    # One pass for all the models, so that sleep and activity are found once.
+    cuts = person_cuts(person, pd.DatetimeIndex(dates), settings, scores)[0]
+    numbered = [[(family, f"{name} {number}") for family, name in keys] for number in range(len(models))]
+    return np.array([stack_series(cuts, theirs, settings) for theirs in numbered])
