@@ -87,9 +87,7 @@ def reconstruction(name: str, data: Path, work: Path, variants: list[str], **inp
         "best_fit_pca": np.stack([best_fit(pca, day) for day in test.levels]),
         "linear_path_alone": default.shapes.decode(default.shapes.encode(test.levels)),
     } | {variant: model.standard_curves(model.full_codes(test))[..., 0] for variant, model in models.items()}
-    squares = {
-        key: np.nansum((curves - test.levels) ** 2, 1) * default.scale.spread**2 for key, curves in rebuilt.items()
-    }
+    squares = {key: np.nansum((curves - test.levels) ** 2, 1) * default.scale.sd**2 for key, curves in rebuilt.items()}
 
     def share_below(peer: str) -> dict:
         ours, theirs = squares["default"], squares[peer]

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from diurna.core.errors import DiurnaError
 from diurna.models.autoencoder import training
-from diurna.models.autoencoder.days import Batch, Scale, TrainingDays, prepare_day
+from diurna.models.autoencoder.days import Batch, TrainingDays, prepare_day
 from diurna.models.autoencoder.estimator import DayAutoencoder
 from diurna.models.autoencoder.fitting import clear_unused, fine_tune, fit_model
 from diurna.models.autoencoder.linear import MISSING_WEIGHT, RIDGE, principal_shapes, smooth_shapes
@@ -25,6 +25,7 @@ from diurna.models.autoencoder.model import DayModel
 from diurna.models.autoencoder.network import DayNetwork, Inputs
 from diurna.models.autoencoder.options import Options
 from diurna.models.autoencoder.step import Adam, explained_squares, set_gradients
+from diurna.models.scaling import Scaler
 from diurna.models.storage import load_from_file, save_as_file
 from diurna.models.training import weights_of
 from diurna.settings.autoencoder import PAPER_AUTOENCODER, AutoencoderSettings
@@ -235,7 +236,7 @@ def test_a_step_makes_no_tensor_off_the_networks_device():
 
 
 def test_shuffling_keeps_every_day_once():
-    days = stored(np.repeat(np.arange(50.0)[:, None], 1440, axis=1), scale=Scale(0, 1))
+    days = stored(np.repeat(np.arange(50.0)[:, None], 1440, axis=1), scale=Scaler(0, 1))
     order = days.batch(0, 50).samples[:, 0, 0].tolist()
     assert order == days.levels[:, 0].tolist() != sorted(order) == list(range(50))
 
@@ -384,6 +385,6 @@ assert "torch" not in sys.modules
 
 
 def test_missing_minutes_are_zero_in_a_batch():
-    batch = Batch.of(np.array([[[np.nan, np.nan], [3, 7]]], np.float32), Scale(1, 2))
+    batch = Batch.of(np.array([[[np.nan, np.nan], [3, 7]]], np.float32), Scaler(1, 2))
     assert batch.samples.tolist() == [[[0, 0], [1, 3]]]
     np.testing.assert_array_equal(batch.levels, [[np.nan, 2]])

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from diurna.core.arrays import Bools, Ints
 from diurna.core.errors import DiurnaError
+from diurna.models.splits import deal_into_parts, split_people
 
 # Li & Sano split rows or people into five parts: one tests, and each of the others validates in turn.
 PAPER_PARTS = 5
@@ -70,7 +71,7 @@ def user_dependent_folds(people: ArrayLike, seed: int) -> list[Fold]:
     [6, 2, 2]
     """
     codes, _ = pd.factorize(np.asarray(people), sort=True)
-    return _paper_folds(_stratified_parts(codes, PAPER_PARTS, seed))
+    return _paper_folds(deal_into_parts(codes, PAPER_PARTS, seed))
 
 
 def user_independent_folds(people: ArrayLike, seed: int) -> list[Fold]:
@@ -98,7 +99,7 @@ def user_independent_folds(people: ArrayLike, seed: int) -> list[Fold]:
     codes, distinct = pd.factorize(np.asarray(people), sort=True)
     if len(distinct) < PAPER_PARTS:
         raise DiurnaError(f"The user-independent split needs {PAPER_PARTS} people, and there are {len(distinct)}.")
-    return _paper_folds(_stratified_parts(np.zeros(len(distinct), dtype=int), PAPER_PARTS, seed)[codes])
+    return _paper_folds(deal_into_parts(np.zeros(len(distinct), dtype=int), PAPER_PARTS, seed)[codes])
 
 
 def person_folds(people: ArrayLike, folds: int, seed: int, strata: ArrayLike | None = None) -> list[tuple[Ints, Ints]]:
@@ -132,15 +133,8 @@ def person_folds(people: ArrayLike, folds: int, seed: int, strata: ArrayLike | N
     stratum = np.zeros(len(distinct), dtype=int)
     if strata is not None:
         np.maximum.at(stratum, codes, pd.factorize(np.asarray(strata), sort=True)[0])
-    folds = min(folds, len(distinct))
-    part = _stratified_parts(stratum, folds, seed)[codes]
-    return [(np.flatnonzero(part != fold), np.flatnonzero(part == fold)) for fold in range(folds)]
-
-
-def _stratified_parts(groups: Ints, parts: int, seed: int) -> Ints:
-    """Each row's part, at random, so that every part gets an even share of each group."""
-    order = np.lexsort([np.random.default_rng(seed).permutation(len(groups)), groups])
-    return np.asarray(np.argsort(order) % parts)
+    masks = split_people(codes, stratum, min(folds, len(distinct)), seed)
+    return [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in masks]
 
 
 def _paper_folds(part: Ints) -> list[Fold]:

@@ -72,10 +72,7 @@ class Histories:
 
 
 def fit_series_scaler(hourly: Floats) -> Scaler:
-    """Over all hours of each series. It keeps sequences in float32, which halves their memory."""
-    scalers = [Scaler.fit(hourly[:, :, at].reshape(-1, 1)) for at in range(hourly.shape[2])]
-    mean, sd = np.array([(one.mean[0], one.sd[0]) for one in scalers], np.float32).T
-    return Scaler(mean, sd, LIMIT_SD)
+    return Scaler.fit_series(np.moveaxis(hourly, 2, 0), LIMIT_SD)
 
 
 def day_sequences(hourly: Array, scaler: Scaler) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""The splits by person that a model makes within its own training data. Held-out ones are in `evaluation.splits`."""
+"""The one splitter of people, and the splits that a model makes within its own training data."""
 
 import numpy as np
 
@@ -8,25 +8,42 @@ INNER_FOLDS = 5
 # With few people one round of folds is noisy, so rounds are added until about this many people have been scored.
 INNER_SCORES, MAX_REPEATS = 250, 5
 
-# For each repeat and fold, masks of the training and the test rows.
-RepeatedFolds = list[list[tuple[Bools, Bools]]]
+# For each fold, masks of the training and the test rows.
+Folds = list[tuple[Bools, Bools]]
+RepeatedFolds = list[Folds]
+
+
+def deal_into_parts(strata: Ints, parts: int, seed: int, *, inner: bool = False) -> Ints:
+    """Each item's part, at random, so that every part gets an even share of each stratum.
+
+    A model's `inner` folds are shuffled by scikit-learn, which takes no stratum that is smaller than `parts`.
+    """
+    if not inner:
+        order = np.lexsort([np.random.default_rng(seed).permutation(len(strata)), strata])
+        return np.asarray(np.argsort(order) % parts)
+    from sklearn.model_selection import StratifiedKFold
+
+    dealt, splitter = np.empty(len(strata), int), StratifiedKFold(parts, shuffle=True, random_state=seed % 2**32)
+    for part, (_, items) in enumerate(splitter.split(strata, strata)):
+        dealt[items] = part
+    return dealt
+
+
+def split_people(person: Ints, strata: Ints, folds: int, seed: int, *, inner: bool = False) -> Folds:
+    """Folds that hold out each person once. `person` is each row's, and counts from 0 through the people's `strata`."""
+    part = deal_into_parts(strata, folds, seed, inner=inner)[person]
+    return [(part != fold, part == fold) for fold in range(folds)]
 
 
 def repeated_person_folds(y: Ints, person: Ints, seed: int) -> RepeatedFolds:
     """Repeated folds, stratified by whether a person is ever a case. `person` counts from 0."""
-    from sklearn.model_selection import StratifiedKFold
-
     ever_a_case = np.bincount(person, y) > 0
     smaller = np.bincount(ever_a_case, minlength=2).min()
     # With only one person who is never a case, or none, there is nothing to stratify by.
-    strata = ever_a_case if smaller >= 2 else np.ones(len(ever_a_case))
+    strata = (ever_a_case & (smaller >= 2)).astype(int)
     folds = min(INNER_FOLDS, smaller if smaller >= 2 else len(strata))
-    repeats = []
-    for repeat in range(min(MAX_REPEATS, -(-INNER_SCORES // len(strata)))):
-        splitter = StratifiedKFold(folds, shuffle=True, random_state=(seed + repeat) % 2**32)
-        tests = [np.isin(person, test) for _, test in splitter.split(strata, strata)]
-        repeats.append([(~test, test) for test in tests])
-    return repeats
+    repeats = range(min(MAX_REPEATS, -(-INNER_SCORES // len(strata))))
+    return [split_people(person, strata, folds, seed + repeat, inner=True) for repeat in repeats]
 
 
 def undersample(y: Ints, rng: np.random.Generator) -> Ints:

@@ -14,6 +14,7 @@ import numpy as np
 from diurna.core.arrays import Array, Floats, namespace
 from diurna.core.errors import MachineError
 from diurna.models.autoencoder.options import MINUTES, Options
+from diurna.models.scaling import Scaler
 
 # Days worked on at once outside training: 90 MB at 8 Hz.
 CHUNK_DAYS = 32
@@ -81,14 +82,6 @@ def _log_scale(values: Array, knee: float) -> Array:
 
 
 @dataclass(frozen=True)
-class Scale:
-    """One centre and spread for all of a channel's training days, so that a day keeps its level."""
-
-    centre: float
-    spread: float
-
-
-@dataclass(frozen=True)
 class Batch:
     """Standardised days. `samples` (day, minute, sample) is 0 and `levels`, the minute means, NaN where missing."""
 
@@ -96,8 +89,8 @@ class Batch:
     levels: Array
 
     @classmethod
-    def of(cls, prepared: Array, scale: Scale) -> "Batch":
-        xp, samples = namespace(prepared), (prepared - scale.centre) / scale.spread
+    def of(cls, prepared: Array, scale: Scaler) -> "Batch":
+        xp, samples = namespace(prepared), scale.standardise(prepared)
         levels = xp.sum(samples, axis=2) / samples.shape[2]
         return cls(xp.where(xp.isnan(levels)[..., None], 0.0, samples), levels)
 
@@ -137,7 +130,8 @@ class Shelf:
 class TrainingDays:
     """Prepared days, standardised and shuffled once.
 
-    `days` yields at most `capacity` results of `prepare_day`. Without a `scale`, it is learned from them.
+    `days` yields at most `capacity` results of `prepare_day`. Without a `scale`, one is learned from all of them
+    together, so that a day keeps its level.
     """
 
     def __init__(
@@ -147,7 +141,7 @@ class TrainingDays:
         samples_per_minute: int,
         *,
         seed: int,
-        scale: Scale | None = None,
+        scale: Scaler | None = None,
         memory_mb: float = 1024,
         folder: Path | None = None,
     ) -> None:
@@ -160,7 +154,7 @@ class TrainingDays:
             levels[count] = day.mean(1)
             count += 1
         self.levels = levels[:count]
-        self.scale = scale or _learn_scale(self.levels)
+        self.scale = scale or Scaler.fit_series([self.levels])
         self.digest = self._shuffle_and_standardise(np.random.default_rng(seed))
 
     def __len__(self) -> int:
@@ -181,10 +175,3 @@ class TrainingDays:
             digest.update(drawn.samples.tobytes())
             digest.update(np.isnan(drawn.levels).tobytes())
         return digest.hexdigest()
-
-
-def _learn_scale(levels: Floats) -> Scale:
-    values = levels[~np.isnan(levels)]
-    if not values.size:
-        return Scale(0.0, 1.0)
-    return Scale(float(values.mean(dtype=np.float64)), float(values.std(dtype=np.float64)) or 1.0)

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from diurna.core.arrays import Array, Floats, namespace
-from diurna.models.autoencoder.days import Batch, Scale
+from diurna.models.autoencoder.days import Batch
 from diurna.models.autoencoder.format_1 import read_day_model
 from diurna.models.autoencoder.linear import Shapes
 from diurna.models.autoencoder.options import Options
+from diurna.models.scaling import Scaler
 from diurna.models.state import Migrations
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ class DayModel:
 
     options: Options
     samples_per_minute: int
-    scale: Scale
+    scale: Scaler
     shapes: Shapes = field(repr=False)
     weights: dict[str, Floats] = field(default_factory=dict, repr=False)
     constants: dict[int, float] = field(default_factory=dict)
@@ -48,7 +49,7 @@ class DayModel:
         """The days (day, minute, sample) that codes stand for, in the channel's unit, or 0-1 under `scale_daily`."""
         full = np.empty((len(codes), self.options.n_features))
         full[:, self.kept], full[:, list(self.constants)] = codes, list(self.constants.values())
-        return self.to_unit(self.standard_curves(full) * self.scale.spread + self.scale.centre)
+        return self.to_unit(self.scale.restore(self.standard_curves(full)))
 
     def to_unit(self, prepared: Floats) -> Floats:
         """Undoes the logarithm of `prepare_day`. Daily scaling cannot be undone."""
