@@ -2,7 +2,8 @@
 
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import onnx
 import spox
 import spox._future
 from onnx import TensorProto, numpy_helper
+from spox.opset.ai.onnx import v21
 
 from diurna.core.arrays import Array
 from diurna.core.version import __version__
@@ -23,10 +25,29 @@ if TYPE_CHECKING:
     from torch import nn
 
 OPSET = 18
+MOST_SHARED_VALUES = 64
 PROFILE = (
     "The person's profile, as in people.csv. A column with `equals` is 1 if the `field` has that value, and 0 if it "
     "has another."
 )
+
+
+def _share_constants(new_constant: Callable[..., spox.Var]) -> Callable[..., spox.Var]:
+    """Half of the nodes that ndonnx asks for are the same few numbers, and spox takes half a millisecond for each."""
+
+    @lru_cache(1024)
+    def shared(content: bytes, dtype: np.dtype[Any], shape: tuple[int, ...]) -> spox.Var:
+        return new_constant(value=np.frombuffer(content, dtype).reshape(shape))
+
+    def constant(value: np.ndarray | None = None, **other: Any) -> spox.Var:
+        if value is None or value.dtype.kind not in "bif" or value.size > MOST_SHARED_VALUES:
+            return new_constant(value=value, **other)
+        return shared(value.tobytes(), value.dtype, value.shape)
+
+    return constant
+
+
+v21.constant = _share_constants(v21.constant)
 
 
 class Graph:

@@ -10,8 +10,7 @@ import numpy as np
 import onnx.parser
 import pandas as pd
 import spox
-import spox.opset.ai.onnx.v17 as op
-from spox.opset.ai.onnx.v21 import pad
+import spox.opset.ai.onnx.v21 as op
 
 from diurna.core.arrays import Array, fill_missing
 from diurna.models.panel import Panel
@@ -66,7 +65,7 @@ class GraphPanel(Panel):
 
 def _padded(values: Array, before: int, after: int, filler: float) -> Array:
     pads = op.const([before, after] if values.ndim == 1 else [before, 0, after, 0])
-    return ndx.asarray(pad(values.unwrap_spox(), pads, op.const(np.float64(filler))))
+    return ndx.asarray(op.pad(values.unwrap_spox(), pads, op.const(np.float64(filler))))
 
 
 def _known_at(values: Array, places: Array) -> Array:
