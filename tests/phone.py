@@ -68,7 +68,7 @@ class Phone:
         found = {
             "not worn": 0,
             "coverage": coverage,
-            "first_worn_h": worn[0] / 60,
+            "first_worn_h": min(worn[worn >= 240], default=np.nan) / 60,
             "last_worn_h": (worn[-1] + 1) / 60,
             **rhythms,
         }

@@ -48,7 +48,7 @@ def test_only_new_files_are_read_and_only_their_days_computed(study, monkeypatch
     assert reads == days == []
     features_of(write_study(study, {"a/late.csv": random_day("2024-01-03", 3)}))
     assert [path.name for path, *_ in reads] == ["late.csv"]
-    assert [day.date.day for _, day, *_ in days] == [3]
+    assert [day.date.day for _, day, *_ in days] == [3, 2, 4]  # Wear at midnight rests on the day before.
 
 
 def test_a_growing_study_gives_the_numbers_of_a_run_from_nothing(study, tmp_path):

@@ -22,7 +22,9 @@ def grid(**channels):
     return DayGrid(pd.date_range("2024-01-01", periods=len(next(iter(channels.values())))), channels)
 
 
-@pytest.mark.parametrize(("bed_h", "wake_h", "onset_h"), [(23, 7, -1), (2.5, 11, 2.5), (8, 15, 8), (21, 4, -3)])
+@pytest.mark.parametrize(
+    ("bed_h", "wake_h", "onset_h"), [(23, 7, -1), (2.5, 11, 2.5), (8, 15, 8), (21, 4, -3), (22, 11, -2)]
+)
 def test_planted_sleep_is_found(bed_h, wake_h, onset_h):
     counts, asleep = sleeper(bed_h=bed_h, wake_h=wake_h)
     sleep = find_sleep(grid(activity=counts))

@@ -18,7 +18,7 @@ def wrist_counts(days=1, twitch=0.04, seed=0):
 
 
 def off(**minutes):
-    return infer_off(minutes, 1440, WristSettings())
+    return infer_off(minutes, WristSettings(), {})
 
 
 def between(first_h, last_h):
@@ -122,3 +122,56 @@ def test_a_restless_stretch_does_not_part_a_still_spell_from_its_night():
 def test_a_devices_own_flag_gives_no_sleep_on_the_table(tmp_path):
     table = series("2024-05-06", 2880, activity=wrist_counts(2, twitch=0), asleep=np.tile(NIGHT, 2) * 1)
     assert features_of(write_study(tmp_path, {"a/x.csv": table})).days.filter(like="sleep_length").empty
+
+
+def days_of(tmp_path, **channels):
+    length = len(next(iter(channels.values())))
+    return features_of(write_study(tmp_path, {"a/x.parquet": series("2024-05-06", length, **channels)})).days
+
+
+@pytest.mark.parametrize("off_from_h", [15, 23.25])
+def test_a_spell_that_ends_soon_after_midnight_is_off_whenever_its_days_arrive(tmp_path, off_from_h):
+    counts = 50 + wrist_counts(2)
+    counts[int(off_from_h * 60) : 1440 + 70] = 0
+    table = series("2024-05-06", 2880, activity=counts)
+    for order, parts in (("forward", [table[:1440], table[1440:]]), ("late", [table[1440:], table[:1440]])):
+        first = features_of(write_study(tmp_path / order, {"a/1.parquet": parts[0]})).days
+        both = features_of(write_study(tmp_path / order, {"a/2.parquet": parts[1]})).days
+        assert both["coverage"][1] == pytest.approx(1 - 70 / 1440)
+        assert order == "late" or both["coverage"][0] == first["coverage"][0]
+
+
+def test_a_very_still_sleeper_keeps_most_nights(tmp_path):
+    """A twitch every 80 minutes, at random. One night in eight has under three, as a table that is knocked has."""
+    lengths_h = days_of(tmp_path, activity=wrist_counts(100, twitch=1 / 80))["sleep_length_h"]
+    assert (abs(lengths_h - 8) < 0.5).mean() > 0.7
+
+
+def test_a_heart_rate_that_sticks_at_its_last_value_is_no_sign_of_wear(tmp_path):
+    counts, hr_bpm = wrist_counts(3), np.random.default_rng(0).normal(70, 4, 4320).round()
+    counts[840:2280], hr_bpm[840:2280] = 0, hr_bpm[839]
+    for name, channels in (("both", {"activity": counts}), ("alone", {})):
+        days = days_of(tmp_path / name, hr_bpm=hr_bpm, **channels)
+        assert days["coverage"].tolist() == pytest.approx([14 / 24, 10 / 24, 1], abs=0.005)
+
+
+def test_a_paced_heart_is_worn_where_the_sleeper_turns():
+    hr_bpm = np.where(NIGHT, 60, np.random.default_rng(0).normal(75, 4, 1440).round())
+    assert not off(hr_bpm=hr_bpm, activity=wrist_counts(twitch=0.06)).any()
+
+
+@pytest.mark.parametrize(("channel", "unit"), [("activity", 1), ("motion_g", 0.003)])
+def test_a_noisy_floor_is_no_movement(tmp_path, channel, unit):
+    counts = wrist_counts(4)
+    counts[2280:3720] = 0
+    days = days_of(tmp_path, **{channel: unit * (counts / 8 + np.random.default_rng(0).normal(2.5, 0.15, 5760))})
+    assert days["coverage"].tolist() == pytest.approx([1, 14 / 24, 10 / 24, 1], abs=0.005)
+    np.testing.assert_allclose(days["sleep_length_h"], [np.nan, 8, np.nan, 8], atol=0.3)
+
+
+def test_a_diary_is_no_wear_where_the_device_has_no_rows(tmp_path):
+    diary = pd.DataFrame({"start": ["2024-05-06 23:00"], "end": ["2024-05-07 07:00"]})
+    files = {"a/x.csv": series("2024-05-06", 2880, hr_bpm=70)[~np.tile(NIGHT, 2)], "a/diary.csv": diary}
+    days = features_of(write_study(tmp_path, files | {"b/diary.csv": diary})).days
+    assert days["coverage"].tolist() == pytest.approx([16 / 24, 16 / 24, 0, 0])
+    assert days["sleep_length_h"][1::2].tolist() == [8, 8]

@@ -23,11 +23,27 @@ def nights(days):
         "morning,bedtime,wake_up\n2024-05-07,11.30pm,7am\n2024-05-08,12.30 a.m.,6:30\n",
         "morning,bedtime,wake_up\n2024-05-07,11:30,7:00\n2024-05-08,12:30,6:30\n",
         "evening,bedtime,wake_up\n2024-05-06,11:30,7:00\n2024-05-07,12:30,6:30\n",
+        "morning;bedtime;wake_time\n07.05.2024;23.30;7.00\n08.05.2024;0.30;6.30\n",
+        "morning,bedtime,wake_time\n2024-05-07,23h30,7h00\n2024-05-08,0h30,6h30\n",
+        "start,end\n2024-05-06 23.30,2024-05-07 7.00\n2024-05-08 00.30,2024-05-08 06.30\n",
         "night,fell_asleep,woke\n2024-05-06,23:30,07:00\n2024-05-07,00:30,06:30\n",
     ],
 )
 def test_a_diary_as_people_keep_it(tmp_path, text):
     assert nights(days_of(tmp_path, text)) == NIGHTS
+
+
+@pytest.mark.parametrize("bedtimes", [("23.50", "22.25"), ("23.30", "22.83"), ("23.3", "22.1")])
+def test_hours_that_may_be_decimal_stay_daily_values(tmp_path, bedtimes):
+    days = days_of(tmp_path, "date,bedtime,wake_time\n2024-05-07,{},7\n2024-05-08,{},8\n".format(*bedtimes))
+    assert days["bedtime_mean"].tolist() == list(map(float, bedtimes))
+
+
+def test_times_whose_zeros_a_spreadsheet_dropped(tmp_path):
+    text = "date,bedtime,wake_time\n2024-05-07,23.3,7\n2024-05-08,0.15,6.45\n"
+    days = days_of(tmp_path, text, columns={"morning": "date"})
+    assert nights(days) == [[-0.5, 7.5], [0.25, 6.5]]
+    assert "bedtime_mean" not in days
 
 
 def test_naps_wakings_and_a_change_of_the_clocks(tmp_path):

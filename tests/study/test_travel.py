@@ -84,3 +84,26 @@ def test_answers_and_segments_follow_stated_trips(tmp_path):
     study = diurna.open_study(tmp_path)
     assert study.reports["date"].dt.day.tolist() == [10, 9]
     assert study.segments["start"].dt.hour.tolist() == [0, 15, 13]
+
+
+def test_answers_and_segments_follow_the_offsets_in_a_persons_files(tmp_path, journey):
+    files = {"a/x.csv": journey[["time", "activity"]], "b/x.csv": series("2024-05-06", 9, "D", steps=1)}
+    write_study(tmp_path, files, TOML)
+    (tmp_path / "reports.csv").write_text("person,time,stress\na,2024-05-09T23:00Z,3\nb,2024-05-09T23:00Z,4\n")
+    rows = [f"{person},2024-05-10 09:00,2024-05-10 10:00,calm\n" for person in "ab"]
+    (tmp_path / "segments.csv").write_text("person,start,end,label\n" + "".join(rows))
+    study = features_of(tmp_path).study
+    assert study.reports["date"].dt.day.tolist() == [10, 9]
+    assert study.segments["start"].dt.hour.tolist() == [0, 13]
+
+
+def test_the_two_nights_of_a_date_that_the_date_line_repeats_are_not_a_night_and_a_nap(tmp_path):
+    """The 8th has a night of 7 hours in Tokyo, and one of 8 in Los Angeles that begins on its 7th."""
+    utc = pd.date_range("2024-05-06", periods=5 * 288, freq="5min", tz=AWAY)
+    leaves = pd.Timestamp("2024-05-08 11:00", tz=AWAY)
+    local = [moment if moment < leaves else moment.tz_convert("America/Los_Angeles") for moment in utc]
+    asleep = [int(moment.hour >= 23 or moment.hour < (6 if moment < leaves else 7)) for moment in local]
+    table = pd.DataFrame({"time": [moment.isoformat() for moment in local], "asleep": asleep})
+    days = features_of(write_study(tmp_path, {"a/x.csv": table}, f'timezone = "{AWAY}"')).days
+    found = days[["sleep_onset_h", "sleep_length_h", "sleep_other_h"]][1:4]
+    np.testing.assert_allclose(found, [[-1, 7, 0], [-1, 8, 0], [-1, 8, 0]])

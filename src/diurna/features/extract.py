@@ -1,4 +1,4 @@
-"""From a person's signals to their tables. Each row rests on its own local day's samples alone."""
+"""From a person's signals to their tables. No row rests on a sample after its own local day."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -32,17 +32,24 @@ RESERVED_NAMES = {*MINUTE_KEYS, "person", "hour", "coverage"}
 
 @dataclass
 class DayFeatures:
-    """`values` are the day's own numbers: wrist features, and channels that have one value a day."""
+    """`values` are the day's own numbers: wrist features, and channels that have one value a day.
+
+    `said_off` marks the minutes in which the device says that it was not worn, and `diary` is a diary's `asleep`.
+    """
 
     day: LocalDay
     minutes: dict[str, Floats] = field(default_factory=dict)
     values: dict[str, float] = field(default_factory=dict)
     windows: pd.DataFrame | None = None
     notes: list[Note] = field(default_factory=list)
+    said_off: Bools | None = None
+    diary: Floats | None = None
 
 
-def extract_day(signals: Signals, day: LocalDay, settings: Settings, daily: Mapping[str, float]) -> DayFeatures:
-    """`daily` are values that stand for the whole day. They give way to a channel's own samples."""
+def extract_day(
+    signals: Signals, day: LocalDay, settings: Settings, daily: Mapping[str, float], has_diary: bool = False
+) -> DayFeatures:
+    """A day as it was recorded. `daily` are values for the whole day, which give way to a channel's own samples."""
     features = DayFeatures(day)
     for name in daily.keys() - signals.keys() - {DAY_STEPS}:
         if name in MOVEMENT_UNITS and daily[name] == 0:
@@ -56,7 +63,8 @@ def extract_day(signals: Signals, day: LocalDay, settings: Settings, daily: Mapp
         if name not in (*wrist, *beats, DAY_STEPS) and not is_waveform(signal, settings):
             by_minute = count_by_minute if settings.kind_of(name) == "count" else level_by_minute
             features.minutes[column_name(name)] = by_minute(signal, day)
-    said_off = features.minutes["worn"] < 0.5 if "worn" in features.minutes else np.zeros(day.minutes, dtype=bool)
+    features.said_off = features.minutes["worn"] < 0.5 if "worn" in features.minutes else None
+    features.diary = features.minutes.pop("asleep", None) if has_diary else None
 
     if wrist:
         from diurna.features.wrist import wrist_day
@@ -74,7 +82,6 @@ def extract_day(signals: Signals, day: LocalDay, settings: Settings, daily: Mapp
         for name in set(features.minutes) - set(counts):
             worn |= features.minutes[name] >= 0.5 if name == "worn" else ~np.isnan(features.minutes[name])
         features.minutes |= {name: restore_zeros(features.minutes[name], worn) for name in counts}
-    _mask_unworn(features, said_off, settings)
     if total := signals[DAY_STEPS].values.max() if DAY_STEPS in signals else daily.get(DAY_STEPS):
         features.values |= {
             "steps_coverage": 1.0,
@@ -83,28 +90,34 @@ def extract_day(signals: Signals, day: LocalDay, settings: Settings, daily: Mapp
     return features
 
 
-def _mask_unworn(features: DayFeatures, said_off: Bools, settings: Settings) -> None:
-    """Where the device does not itself say that it was off, a log of sleeps stays: it may be a diary.
+def without_unworn(recorded: DayFeatures, yesterday: Mapping[str, Floats], settings: Settings) -> DayFeatures:
+    """The day with its unworn minutes missing, given the minutes of the day before as they were recorded.
 
-    A flag that runs round the clock is the device's own, and scores a table as sleep.
+    Where the device does not itself say that it was off, a log of sleeps stays. A flag that runs round the clock is
+    the device's own, and scores a table as sleep.
     """
-    minutes = features.minutes
-    found_off = infer_off(minutes, features.day.minutes, settings.wrist)
+    minutes, notes, never = dict(recorded.minutes), list(recorded.notes), np.zeros(recorded.day.minutes, dtype=bool)
+    found_off = infer_off(minutes, settings.wrist, yesterday) if minutes else never
     if "worn" in minutes and settings.wrist.mask_off_wrist:
         found_off |= minutes["worn"] < 0.5
     elif "asleep" in minutes and (found_off & ~np.isnan(minutes["asleep"])).any():
         minutes["worn"] = np.where(found_off, 0, minutes.get("worn", np.nan))
     is_log = np.count_nonzero(minutes.get("asleep", np.ones(0)) < 0.5) < STATED_WAKE_MINUTES
     for reason, off, spared in (
-        ("the device says that it was not worn", said_off, {"worn"}),
+        ("the device says that it was not worn", recorded.said_off, {"worn"}),
         ("the signals show that the device was not worn", found_off, {"worn", "asleep"} if is_log else {"worn"}),
     ):
-        if off.any():
-            lost = np.zeros(len(off), dtype=bool)
+        if off is not None and off.any():
+            lost = never.copy()
             for name in minutes.keys() - spared:
                 lost |= off & ~np.isnan(minutes[name])
                 minutes[name] = np.where(off, np.nan, minutes[name])
-            features.notes.append(Note("dropped", "minute", reason, int(lost.sum())))
+            notes.append(Note("dropped", "minute", reason, int(lost.sum())))
+    if recorded.diary is not None:
+        # A diary shows sleep whatever the device did, and never shows wear.
+        unseen = np.isnan([never + np.nan, *minutes.values()]).all(axis=0) & ~np.isnan(recorded.diary)
+        minutes |= {"worn": np.where(unseen, 0, minutes.get("worn", np.nan)), "asleep": recorded.diary}
+    return replace(recorded, minutes=minutes, notes=notes)
 
 
 def raw_wrist_signals(signals: Signals) -> Signals:

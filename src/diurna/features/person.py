@@ -54,12 +54,14 @@ class PersonFeatures:
         return find_itinerary(self.source.timezone, (file.stays for file in self.files), own.trips if own else [])
 
     def day_keys(self) -> dict[str, str]:
-        """For each date that may have samples, a name that changes whenever those samples can."""
+        """For each date that may have samples, a name that changes whenever those or the day before's can."""
         keys: dict[str, str] = {}
         for file in self.files:
             for date in file.samples_by_date:
                 keys[date] = keys.get(date, "") + file.key
-        return keys if isinstance(self.timezone, str) else _travelled_keys(keys, self.timezone)
+        keys = keys if isinstance(self.timezone, str) else _travelled_keys(keys, self.timezone)
+        days_before = (np.array(list(keys), "datetime64[D]") - 1).astype(str).tolist()
+        return {date: key + keys.get(before, "") for (date, key), before in zip(keys.items(), days_before, strict=True)}
 
     @property
     def clocks(self) -> set[Clock]:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,8 +18,10 @@ from diurna.core.quality import Note
 from diurna.core.recording import Signal
 from diurna.core.storage import digest, is_intact, read_json, remove, seal, written_whole
 from diurna.core.version import STAGE_VERSIONS
-from diurna.features.extract import DayFeatures, extract_day, tabulate
+from diurna.features.extract import DayFeatures, extract_day, tabulate, without_unworn
 from diurna.features.person import EMPTY_COLUMNS, PersonFeatures
+from diurna.features.wear import looks_back
+from diurna.readers.formats.sleep_diary import NAME as DIARY
 from diurna.signals.stitch import stitch_channels
 from diurna.study.cache import CachedFile, PersonSource, refresh_files
 
@@ -56,7 +58,7 @@ def _write_tables(previous: PersonFeatures, keys: dict[str, str], folder: Path) 
     before = read_json(previous.folder / "days.json") if previous.folder else {"keys": {}, "notes": []}
     kept = {date for date, key in keys.items() if before["keys"].get(date) == key}
     days = local_days(pd.DatetimeIndex(sorted(keys.keys() - kept), dtype="datetime64[ns]"), previous.timezone)
-    found = list(_extract(previous, days))
+    found = list(_extract(previous, days, keys))
     tables, notes = tabulate(found, previous.source.settings) if found else ({}, [])
     notes = [Note(**note) for note in before["notes"] if note["date"] in kept] + notes
 
@@ -69,17 +71,34 @@ def _write_tables(previous: PersonFeatures, keys: dict[str, str], folder: Path) 
     (folder / "days.json").write_text(json.dumps(content, default=vars), encoding="utf-8")
 
 
-def _extract(person: PersonFeatures, days: list[LocalDay]) -> Iterator[DayFeatures]:
-    """These days' features, computed from the cached samples."""
+def _extract(person: PersonFeatures, days: list[LocalDay], dates: Collection[str]) -> Iterator[DayFeatures]:
+    """These days' features. Wear rests on the day before too, if that is among the person's `dates`."""
+    latest = None
+    for today in _recorded(person, days):
+        yesterday, date = None, today.day.date - pd.Timedelta(days=1)
+        if looks_back(today.minutes):
+            if latest is not None and latest.day.date == date:
+                yesterday = latest
+            elif f"{date:%Y-%m-%d}" in dates:
+                yesterday = next(_recorded(person, local_days(pd.DatetimeIndex([date]), person.timezone)), None)
+        yield without_unworn(today, yesterday.minutes if yesterday else {}, person.source.settings)
+        latest = today
+
+
+def _recorded(person: PersonFeatures, days: list[LocalDay]) -> Iterator[DayFeatures]:
+    """These days as they were recorded, computed from the cached samples."""
     settings = person.source.settings
     for batch in _batches(person.files, days):
         parts = list(person.file_signals(batch[0].start_ns, batch[-1].end_ns))
+        logs = [signal for file, signal in parts if signal.channel == "asleep" and DIARY not in file.format]
         for day in batch:
             (signals, notes), (daily, daily_notes) = (stitch_channels(some, settings) for some in _cut(parts, day))
             # A traveller's keys include dates on which nothing may have been recorded.
             if isinstance(day.timezone, Itinerary) and not any(map(len, (*signals.values(), *daily.values()))):
                 continue
-            features = extract_day(signals, day, settings, {name: one.values[0] for name, one in daily.items()})
+            has_diary = not any(len(log.between(day.start_ns, day.end_ns)) for log in logs)
+            values = {name: one.values[0] for name, one in daily.items()}
+            features = extract_day(signals, day, settings, values, has_diary)
             features.notes += notes + daily_notes
             yield features
 

@@ -1,6 +1,6 @@
 """One person's hourly series and daily measures. Each day's row rests on that day and earlier ones alone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,14 +10,14 @@ from diurna.core.arrays import Bools, Floats, Ints
 from diurna.core.local_time import Zone
 from diurna.core.quality import Note
 from diurna.features.catalogue import Catalogue
-from diurna.features.daily import IN_DAY_TABLE, day_features
-from diurna.features.daily_heart import heart_measures
+from diurna.features.daily import IN_DAY_TABLE, day_features, uncached_columns
 from diurna.features.day_grid import MOVEMENT_UNITS, DayGrid
 from diurna.features.extract import column_name
 from diurna.features.hourly import NOT_SERIES, channel_series, hours_from_windows, series_starts
 from diurna.features.person import PersonFeatures
 from diurna.features.sleep import find_intense
 from diurna.features.summaries import summary_name
+from diurna.features.wear_pattern import wear_measures
 from diurna.features.window_sleep import grid_cells
 from diurna.features.window_weights import window_weights
 from diurna.settings.screen import Family, ScreenSettings
@@ -78,13 +78,7 @@ def build_series(
         hourly = channel_series(grid, person.source.settings.kind_of, starts, settings)
         series.hourly |= {("channels", name): values for name, values in hourly.items()}
         series.daily |= {("channels", name): values for name, values in _day_values(person, earlier(person.days), grid)}
-    for family in ("sleep", "rhythm", "wear"):
-        if family in settings.use:
-            series.daily |= {(family, name): values for name, values in day_features(grid, [family]).items()}
-    if "days" in settings.use:
-        given = {name for _, name in series.daily}
-        others = _day_table(person, earlier(person.days), earlier(person.windows), grid)
-        series.daily |= {("days", name): values for name, values in others.items() if name not in given}
+    series.daily |= dict(_day_measures(person, earlier, grid, settings.use, {name for _, name in series.daily}))
     series.notes = [replace(note, person=person.person) for note in series.notes if note.count]
     return series
 
@@ -121,14 +115,29 @@ def _add_beats(
         )
 
 
-def _day_table(person: PersonFeatures, days: pd.DataFrame, windows: pd.DataFrame, grid: DayGrid) -> dict[str, Floats]:
-    """The person's features in `StudyFeatures.days`. Those of wear are left out, lest they pass for physiology."""
-    found = {name: days[name].to_numpy(float) for name in days.select_dtypes("number")}
-    found |= day_features(grid, IN_DAY_TABLE)
-    found |= heart_measures(windows, grid, person.timezone) if len(windows) else {}
-    catalogue = Catalogue([*grid.channels, *person.raw_channels])
-    known = {name: values for name, values in found.items() if not np.isnan(values).all()}
-    return {name: values for name, values in known.items() if not catalogue.day(name).is_wear}
+def _day_measures(
+    person: PersonFeatures,
+    earlier: Callable[[pd.DataFrame], pd.DataFrame],
+    grid: DayGrid,
+    use: Collection[Family],
+    given: set[str],
+) -> Iterator[tuple[tuple[Family, str], Floats]]:
+    """The columns of the day table that these families ask for, but for those already `given`."""
+    days, catalogue = earlier(person.days), Catalogue([*grid.channels, *person.raw_channels])
+    if "days" in use:
+        found = {str(name): values.to_numpy(float) for name, values in days.select_dtypes("number").items()}
+        found |= uncached_columns(grid, earlier(person.windows), person.timezone)
+    else:
+        found = day_features(grid, use)
+    for name, values in found.items():
+        entry = catalogue.day(name)
+        if own := [family for family in use if family == entry.family and family in IN_DAY_TABLE]:
+            yield (own[0], name), values
+        # Wear must not pass for physiology.
+        elif name not in given and not entry.is_wear and not np.isnan(values).all():
+            yield ("days", name), values
+    if "wear" in use:
+        yield from ((("wear", name), values) for name, values in wear_measures(days).items())
 
 
 def _day_values(person: PersonFeatures, days: pd.DataFrame, grid: DayGrid) -> Iterator[tuple[str, Floats]]:

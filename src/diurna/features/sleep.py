@@ -22,13 +22,17 @@ NOON = 720
 SLEEP_CHANNELS = ("activity", "motion_g")
 # Rest is movement under this share of the mean, as in the Munich actimetry algorithm of Roenneberg et al.
 STILL_SHARE = 0.15
+# The floor is what this share of minutes lie under, so that it is not the lowest of a sensor's noise.
+FLOOR_SHARE = 0.05
 # Sitting is rest too, so a nap must be all but motionless.
 MOTIONLESS_SHARE, NAP_MOTIONLESS_MINUTES_SHARE, MIN_NAP_MINUTES = 0.02, 0.85, 40
 MIN_SLEEP_MINUTES, MIN_EVENING_SLEEP_MINUTES = 120, 30
 # So must the first and last stretch of this length in any sleep. An hour or more beyond them is sitting.
 SETTLED_MINUTES = 30
-# Stillness for longer is lying awake as well, and a flag that stays on for longer is stuck.
-LONGEST_STILL_MINUTES, LONGEST_FLAGGED_MINUTES = 12 * 60, 18 * 60
+# Stillness for longer is lying awake as well, unless it is motionless. A flag that stays on for longer is stuck.
+LONGEST_STILL_MINUTES, LONGEST_MOTIONLESS_MINUTES, LONGEST_FLAGGED_MINUTES = 12 * 60, 14 * 60, 18 * 60
+# A flight east over the date line makes a date this long, and sleeps that end this far apart on it are two nights.
+TWO_NIGHTS_DATE_MINUTES, NIGHTS_APART_MINUTES = 32 * 60, 12 * 60
 # A gap this long that reaches into the small hours may hide the main sleep.
 HIDING_GAP_MINUTES, SMALL_HOURS = 180, (120, 300)
 # Any time missing that could hold a sleep may hide it too, if what was seen is shorter than this.
@@ -186,7 +190,7 @@ def _by_day(grid: DayGrid, flag: Floats) -> Iterator[tuple[_Sleeps, Episode]]:
         naps = [one for one in found[1:] if main and _is_motionless(level[one.start : one.end])]
         evening = under_way[day]
         lasts = evening.minutes >= MIN_EVENING_SLEEP_MINUTES and line.day_ends[day] - evening.end < EDGE_MINUTES
-        yield _Sleeps(main + naps, still, LONGEST_STILL_MINUTES), evening if lasts else nothing
+        yield _Sleeps(main + naps, still, LONGEST_MOTIONLESS_MINUTES), evening if lasts else nothing
 
 
 def _longest_first(episodes: list[Episode]) -> list[Episode]:
@@ -238,14 +242,16 @@ def _is_motionless(level: Floats) -> bool:
 
 
 def _movement_level(grid: DayGrid) -> Floats:
-    """Each minute's movement, from 0 at the least since noon yesterday to 1 at the mean. The best channel wins."""
+    """Each minute's movement, from 0 at the floor since noon yesterday to 1 at the mean. The best channel wins."""
     line = grid.timeline
     level = np.full(line.length, np.nan)
     for channel in filter(grid.channels.__contains__, reversed(SLEEP_CHANNELS)):
         recent = _since_noon(grid, channel)
         # An accelerometer's noise is its level at rest. A device that never moves is not on a sleeper.
-        floor = np.fmin.reduce(recent, axis=1)
-        own = (line.series(channel) - line.spread(floor)) * line.spread(ratio(1, known_mean(recent) - floor))
+        rank = (FLOOR_SHARE * np.count_nonzero(~np.isnan(recent), axis=1)).astype(int)
+        floor = np.sort(recent, axis=1)[np.arange(len(recent)), rank]
+        above = np.maximum(line.series(channel) - line.spread(floor), 0)
+        own = above * line.spread(ratio(1, known_mean(recent) - floor))
         level = np.where(np.isnan(own), level, own)
     return level
 
@@ -262,6 +268,12 @@ def _measure(sleeps: _Sleeps, line: Timeline, day: int) -> tuple[float, ...]:
     (start, end), *others = sleeps.episodes
     onset_h = line.clock_h(start, day) if sleeps.shows_edge(start - EDGE_MINUTES) else np.nan
     wake_h = line.clock_h(end - 1, day) + 1 / 60 if sleeps.shows_edge(end) else np.nan
+    # Where the zone changed during a sleep, or the date went back before it, its onset is on the clock of its waking.
+    if abs(wake_h - onset_h - (end - start) / 60) > 1.5:
+        onset_h = round(wake_h - (end - start) / 60, 12)
+    if line.day_ends[day] - line.day_starts[day] >= TWO_NIGHTS_DATE_MINUTES:
+        second_night = [one for one in others if abs(one.end - end) >= NIGHTS_APART_MINUTES][:1]
+        others = [one for one in others if one not in second_night or one.minutes < MIN_SLEEP_MINUTES]
     during = sleeps.series[start:end]
     known = end - start if sleeps.is_log else np.count_nonzero(~np.isnan(during))
     length_h = np.nan if np.isnan(onset_h + wake_h) else (end - start) / 60

@@ -6,16 +6,15 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from diurna.core.local_time import Itinerary
 from diurna.core.parallel import map_in_order
 from diurna.core.quality import Note, quality_table
 from diurna.features.catalogue import Catalogue
-from diurna.features.daily import IN_DAY_TABLE, computable, day_features
-from diurna.features.daily_heart import heart_measures
+from diurna.features.daily import IN_DAY_TABLE, computable, uncached_columns
 from diurna.features.day_grid import DayGrid
 from diurna.features.extract import column_name
 from diurna.features.night_shifts import with_night_shifts_dated
@@ -28,7 +27,7 @@ from diurna.features.withholding import withhold
 from diurna.study.cache import PersonSource, person_sources
 from diurna.study.cache_folder import study_cache_folder
 from diurna.study.calendar import Calendar, study_calendar
-from diurna.study.folder import Study
+from diurna.study.folder import Study, with_itineraries
 
 Result = TypeVar("Result")
 
@@ -130,6 +129,8 @@ def build_features(study: Study) -> StudyFeatures:
     """
     sources = person_sources(study)
     people, days, channels, notes = zip(*map_in_order(_refresh, sources, "Reading recordings"), strict=True)
+    itineraries = {person.person: person.timezone for person in people if isinstance(person.timezone, Itinerary)}
+    study = with_itineraries(study, itineraries)
     table = pa.concat_tables(days, promote_options="permissive").to_pandas()
     table["person"] = study.people.index.repeat([len(own) for own in days])
     keys = ["person", "date", "coverage"]
@@ -157,10 +158,8 @@ def _refresh(source: PersonSource) -> tuple[PersonFeatures, pa.Table, list[str],
     windows = person.read_table("windows") if "hr_bpm" in channels else pd.DataFrame()
     if "asleep" in channels or wanted or len(windows):
         grid = DayGrid.from_minutes(person.read_table("minutes"))
-        found = day_features(grid, IN_DAY_TABLE)
-        found |= heart_measures(windows, grid, person.timezone) if len(windows) else {}
         cached = dict(zip(days.column_names, days.columns, strict=True))
-        days = pa.table({name: values for name, values in found.items() if not np.isnan(values).all()} | cached)
+        days = pa.table(uncached_columns(grid, windows, person.timezone) | cached)
     return person, days, channels, person.notes
 
 

@@ -12,6 +12,8 @@ MINUTE_KEYS = ["time", "date", "wall_minute"]
 STATISTICS: dict[Kind, tuple[str, ...]] = {"level": ("mean", "sd", "min", "max"), "count": ("sum", "mean", "sd", "max")}
 # A sum stands for a period if this share of it is known, and for a day if that holds for the usual waking hours.
 WHOLE_SHARE, WAKING_HOURS = 0.8, (7, 23)
+# Wear before this hour belongs to the evening before.
+WEAR_DAY_STARTS_H = 4
 
 
 def channels_in(minutes: pd.DataFrame) -> list[str]:
@@ -108,10 +110,11 @@ def _run_starts(labels: Ints) -> Ints:
 def _wear(minutes: pd.DataFrame, covered: Floats, day_starts: Ints, shares: Floats) -> dict[str, Floats]:
     """How much of the day has data, and when that begins and ends. `shares` are those of each period."""
     worn_minute = np.where(covered, minutes["wall_minute"].to_numpy(), np.nan)
+    from_morning = np.where(worn_minute >= 60 * WEAR_DAY_STARTS_H, worn_minute, np.nan)
     return {
         "coverage": _shares(covered, day_starts),
         **{f"coverage_{period}": share for period, share in zip(PERIODS, shares, strict=True)},
-        "first_worn_h": np.fmin.reduceat(worn_minute, day_starts) / 60,
+        "first_worn_h": np.fmin.reduceat(from_morning, day_starts) / 60,
         "last_worn_h": (np.fmax.reduceat(worn_minute, day_starts) + 1) / 60,
     }
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from diurna.core.arrays import Bools, Floats
 from diurna.core.local_time import MINUTES_PER_DAY
-from diurna.features.catalogue.days import WEAR_BLOCK_H, WEAR_DAY_STARTS_H
+from diurna.features.catalogue.days import WEAR
 from diurna.features.day_grid import DayGrid
 from diurna.features.person import PersonFeatures
 
@@ -20,18 +20,10 @@ WHOLE_WINDOW = 0.98
 WearPattern = dict[tuple[str, str], Floats]
 
 
-def wear_measures(grid: DayGrid, channel: str = "") -> dict[str, Floats]:
-    """For how long and when any device was worn. All are NaN on a day with under an hour of wear."""
-    worn = _worn_minutes(grid)
-    starts, blocks = range(0, 24, WEAR_BLOCK_H), _shares(worn, WEAR_BLOCK_H).T
-    daytime = worn[:, 60 * WEAR_DAY_STARTS_H :]
-    measures = {
-        "worn_h": worn.sum(axis=1) / 60,
-        "worn_from_h": np.where(daytime.any(axis=1), WEAR_DAY_STARTS_H + daytime.argmax(axis=1) / 60, np.nan),
-        "worn_until_h": 24 - worn[:, ::-1].argmax(axis=1) / 60,
-        **{f"worn_{start}h_{start + WEAR_BLOCK_H}h": block for start, block in zip(starts, blocks, strict=True)},
-    }
-    return {name: np.where(measures["worn_h"] >= 1, values, np.nan) for name, values in measures.items()}
+def wear_measures(days: pd.DataFrame) -> dict[str, Floats]:
+    """A day table's columns of how much and when any device was worn. All are NaN on a day with under an hour."""
+    wear = days.reindex(columns=[one.name for one in WEAR]).where(24 * days["coverage"] >= 1, axis=0)
+    return {str(name): values.to_numpy(float) for name, values in wear.items()}
 
 
 def wear_pattern(person: PersonFeatures) -> tuple[pd.DatetimeIndex, WearPattern]:
@@ -44,7 +36,7 @@ def wear_pattern(person: PersonFeatures) -> tuple[pd.DatetimeIndex, WearPattern]
         pattern |= {("channels", f"{channel}_block_{at}"): block for at, block in enumerate(blocks.T)}
     shares = _shares(_worn_minutes(grid), 1)
     pattern |= {("hours", f"worn_{hour:02}h"): share for hour, share in enumerate(shares.T)}
-    timing = wear_measures(grid) | {
+    timing = wear_measures(days) | {
         "changes": np.abs(np.diff(shares)).sum(axis=1),
         "weekend": np.asarray(grid.dates.day_of_week >= SATURDAY, dtype=float),
     }

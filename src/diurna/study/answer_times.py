@@ -53,7 +53,7 @@ def read_answer_times(
     times, stated_s = sheet.times(column, date_column, zone_column, zones)
     if column == sheet.table.find("date") and np.isnan(stated_s).all() and not (times.ns % DAY_NS).any():
         times.kinds[:] = TimeKind.DATE  # Databases and JSON write a plain date as midnight in UTC.
-    offsets_s, home_s = _offsets_s(times, stated_s, people, zones, zone_column, settings)
+    offsets_s, home_s = _offsets_s(times, stated_s, people, roster, zone_column, settings)
     sheet.table.refuse(np.isnan(offsets_s), column, f", and its local date depends on the time zone. {ADD_A_ZONE}")
     wall_ns, home_ns = _shifted_ns(times, offsets_s), _shifted_ns(times, home_s)
     if not settings.stated_offsets:
@@ -71,7 +71,7 @@ def with_hours_of_timestamps(sheet: Sheet, when: pd.DataFrame, roster: Roster, s
         return when
     zones = roster.zones_of(when["person"])
     times, stated_s = sheet.times(time_column, date_column, zone_column, zones, required=False)
-    offsets_s = _offsets_s(times, stated_s, when["person"], zones, zone_column, settings)[0]
+    offsets_s = _offsets_s(times, stated_s, when["person"], roster, zone_column, settings)[0]
     wall_ns = _shifted_ns(times, offsets_s)
     agrees = np.isfinite(offsets_s) & (wall_ns // DAY_NS == when["wall_ns"] // DAY_NS)
     return when.assign(hour=np.where(agrees, _hours(times, wall_ns, when["person"]), np.nan))
@@ -81,15 +81,15 @@ def _offsets_s(
     times: Times,
     stated_s: Floats,
     people: pd.Series,
-    zones: pd.Series,
+    roster: Roster,
     zone_column: int | None,
     settings: StudySettings,
 ) -> tuple[Floats, Floats]:
     """What to add to each time to get the clock that dates it, and that of the person's zone. NaN is unknown."""
-    absolute = times.kinds == TimeKind.UTC
+    absolute, zones = times.kinds == TimeKind.UTC, roster.zones_of(people)
     home_s = np.where(absolute, np.nan, 0)
     homes = [(np.asarray(zones == zone), zone) for zone in set(zones[absolute]) - {""}]
-    for theirs, zone in (*homes, *travellers(people, zones, settings)):
+    for theirs, zone in (*homes, *travellers(people, roster, settings)):
         rows = absolute & theirs
         home_s[rows] = (wall_clock_ns(times.ns[rows], zone) - times.ns[rows]) / SECOND_NS
     is_service = zone_column is None and _one_clock_for_all(times.ns, stated_s, home_s)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from diurna.core.errors import DiurnaError
+from diurna.core.local_time import Itinerary
 from diurna.core.quality import IN_NO_TABLE, SPELT_IN_TWO_WAYS, Note
 from diurna.core.recording import MINUTE_NS, Clock
 from diurna.settings import Overrides, Settings
@@ -99,13 +100,22 @@ def open_study(path: Path | str, overrides: Overrides | None = None) -> Study:
     (4, 3, None)
     """
     path = Path(path)
-    settings = study_settings(path, overrides or {})
+    return _read_study(path, study_settings(path, overrides or {}), {})
+
+
+def with_itineraries(study: Study, itineraries: dict[str, Itinerary]) -> Study:
+    """The study with its tables read again, on the clocks that these people's recordings show."""
+    has_tables = any(table is not None for table in (study.reports, study.segments, study.assessments))
+    return _read_study(study.path, study.settings, itineraries) if itineraries and has_tables else study
+
+
+def _read_study(path: Path, settings: Settings, itineraries: dict[str, Itinerary]) -> Study:
     folder = data_folder(path, settings)
     _refuse_what_is_no_study(path, folder, settings)
     feeds = find_feeds(folder, settings)
     recordings, notes = find_recordings(path, feeds)
     zone = settings.timezone or ""
-    roster = Roster(dict.fromkeys(recordings, zone), zone)
+    roster = Roster(dict.fromkeys(recordings, zone), zone, itineraries=itineraries)
     sheets = {name: [open_sheet(feed, settings, recordings) for feed in feeds if feed.table == name] for name in TABLES}
     listed = join_people(sheets["people"], roster, settings)
     reports, ratings, mornings = join_reports(sheets["reports"], roster, settings)

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
+from diurna.core.local_time import Itinerary
 from diurna.readers.tables.table import name_key
 from diurna.settings.study import check_timezone
 from diurna.study.covariates import DESIGN_COLUMNS
@@ -79,6 +80,8 @@ class Roster:
     zones: dict[str, str]
     study_zone: str
     closed: bool = False
+    # The journeys that people's recordings show, once those have been read.
+    itineraries: dict[str, Itinerary] = field(default_factory=dict)
 
     def identify(self, sheet: Sheet) -> pd.Series:
         """Each row's person, spelt as their folder is."""

@@ -35,7 +35,7 @@ def read_segments(sheet: Sheet, roster: Roster, settings: StudySettings) -> tupl
     people = roster.identify(sheet)
     zones = roster.zones_of(people)
     moments_ns, local, clock = _moments_ns(sheet.table, [start, end], [date_column] * 2, zone_columns, zones)
-    for theirs, itinerary in travellers(people, zones, settings):
+    for theirs, itinerary in travellers(people, roster, settings):
         rows = local & np.tile(theirs, 2)
         moments_ns[rows] = travelled_ns(moments_ns[rows], itinerary)
     start_ns, end_ns = np.split(moments_ns, 2)

@@ -14,6 +14,7 @@ from diurna.core.quality import Note
 from diurna.core.recording import DAY_NS, MINUTE_NS, SECOND_NS, Signal, Stay
 from diurna.readers.clock import in_order, local_to_utc, start_of
 from diurna.settings.study import StudySettings, TripSettings
+from diurna.study.people import Roster
 
 # Once no row states a foreign offset any more, the person is taken to be home after this long.
 LINGER_NS = 2 * DAY_NS
@@ -35,13 +36,16 @@ def find_itinerary(home: str, stays_by_file: Iterable[list[Stay]], trips: list[T
     return Itinerary(home, tuple(changes)) if changes else home
 
 
-def travellers(people: pd.Series, homes: pd.Series, settings: StudySettings) -> Iterator[tuple[Bools, Itinerary]]:
-    """For each person with trips in study.toml, their rows of a table and their itinerary."""
-    for person, own in settings.people.items():
-        if own.trips and (rows := np.asarray((people == person) & (homes != ""))).any():
-            zone = find_itinerary(homes[rows].iloc[0], [], own.trips)
-            if isinstance(zone, Itinerary):
-                yield rows, zone
+def travellers(people: pd.Series, roster: Roster, settings: StudySettings) -> Iterator[tuple[Bools, Itinerary]]:
+    """For each person whose recordings or trips in study.toml show a journey, their rows of a table and that."""
+    stated = {
+        person: find_itinerary(home, [], own.trips)
+        for person, own in settings.people.items()
+        if (home := roster.zones.get(person))
+    }
+    for person, zone in (stated | roster.itineraries).items():
+        if isinstance(zone, Itinerary):
+            yield np.asarray(people == person), zone
 
 
 def _moment_ns(moment: datetime, zone: str) -> int:

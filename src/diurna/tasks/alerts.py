@@ -124,8 +124,8 @@ class Watch:
         sleep_alone = days.reindex(columns=[summary_name("asleep", "coverage")]).iloc[:, 0] > 0
         sleepers = days.loc[sleep_alone, "person"].unique()
         with_device = [person for person in sleepers if set(features.person(person).raw_channels) - {"asleep", "worn"}]
-        is_diary = sleep_alone & days["person"].isin(with_device)
-        usable = days.loc[by_sensor | ((days["coverage"] > 0) & ~is_diary), ["person", "date"]]
+        otherwise = (days["coverage"] > 0).mask(sleep_alone, ~days["person"].isin(with_device))
+        usable = days.loc[by_sensor | otherwise, ["person", "date"]]
         heard = usable[usable["date"] <= until].sort_values("date")
         following = heard.groupby("person")["date"].shift(-1).fillna(until + DAY)
         for person, date in heard[following - heard["date"] > silent_days * DAY].itertuples(index=False):

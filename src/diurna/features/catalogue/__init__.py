@@ -50,8 +50,8 @@ class Catalogue:
 
     def __iter__(self) -> Iterator[Feature]:
         """Of two entries with one name, the later is the one that the tables hold."""
-        yield from (days.COVERAGE, *days.WEAR, *days.SLEEP, *days.RHYTHM, *days.HEART, *days.OTHER)
-        yield from (*days.WEAR_TIMES, *hours.FIXED, *windows.ALL)
+        yield from (*days.WEAR, days.UNWORN, days.BEAT_QUALITY, *days.SLEEP, *days.RHYTHM, *days.HEART, *days.OTHER)
+        yield from (*hours.FIXED, *windows.ALL)
         for channels in ([name for name in KNOWN_CHANNELS if name not in self.channels], self.channels):
             for entries_of in (days.learned, days.summaries, crafted_names.of, hours.log_series, hours.series):
                 yield from (feature for channel in channels for feature in entries_of(channel))

@@ -1,7 +1,7 @@
 """The entries of day features, other than the crafted wrist features."""
 
 from collections.abc import Iterator
-from itertools import pairwise, product
+from itertools import product
 from typing import Any
 
 from diurna.core.channels import describe_channel
@@ -9,7 +9,7 @@ from diurna.core.local_time import PERIODS
 from diurna.features.catalogue.entry import Feature
 from diurna.features.day_grid import MOVEMENT_UNITS
 from diurna.features.rhythm import PERCENTILES
-from diurna.features.summaries import WAKING_HOURS, WHOLE_SHARE, summary_name
+from diurna.features.summaries import WAKING_HOURS, WEAR_DAY_STARTS_H, WHOLE_SHARE, summary_name
 
 # A new day feature goes here: see CONTRIBUTING.md.
 OTHER: list[Feature] = []
@@ -27,8 +27,9 @@ UNWORN = Feature(
     "day with data, and is made for forecasts alone",
     "coverage",
 )
+# How much and when the device was worn.
 WEAR = [
-    UNWORN,
+    COVERAGE,
     *(
         Feature(
             f"coverage_{period}",
@@ -44,24 +45,26 @@ WEAR = [
         for period, (first, last) in PERIODS.items()
     ),
     *(
-        Feature(
-            name, "", "h", words, _SUMMARISE, f"the {edge} minute with any data, in hours from midnight", "coverage"
-        )
+        Feature(name, "", "h", words, _SUMMARISE, f"the {edge} with any data, in hours from midnight", "coverage")
         for name, words, edge in (
-            ("first_worn_h", "time of putting the device on", "start of the day's first"),
-            ("last_worn_h", "time of taking the device off", "end of the day's last"),
+            (
+                "first_worn_h",
+                "time of putting the device on",
+                f"start of the first minute from {WEAR_DAY_STARTS_H:02}:00",
+            ),
+            ("last_worn_h", "time of taking the device off", "end of the day's last minute"),
         )
-    ),
-    Feature(
-        "beat_quality",
-        "rr_ms",
-        "",
-        "share of heartbeats that were caught",
-        "diurna.features.extract:extract_day",
-        "the mean `quality` of the day's windows of heartbeats",
-        "coverage",
     ),
 ]
+BEAT_QUALITY = Feature(
+    "beat_quality",
+    "rr_ms",
+    "",
+    "share of heartbeats that were caught",
+    "diurna.features.extract:extract_day",
+    "the mean `quality` of the day's windows of heartbeats",
+    "coverage",
+)
 MOST_LEARNED = 64
 
 _STATISTICS = {
@@ -134,21 +137,6 @@ _RHYTHM = [
 SLEEP = [
     Feature(name, "", unit, words, "diurna.features.sleep:sleep_measures", definition, "sleep")
     for name, unit, words, definition in _SLEEP
-]
-# Wear before this hour belongs to the evening before.
-WEAR_DAY_STARTS_H, WEAR_BLOCK_H = 4, 3
-_WEAR = [
-    ("worn_h", "h", "time worn", "the time in which any channel has a reading; under 1, all of wear is missing"),
-    ("worn_from_h", "h", "time of putting the device on", f"the first such minute from {WEAR_DAY_STARTS_H:02}:00"),
-    ("worn_until_h", "h", "time of taking the device off", "the end of the day's last such minute"),
-    *(
-        (f"worn_{start}h_{end}h", "", f"wear, {start:02}:00 to {end:02}:00", "the share of minutes with any reading")
-        for start, end in pairwise(range(0, 25, WEAR_BLOCK_H))
-    ),
-]
-WEAR_TIMES = [
-    Feature(name, "", unit, words, "diurna.features.wear_pattern:wear_measures", definition, "wear")
-    for name, unit, words, definition in _WEAR
 ]
 RHYTHM = [
     Feature(

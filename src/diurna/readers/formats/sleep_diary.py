@@ -33,11 +33,16 @@ MORNING_NAMES, EVENING_NAMES = ("morning", "wake_date"), ("evening", "night", "n
 ABOUT_SLEEP = re.compile(r"(?i)sleep|diary|\bnaps?\b|night")
 ASLEEP = r"^(1|1\.0|true|yes|.*sleep.*|night|nap|main|light|deep|core|rem|n?[1-4])$"
 AWAKE = r"^(0|0\.0|false|no|w|a?wake.*|restless)$"
-# 11pm and 11.30 pm, which are rewritten with a colon and minutes.
+# 11pm, 11.30 pm, 23h30 and 2024-05-06 23.30, which are rewritten with a colon and minutes.
 TYPED_TIMES = (
     (r"(?i)(^|\s)(\d\d?)\s*([ap]\.?m)", r"\1\2:00 \3"),
     (r"(?i)(^|\s)(\d\d?)\.(\d\d\s*[ap]\.?m)", r"\1\2:\3"),
+    (r"(?i)(^|\s)(\d\d?)h([0-5]\d)$", r"\1\2:\3"),
+    (r"(\d\s+)(\d\d?)\.([0-5]\d)$", r"\1\2:\3"),
 )
+DOTTED = re.compile(r"([01]?\d|2[0-4])(?:[.,:]([0-5]\d?))?")
+# The decimals of hours that are rounded to a quarter. 75 is no number of minutes, so it needs no listing.
+QUARTER_HOURS = {"0", "00", "25", "5", "50"}
 # Times of day that lie further apart than this, such as 11:30 and 7:00, are on a 12-hour clock.
 LONGEST_SLEEP_NS = 16 * HOUR_NS
 
@@ -52,7 +57,7 @@ def find_interval(table: Table) -> tuple[int, int] | None:
     end = table.find(*END_NAMES, *(BARE_END_NAMES if about_sleep else ()))
     if start is None or end is None:
         return None
-    table = _with_typed_times(table, start)
+    table = _with_typed_times(table, start, end)
     # Under the same headings, a table of daily values has hours or minutes as numbers.
     timed = holds_times_of_day(table, start) or read_times(table, start).usual_kind in (TimeKind.LOCAL, TimeKind.UTC)
     return (start, end) if timed else None
@@ -68,7 +73,8 @@ def with_sleep(rest: Recording, table: Table, interval: tuple[int, int], timezon
         return replace(rest, notes=[*rest.notes, Note("dropped", "channel", str(error), channel="asleep")])
     used = {" ".join(table.headings[column].lower().split()) for column in interval}
     notes = [note for note in rest.notes if note.channel not in used] + diary.notes
-    signals, name = rest.signals + diary.signals, rest.format if rest.signals else NAME
+    others = [signal for signal in rest.signals if signal.channel not in used]
+    signals, name = others + diary.signals, f"{rest.format} with a {NAME}" if others else NAME
     return replace(rest, format=name, signals=signals, notes=notes, local_channels=diary.local_channels)
 
 
@@ -114,10 +120,27 @@ def _read_diary(table: Table, start: int, end: int, timezone: str | None) -> Rec
 
 def _with_typed_times(table: Table, *places: int) -> Table:
     columns = list(table.columns)
+    for place, times in _dotted_times(table, places).items():
+        columns[place] = pa.chunked_array([times], pa.string())
     for place in places:
         for pattern, tidy in TYPED_TIMES if columns[place].type == pa.string() else ():
             columns[place] = pc.replace_substring_regex(columns[place], pattern, tidy)
     return replace(table, columns=columns)
+
+
+def _dotted_times(table: Table, places: tuple[int, ...]) -> dict[int, list[str]]:
+    """Columns of times such as 23.30, with a colon, unless they may be decimal hours. A spreadsheet writes 23.3."""
+    cells = {place: table.text(place) for place in places}
+    if not all(pc.all(pc.match_substring_regex(texts, rf"^({DOTTED.pattern})?$")).as_py() for texts in cells.values()):
+        return {}
+    found = {place: [DOTTED.fullmatch(text) for text in texts.to_pylist()] for place, texts in cells.items()}
+    minutes = {time[2] for times in found.values() for time in times if time and time[2]}
+    may_be_decimal = minutes <= QUARTER_HOURS and minutes != {"00"}
+    if may_be_decimal or all(len(digits) == 1 for digits in minutes):
+        return {}
+    return {
+        place: [f"{time[1]}:{time[2] or '':0<2}" if time else "" for time in times] for place, times in found.items()
+    }
 
 
 def _dated_starts(table: Table, starts: Times, ends: Times) -> Times:
