@@ -7,7 +7,7 @@ from sklearn.model_selection import cross_val_score
 
 from diurna.core.errors import DiurnaError
 from diurna.models.episode import EpisodeClassifier
-from diurna.models.episode.linear import summarise, summary_layout
+from diurna.models.episode.linear import LinearComponent, summarise, summary_layout
 from diurna.models.episode.lstm import cut_sequences
 from diurna.models.episode.ridge import PENALTIES, ridge_path
 from diurna.models.histories import Histories, fit_series_scaler
@@ -142,3 +142,30 @@ def test_totals_teach_more_than_the_few_cases_cut_from_them(worse):
     fits = EpisodeClassifier().fit(X, y), EpisodeClassifier().fit(X, y, totals=worse * totals)
     from_label, from_totals = (roc_auc_score(truth, fit.predict_proba(new)[:, 1]) for fit in fits)
     assert from_totals > from_label + 0.05
+
+
+def of_measures(daily):
+    return Histories(np.empty((*daily.shape[:2], 0, 16)), daily, np.empty((len(daily), 0)))
+
+
+def test_a_part_of_a_family_is_tried_alone_and_no_group_twice():
+    daily, y = np.random.default_rng(0).normal(size=(300, 1, 60)), np.arange(300) % 2
+    daily[:, :, :3] += 0.8 * y[:, None, None]
+    families = ["rhythm: early"] * 3 + ["rhythm: late"] * 50 + ["sleep: all"] * 7
+    model = EpisodeClassifier(families).fit(of_measures(daily), y)
+    groups = ["adaptive", "rhythm", "sleep", "rhythm: early", "rhythm: late"]
+    assert list(model.selection_) == ["linear", *(f"linear ({group})" for group in groups)]
+    assert model.shares_["linear (rhythm: early)"] > 0.3
+
+
+def test_measures_that_are_mostly_daily_noise_cost_little():
+    def cohort(people, seed):
+        rng, y = np.random.default_rng(seed), np.arange(people) % 2
+        daily = rng.normal(size=(people, 6, 100))
+        daily[:, :, :10] = 0.1 * daily[:, :, :10] + rng.normal(0.6 * y[:, None], 1, (people, 10))[:, None]
+        return of_measures(daily), y
+
+    new, truth = cohort(1000, 0)
+    aucs = [roc_auc_score(truth, LinearComponent().fit(*cohort(40, seed)).predict(new)) for seed in range(1, 6)]
+    # The best possible is 0.91. With every measure trusted alike, 40 people give about 0.74.
+    assert np.mean(aucs) > 0.8

@@ -64,6 +64,11 @@ def rhythm_measures(grid: DayGrid, channel: str) -> dict[str, Floats]:
     }
 
 
+def rests_on_sleep(name: str) -> bool:
+    """Whether the measure is of the waking minutes or the sleeping ones, and so depends on where sleep was found."""
+    return "_awake_" in name or "_asleep_" in name or name.endswith(tuple(f"_log_p{share}" for share in PERCENTILES))
+
+
 def _intensities(logs: Floats) -> dict[str, Floats]:
     """Percentiles describe intensity with no cut-points, which differ between devices."""
     ordered, known = np.sort(logs, axis=1), (~np.isnan(logs)).sum(axis=1)

@@ -5,12 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score
+from scipy.special import expit
+from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from benchmarks.accuracy import verdicts_screen as studies
 from benchmarks.accuracy.verdicts_screen import says_sensors_helped
 from diurna.core.errors import DiurnaError
 from diurna.report import screen_tables
+from diurna.tasks.screen.baselines import WITH_SENSORS
+from diurna.tasks.screen.lift import error_removed
 from diurna.tasks.screen.run import run_screen
 
 
@@ -87,3 +90,20 @@ def test_a_sensor_that_only_repeats_the_earlier_score_is_no_help():
     assert result.metrics["auc"]["value"] > 0.9
     assert alone(result)["earlier scores"] == 1
     assert not says_sensors_helped(result)
+
+
+def test_the_error_removed_is_that_of_the_best_baseline_whatever_the_calibration():
+    rng = np.random.default_rng(0)
+    known, sensed = rng.normal(size=(2, 4000))
+    truth = expit(known + sensed)
+    scored = pd.DataFrame({"observed": (rng.random(4000) < truth).astype(int), "person": range(4000)})
+    best_without = expit(known[:, None] + rng.normal(size=200)).mean(axis=1)
+    errors = [brier_score_loss(scored["observed"], probability) for probability in (truth, best_without)]
+
+    def removed(with_sensors):
+        models = {"noise": rng.random(4000), "timid": expit(0.1 * known), WITH_SENSORS: with_sensors}
+        return error_removed(scored, pd.DataFrame(models), 0)
+
+    assert removed(expit(0.3 * (known + sensed) + 2))["value"] == pytest.approx(1 - errors[0] / errors[1], abs=0.01)
+    assert removed(best_without)["value"] == pytest.approx(0, abs=0.002)
+    assert removed(1 - truth)["high"] < 0

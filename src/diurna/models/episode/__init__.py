@@ -36,7 +36,8 @@ class EpisodeClassifier(Model):
     Parameters
     ----------
     families : sequence of str
-        The family of each series and then each measure. Each family is also tried alone.
+        The family of each series and then each measure. Each family is also tried alone, and so is each part of one
+        that is named after a colon, as in "rhythm: whole day".
     candidates : sequence of str
         The components to blend, of "linear", "convolution" and "lstm". Beside others, the LSTM needs 200 people.
     lstm : LstmSettings, optional

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from diurna.core.arrays import Array, Floats, Ints, impute_hours, known_mean, known_sd, matmul, namespace
+from diurna.core.arrays import Array, Bools, Floats, Ints, impute_hours, known_mean, known_sd, matmul, namespace, ratio
 from diurna.models.contract.screen import FeatureWeight, ScreenComponent, Variant
-from diurna.models.episode.ridge import RidgeTrials, adaptive_ridge_path
+from diurna.models.episode.ridge import RidgePath, RidgeTrials, adaptive_ridge_path, ridge_path
 from diurna.models.histories import LIMIT_SD, Histories, block_means
 from diurna.models.scaling import Scaler
 from diurna.models.splits import RepeatedFolds
@@ -17,11 +17,17 @@ PROFILE_BLOCKS = 8
 PROFILE_PARTS = [f"part {block + 1} of {PROFILE_BLOCKS}" for block in range(PROFILE_BLOCKS)]
 # Day-to-day change is estimated far less well than a mean, so it is penalised more.
 CHANGE_SCALE = 0.5
+MIN_RELIABILITY = 0.05
+# The days of this many cases are enough to tell how days differ.
+MOST_CASES_FOR_NOISE = 300
 
 
 @dataclass(eq=False)
 class LinearComponent(ScreenComponent):
-    """Tries all inputs, each of their `families` alone, and an adaptive penalty."""
+    """Tries all inputs, each of their `families` and its parts alone, an adaptive penalty, and a fit to single days.
+
+    A summary is penalised more the less reliable it is, that is, the more of its spread is day-to-day noise.
+    """
 
     exportable, needs_series, learns_totals = True, False, True
 
@@ -33,11 +39,15 @@ class LinearComponent(ScreenComponent):
         self.scaler_ = Scaler.fit(summaries, LIMIT_SD)
         trials = RidgeTrials(self.scaler_.transform(summaries), y, X.covariates, folds)
         inputs, statistics = summary_layout(X.n_series, X.n_measures)
-        scales = np.where(np.array(statistics) == "change", CHANGE_SCALE, 1.0)
-        variants = {"": trials.blend(scales)}
-        for family in dict.fromkeys(self.families) if len(set(self.families)) > 1 else ():
-            variants[family] = trials.blend(scales * (np.array(self.families)[inputs] == family))
-        return variants | {"adaptive": trials.blend(scales, adaptive_ridge_path)}
+        noise, days = _daily_noise(X[:: -(-len(X) // MOST_CASES_FOR_NOISE)], self.scaler_.sd)
+        reliability = np.clip(1 - np.diag(noise) / days, MIN_RELIABILITY, 1)
+        scales = reliability * np.where(np.array(statistics) == "change", CHANGE_SCALE, 1.0)
+        variants = {"": trials.blend(scales), "adaptive": trials.blend(scales, adaptive_ridge_path)}
+        for group, members in _groups(self.families).items():
+            variants[group] = trials.blend(scales * members[inputs])
+        if noise.any():
+            variants["single days"] = trials.blend(scales, _single_days_path(noise * np.outer(scales, scales)))
+        return variants
 
     def features(self, X: Histories) -> Array:
         return self.scaler_.transform(summarise(X))
@@ -70,6 +80,37 @@ def summary_layout(series: int, measures: int) -> tuple[list[int], list[str]]:
     columns = [(at, name) for name in ("level", *PROFILE_PARTS, "spread", "change") for at in range(series)]
     columns += [(series + at, name) for name in ("level", "change") for at in range(measures)]
     return [at for at, _ in columns], [name for _, name in columns]
+
+
+def _groups(families: Sequence[str]) -> dict[str, Bools]:
+    """The inputs of each family, and of each part of one, such as "rhythm: whole day". No two groups are the same."""
+    groups = {(True,) * len(families): ""}
+    for names in ([family.partition(":")[0] for family in families], families):
+        for name in names:
+            groups.setdefault(tuple(other == name for other in names), name)
+    return {name: np.array(members) for members, name in groups.items() if name}
+
+
+def _daily_noise(X: Histories, sd: Floats) -> tuple[Floats, Floats]:
+    """The covariance of the summaries of single days about their case's mean, in units of `sd`, and for each summary
+    the harmonic mean of the number of days that cases have."""
+    cases, days = X.shape[:2]
+    single = (values.reshape(cases * days, 1, *values.shape[2:]) for values in (X.hourly, X.daily))
+    by_day = summarise(Histories(*single, np.empty((cases * days, 0)))).reshape(cases, days, -1).astype(float)
+    statistics = np.array(summary_layout(X.n_series, X.n_measures)[1])
+    by_day[:, 1:, statistics == "change"] = np.abs(np.diff(by_day[:, :, statistics == "level"], axis=1))
+    deviations = np.nan_to_num((by_day - known_mean(by_day, 1)[:, None]) / sd).clip(-2 * LIMIT_SD, 2 * LIMIT_SD)
+    counts = (~np.isnan(by_day)).sum(axis=1)
+    freedom = np.maximum(np.maximum(counts - 1, 0).sum(axis=0), 1)
+    deviations = deviations.reshape(cases * days, -1) / np.sqrt(freedom)
+    return deviations.T @ deviations, 1 / np.nan_to_num(known_mean(ratio(1, counts), 0), nan=1)
+
+
+def _single_days_path(noise: Floats) -> RidgePath:
+    """A fit to every day as a row of its own is one to the cases' means, with the days' `noise` in its penalty."""
+    inverse = np.linalg.inv(noise + np.trace(noise) / len(noise) * np.eye(len(noise)))
+    whitening = np.linalg.cholesky(inverse)
+    return lambda X, y: whitening @ ridge_path(X @ whitening, y)
 
 
 def _change(by_day: Array) -> Array:

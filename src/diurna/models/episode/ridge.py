@@ -11,6 +11,8 @@ from diurna.models.scaling import Scaler
 from diurna.models.splits import RepeatedFolds
 
 Target = Ints | Floats
+# From features and a target to the weights under each penalty.
+RidgePath = Callable[[Floats, Floats], Floats]
 # As shares of the total variance of the features.
 PENALTIES = np.array([2, 0.3, 0.05, 0.01, 0.001])
 # A fit's weight in a blend is its likelihood on the inner folds to this power. Few people cannot tell close fits
@@ -46,35 +48,48 @@ class RidgeTrials:
     """
 
     def __init__(self, features: Floats, y: Target, covariates: Floats, folds: RepeatedFolds) -> None:
-        table, self.repeats = np.column_stack([features, y]).astype(float), len(folds)
-        self.folds = [(train, test, unexplained(table, covariates, train)) for one in folds for train, test in one]
+        table = np.column_stack([features, y]).astype(float)
+        self.repeats = [[(train, test, unexplained(table, covariates, train)) for train, test in one] for one in folds]
         self.left = unexplained(table, covariates)
         self.explained = (table - self.left)[:, :-1]
+        self.best_correlation = 0.0
 
-    def blend(self, scales: Floats, path: Callable[[Floats, Floats], Floats] = ridge_path) -> Variant:
-        """Of the fits under each penalty. A feature with a smaller scale is penalised more, and with 0 left out."""
-        used = np.flatnonzero(scales)
-        scores, target = np.zeros((len(self.left), len(PENALTIES))), self.left[:, -1]
-        for train, test, left in self.folds:
-            design = left[:, used] * scales[used]
-            scores[test] += design[test] @ path(design[train], left[train, -1])
-        shares = blend_shares([correlation(column, target) for column in scores.T], len(target))
-        factors = shares / np.maximum(scores.std(axis=0) / self.repeats, 1e-12)
+    def blend(self, scales: Floats, path: RidgePath = ridge_path) -> Variant:
+        """Of the fits under each penalty. A feature with a smaller scale is penalised more, and with 0 left out.
+
+        The folds are repeated only for as long as the fit could still get a share beside the best so far.
+        """
+        used, target = np.flatnonzero(scales), self.left[:, -1]
+        by_repeat = []
+        for folds in self.repeats:
+            by_repeat.append(np.zeros((len(target), len(PENALTIES))))
+            for train, test, left in folds:
+                design = left[:, used] * scales[used]
+                by_repeat[-1][test] = design[test] @ path(design[train], left[train, -1])
+            scores = np.mean(by_repeat, axis=0)
+            correlations = _correlations(scores, target)
+            if not blend_shares([correlations.max(), self.best_correlation], len(target))[0]:
+                break
+        self.best_correlation = max(self.best_correlation, correlations.max())
+        factors = blend_shares(correlations, len(target)) / np.maximum(scores.std(axis=0), 1e-12)
         weights = np.zeros(len(scales))
         weights[used] = path(self.left[:, used] * scales[used], target) @ factors * scales[used]
         # The weights will be applied to whole features, so the scores get the covariates' part back.
-        return Variant(scores @ factors / self.repeats + self.explained @ weights, weights)
+        return Variant(scores @ factors + self.explained @ weights, weights)
 
 
 def unexplained(values: Floats, covariates: Floats, train: Bools | slice = slice(None)) -> Floats:
     """What is left of each column after a regression on the covariates, which is fitted on the rows `train`."""
+    values = values - values[train].mean(axis=0)
+    if not covariates.any():
+        return values
     design = Scaler.fit(covariates[train], LIMIT_SD).transform(covariates)
-    design, values = design - design[train].mean(axis=0), values - values[train].mean(axis=0)
+    design = design - design[train].mean(axis=0)
     gram = design[train].T @ design[train] + np.eye(design.shape[1])
     return np.asarray(values - design @ np.linalg.solve(gram, design[train].T @ values[train]))
 
 
-def blend_shares(correlations: list[float], people: int) -> Floats:
+def blend_shares(correlations: list[float] | Floats, people: int) -> Floats:
     log_likelihood = -people / 2 * np.log1p(-(np.clip(correlations, 0, 0.999) ** 2))
     weights = np.exp(TEMPERING * (log_likelihood - log_likelihood.max()))
     weights[weights < MIN_WEIGHT] = 0
@@ -82,4 +97,11 @@ def blend_shares(correlations: list[float], people: int) -> Floats:
 
 
 def correlation(scores: Floats, y: Target) -> float:
-    return float(np.corrcoef(scores, y)[0, 1]) if min(scores.std(), y.std()) > 1e-12 else 0.0
+    return float(_correlations(scores[:, None], y)[0])
+
+
+def _correlations(scores: Floats, y: Target) -> Floats:
+    """Of each column with `y`, or 0 where either never varies."""
+    spreads = scores.std(axis=0)
+    covariances = (y - y.mean()) @ (scores - scores.mean(axis=0)) / len(y)
+    return np.asarray(covariances / np.where(np.minimum(spreads, y.std()) > 1e-12, spreads * y.std(), np.inf))

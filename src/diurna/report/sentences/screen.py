@@ -47,15 +47,15 @@ def describe_scores(result: "ScreenResult") -> Iterator[str]:
     )
     without = metrics["without_sensors"]
     yield (
-        f"With no physiology, the best AUC is {without['auc']['value']:.2f} ({_best_baseline(without)}), and adding "
-        f"the sensors gives {metrics['with_sensors']['auc']['value']:.2f}. "
-        f"{sentence_case(verdict(gains['no_sensors']))}: the difference is {named_interval(metrics['sensor_lift'])}."
+        f"With no physiology, the best AUC is {without['auc']['value']:.2f} ({_best_baseline(without)}). "
+        f"{sentence_case(verdict(gains['no_sensors']))}: adding them to what is known without physiology removes "
+        f"{named_interval(metrics['error_removed'], 0, percent)} of the error in the probabilities."
     )
     for key, where in (("within_site", "Within a site"), ("site_held_out", "At a site that it has not seen")):
         if figures := metrics.get(key):
             yield (
                 f"{where}, its AUC is {named_interval(figures['auc'])}, and the sensors add "
-                f"{named_interval(figures['sensor_lift'])}."
+                f"{named_interval(figures['sensor_lift'])} to the best with no physiology."
             )
     if gains["chance"].outcome == "better":
         value = metrics["predictive_value"]

@@ -48,7 +48,7 @@ class Trial:
             screened = model.screen(histories[test]).set_axis(test)
             screenings.append(screened.assign(threshold=model.threshold, model=model.classifier.choice_))
             sensed = self.unfitted.inputs.sensed
-            unfitted = replace(self.unfitted.classifier, families=sensed.families)
+            unfitted = replace(self.unfitted.classifier, families=sensed.groups)
             others.append(self.known.probabilities(unfitted, sensed.of(histories), train, self._labels(train), test))
         return pd.concat(screenings).sort_index(), pd.concat(others).sort_index()
 

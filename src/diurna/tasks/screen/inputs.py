@@ -12,6 +12,7 @@ from diurna.core.arrays import Bools, Floats, Ints
 from diurna.core.quality import Note
 from diurna.features.hourly import valid_days
 from diurna.features.person import PersonFeatures
+from diurna.features.rhythm import rests_on_sleep
 from diurna.features.series import PersonSeries, WindowScores, build_series
 from diurna.features.study import StudyFeatures
 from diurna.features.wear_pattern import WearPattern, wear_pattern
@@ -37,6 +38,14 @@ class Inputs:
     @property
     def families(self) -> list[str]:
         return [family for family, _ in self.series + self.measures]
+
+    @property
+    def groups(self) -> list[str]:
+        """The families, with rhythm in its two parts. The classifier weighs each of them on its inner folds."""
+        return [
+            f"{family}: {'awake and asleep' if rests_on_sleep(name) else 'whole day'}" if family == "rhythm" else family
+            for family, name in self.series + self.measures
+        ]
 
     @property
     def names(self) -> list[str]:

@@ -5,17 +5,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from diurna.core.arrays import Floats, Ints
 from diurna.evaluation.classification import Interval, auc_draws
-from diurna.evaluation.intervals import DRAWS, mean_over_people
+from diurna.evaluation.intervals import DRAWS, gain_from_draws, mean_draws, mean_over_people
 from diurna.evaluation.sites import site_rows, within_sites
+from diurna.models.episode.logistic import Logistic
 from diurna.tasks.screen.baselines import WITH_SENSORS
 from diurna.tasks.screen.margins import auc_interval, lift_interval, share_interval
 
 CHANCE = "chance"
 # The intervals that no verdict rests on take fewer draws.
 FEW_DRAWS = 400
+LEAST_PROBABILITY = 0.001
 
 
 def lift_figures(scored: pd.DataFrame, models: pd.DataFrame, seed: int, within: Sequence[Ints] = ()) -> dict[str, Any]:
@@ -39,6 +42,26 @@ def lift_figures(scored: pd.DataFrame, models: pd.DataFrame, seed: int, within: 
             "models": {name: auc_interval(draws, *counts) for name, draws in without.items() if name != CHANCE},
         },
     }
+
+
+def error_removed(scored: pd.DataFrame, models: pd.DataFrame, seed: int) -> dict[str, float]:
+    """The share of the Brier score that the sensors remove, from the lowest of any model without them.
+
+    It decides the verdict. A difference of AUCs has far less power, above all where the baseline is good. The interval
+    is not widened for refitting: sensors that know nothing add error, which holds the gain below zero.
+    """
+    y, people = scored["observed"].to_numpy(int), scored["person"]
+    errors = models.loc[scored.index].assign(**{CHANCE: 0.5}).apply(lambda own: (_recalibrated(own, y) - y) ** 2)
+    strongest = errors.drop(columns=WITH_SENSORS).mean().idxmin()
+    ours, theirs = mean_draws(errors[[WITH_SENSORS, strongest]], people, seed).T
+    return vars(gain_from_draws(1 - ours / theirs, people.nunique()))
+
+
+def _recalibrated(probability: pd.Series, y: Ints) -> Floats:
+    """So that no model wins or loses by being too bold or too timid. One that ranks backwards gives the prevalence."""
+    log_odds = logit(probability.to_numpy(float).clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))[:, None]
+    fitted = Logistic.fit(log_odds, y)
+    return np.asarray(fitted.probability(log_odds) if fitted.weights[0] > 0 else np.full(len(y), y.mean()))
 
 
 def site_figures(scored: pd.DataFrame, models: pd.DataFrame, people: pd.DataFrame, seed: int) -> dict[str, Any]:

@@ -28,7 +28,7 @@ from diurna.tasks.screen.heldout import Trial
 from diurna.tasks.screen.in_use import with_use
 from diurna.tasks.screen.inputs import gather
 from diurna.tasks.screen.labels import Outcome, label_assessments
-from diurna.tasks.screen.lift import lift_figures, refusal_figures, site_figures
+from diurna.tasks.screen.lift import error_removed, lift_figures, refusal_figures, site_figures
 from diurna.tasks.screen.metrics import screening_metrics
 from diurna.tasks.screen.model import ScreenModel, shortage
 from diurna.tasks.screen.outcomes import screen_each_outcome
@@ -113,7 +113,7 @@ def _screen_for(
     # Where the affect model came from is a path on this machine, and is of no use to a stored model.
     screen = screen.model_copy(update={"affect_model": None})
     known = NoPhysiology.of(rows, study.people, controlled, wear)[usable]
-    unfitted = replace(unfitted, families=inputs.families)
+    unfitted = replace(unfitted, families=inputs.groups)
     trial = Trial(ScreenModel(screen, inputs, unfitted, affect_model, outcome), known, y, people, totals)
     folds, site_folds = (
         trial.folds_of_people(profiles, seed),
@@ -157,6 +157,7 @@ def _screen_for(
         "Limit screen.use to what most people recorded.",
     )
     metrics = screening_metrics(heldout, screen.prevalence, seed) | lift_figures(scored, models, seed)
+    metrics["error_removed"] = error_removed(scored, models, seed)
     metrics["without_sensors"]["given"] = [*known.columns, WEAR]
     metrics["all_assessments"] = refusal_figures(heldout, seed)
     heldout["with_sensors_probability"] = models[WITH_SENSORS]
