@@ -25,6 +25,8 @@ A misspelt key is an error. The column "paper" gives the value under `preset = "
 |---|---|
 | `DIURNA_CACHE` | the cache's folder, in place of the system's (`~/.cache/diurna` on Linux) |
 | `DIURNA_JOBS` | the number of processes for per-person work, in place of one for each core |
+| `DIURNA_LINK` | the participant's link, for `diurna upload` |
+| `DIURNA_SMTP_PASSWORD` | the password for the service's mail server |
 """
 MARK = "<!-- The rest of this page is written by docs/write_settings.py. -->\n"
 HEADINGS = {"day": "Day features", "hour": "Hourly series", "window": "Windows of heartbeats"}
@@ -37,7 +39,7 @@ def row(*cells: str) -> str:
 
 
 def shown(value: object) -> str:
-    return "" if value in (None, {}, (), []) else f"`{json.dumps(value)}`"
+    return "" if value in (None, "", {}, (), []) else f"`{json.dumps(value, default=str)}`"
 
 
 def tables(default: Section, paper: Section, path: tuple[str, ...] = ()) -> Iterator[str]:

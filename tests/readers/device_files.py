@@ -385,6 +385,14 @@ def plain_table():
     return Planted("steps.csv", lines("time,steps", *rows[::-1]), {"steps": (60 * GAPPED_MINUTES, STEPS)})
 
 
+def watch_bursts():
+    starts = START + pd.to_timedelta([0, BEAT_S[39] + 600], unit="s")
+    bursts = [
+        {"start": start.isoformat(), "rr_ms": list(own)} for start, own in zip(starts, np.split(RR_MS, 2), strict=True)
+    ]
+    return Planted("watch.json", json.dumps({"bursts": bursts[::-1]}).encode(), {"rr_ms": (GAPPED_BEAT_S, RR_MS)})
+
+
 DEVICE_TEXT = [
     embrace_minutes,
     older_embrace,
@@ -406,6 +414,7 @@ WRITERS = [
     *DEVICE_TEXT,
     embrace_avro,
     embrace_avro_with_factor,
+    watch_bursts,
     fit_activity,
     fitbit_steps,
     fitbit_heart_rate,

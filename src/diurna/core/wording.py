@@ -1,7 +1,8 @@
 """Counts, lists, names and durations as they stand in a sentence."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 UNITS_S = {"years": 365 * 86_400, "days": 86_400, "hours": 3600, "minutes": 60}
 
@@ -21,6 +22,12 @@ def sentence_case(text: str) -> str:
 def legible(text: str) -> str:
     """A file's name can hold bytes that are no text, which no table can store. Each becomes a question mark."""
     return text.encode(errors="replace").decode()
+
+
+def describe_problem(problems: Sequence[Mapping[str, Any]]) -> str:
+    """The first of Pydantic's errors, with its place. The value is left out, since it may be health data."""
+    place = ".".join(map(str, problems[0]["loc"]))[:200]
+    return legible(f"{place}: " * bool(place) + problems[0]["msg"].removeprefix("Value error, ").rstrip(".") + ".")
 
 
 def describe_duration(seconds: float) -> str:

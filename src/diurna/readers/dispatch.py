@@ -26,6 +26,7 @@ from diurna.readers.formats import (
     affectiva_q,
     apple_health,
     axivity,
+    bursts,
     edf,
     embrace_avro,
     embrace_csv,
@@ -67,6 +68,7 @@ LONG_FORMATS: list[LongFormat] = [axivity, geneactiv, actigraph_gt3x]
 # The first to recognise a file reads it, so those with the loosest test come last.
 FORMATS: list[Format] = [
     embrace_avro,
+    bursts,
     fit,
     edf,
     *LONG_FORMATS,

@@ -36,7 +36,7 @@ def settings_table(settings: Settings) -> Rows:
             "Value": value,
             "Default, if other": "" if defaults.get(name) == value else defaults.get(name, "unset"),
         }
-        for name, value in _flatten(settings.model_dump(mode="json"))
+        for name, value in _flatten(settings.model_dump(mode="json", exclude={"service"}))
     ]
     return sorted(rows, key=lambda row: not row["Default, if other"])
 

@@ -15,6 +15,7 @@ from diurna.settings.beats import PAPER_BEATS, BeatSettings
 from diurna.settings.forecast import PAPER_FORECAST, ForecastSettings
 from diurna.settings.screen import PAPER_SCREEN, ScreenSettings
 from diurna.settings.section import Section, SettingsError
+from diurna.settings.service import ServiceSettings, asked_ratings
 from diurna.settings.study import StudySettings
 from diurna.settings.wrist import PAPER_WRIST, WristSettings
 
@@ -67,6 +68,13 @@ class Settings(StudySettings):
     affect: AffectSettings = AffectSettings()
     screen: ScreenSettings = ScreenSettings()
     alerts: AlertSettings = AlertSettings()
+    service: ServiceSettings = ServiceSettings()
+
+    @model_validator(mode="after")
+    def _questions_have_ranges(self) -> Self:
+        for name in self.service.questions.keys() - asked_ratings(self.ratings).keys():
+            raise ValueError(f"service.questions.{name} needs a `range` or `yes_no` under [ratings.{name}]")
+        return self
 
     @property
     def people_columns(self) -> list[str]:

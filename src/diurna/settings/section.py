@@ -55,4 +55,6 @@ def _explain(problem: Mapping[str, Any]) -> str:
     if problem["type"] == "extra_forbidden":
         return f"there is no setting '{key}'. Check its spelling against docs/settings.md"
     cure = str(problem["msg"]).removeprefix("Value error, ").rstrip(".")
+    if isinstance(problem["input"], Mapping) and key.startswith("service"):
+        return f"in [{key}]: {cure}"  # The whole table would be pages of text.
     return f"{key} is {problem['input']!r}. {cure}" if key else cure

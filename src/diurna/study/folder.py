@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +15,7 @@ from diurna.settings import Overrides, Settings
 from diurna.settings.study import PersonSettings, RatingSettings
 from diurna.study.joining import join_assessments, join_people, join_reports, join_segments
 from diurna.study.people import Roster, spelt_in_two_ways
+from diurna.study.received import Received, is_served, read_received
 from diurna.study.recordings import find_recordings
 from diurna.study.segment_sources import labelled_files
 from diurna.study.sheet_files import open_sheet
@@ -112,7 +114,8 @@ def with_itineraries(study: Study, itineraries: dict[str, Itinerary]) -> Study:
 def _read_study(path: Path, settings: Settings, itineraries: dict[str, Itinerary]) -> Study:
     folder = data_folder(path, settings)
     _refuse_what_is_no_study(path, folder, settings)
-    feeds = find_feeds(folder, settings)
+    received = read_received(folder, settings)
+    feeds = find_feeds(folder, settings, received)
     recordings, notes = find_recordings(path, feeds)
     zone = settings.timezone or ""
     roster = Roster(dict.fromkeys(recordings, zone), zone, itineraries=itineraries)
@@ -122,7 +125,7 @@ def _read_study(path: Path, settings: Settings, itineraries: dict[str, Itinerary
     of_files = labelled_files(recordings, settings, roster.zones.__getitem__)
     segments, clock = join_segments(sheets["segments"], of_files, roster, settings)
     assessments = join_assessments(sheets["assessments"], roster, settings)
-    for person in settings.people.keys() - roster.zones.keys():
+    for person in filterfalse(received.has_withdrawn, settings.people.keys() - roster.zones.keys()):
         raise DiurnaError(f"study.toml: [people.{person}] names nobody in this study. Spell the id as its folder is.")
     if not roster.zones:
         cause = "".join(f" {note.file} {note.reason}" for note in notes[:1])
@@ -135,8 +138,33 @@ def _read_study(path: Path, settings: Settings, itineraries: dict[str, Itinerary
     in_tables = set(listed.index).union(
         *(t["person"].unique() for t in (reports, segments, assessments) if t is not None)
     )
+    in_no_table = sorted(recordings.keys() - in_tables - received.folders.keys()) * bool(in_tables)
+    notes += received.set_aside
+    return _without_withdrawn(replace(study, folder=folder, feeds=feeds, in_no_table=in_no_table), received)
+
+
+def _without_withdrawn(study: Study, received: Received) -> Study:
+    """The service never changes the team's own files, so whoever has withdrawn may still be in those."""
+    gone = set(filter(received.has_withdrawn, study.people.index))
+    if not gone:
+        return study
+
+    def others(table: pd.DataFrame | None) -> pd.DataFrame | None:
+        rest = None if table is None else table[~table["person"].isin(gone)].reset_index(drop=True)
+        return None if rest is None or rest.empty else rest
+
+    reason = "has withdrawn, and is left out: delete their files and rows from the study's own"
     return replace(
-        study, folder=folder, feeds=feeds, in_no_table=sorted(recordings.keys() - in_tables) * bool(in_tables)
+        study,
+        people=study.people.drop(index=list(gone)),
+        recordings={person: parts for person, parts in study.recordings.items() if person not in gone},
+        reports=others(study.reports),
+        morning_reports=others(study.morning_reports),
+        segments=others(study.segments),
+        assessments=others(study.assessments),
+        in_no_table=[person for person in study.in_no_table if person not in gone],
+        notes=[note for note in study.notes if note.person not in gone]
+        + [Note("dropped", "person", reason, person=person) for person in sorted(gone)],
     )
 
 
@@ -145,7 +173,7 @@ def _refuse_what_is_no_study(path: Path, folder: Path, settings: Settings) -> No
         raise DiurnaError(f"{path} does not exist. Check the spelling of the path.")
     if settings.folder is not None and not folder.is_dir():
         raise DiurnaError(f"There is no folder {folder}. Correct `folder` in study.toml, or give --set folder=PATH.")
-    if not (settings.sources and folder.is_dir()) and not (folder / "recordings").is_dir():
+    if not (settings.sources and folder.is_dir()) and not (folder / "recordings").is_dir() and not is_served(folder):
         raise DiurnaError(
             f"{folder} has no recordings/ folder. Put each person's files in recordings/<person>/, or leave them "
             "where they lie, and let 'diurna init' draft a study.toml for them."

@@ -101,7 +101,7 @@ def _sheets(feeds: list[Feed], settings: StudySettings, roster: Roster) -> Itera
 
 
 def _repeats(feed: Feed, other: Feed) -> bool:
-    is_alike = "item9" not in feed.required and (feed.is_plain or feed.table != other.table)
+    is_alike = not feed.received and "item9" not in feed.required and (feed.is_plain or feed.table != other.table)
     pairs = zip(feed.parts, other.parts, strict=True) if len(feed.parts) == len(other.parts) else None
     return is_alike and pairs is not None and all(filecmp.cmp(one.path, two.path, shallow=False) for one, two in pairs)
 

@@ -64,7 +64,7 @@ def _with_own_ratings(sheets: list[Sheet], settings: Settings) -> Iterator[tuple
     for sheet, own in zip(sheets, held, strict=True):
         if own or not settings.ratings:
             ratings = {name: rating for name, rating in settings.ratings.items() if name in own}
-            yield sheet, settings.model_copy(update={"ratings": ratings})
+            yield sheet, settings.model_copy(update={"ratings": ratings or sheet.ratings})
         else:
             sheet.note("dropped", "file", "it has none of the ratings that study.toml declares")
 

@@ -15,6 +15,7 @@ from diurna.readers.tables.clocks import read_zoned_times
 from diurna.readers.tables.numbers import YES_NO, no_value_words, read_numbers
 from diurna.readers.tables.table import Table, name_key, shorten
 from diurna.readers.tables.times import TimeKind, Times
+from diurna.settings.study import RatingSettings
 
 WHEN = ("date", "time", "timestamp", "datetime")
 NOT_A_NUMBER = ", which is not a number. Correct it, or list it in study.toml under `missing` (no answer) or `words`."
@@ -58,7 +59,7 @@ class Sheet:
     """By column, `export_zones` has the zone of a survey service's times, and `questions` the wording of questions.
 
     In a table that had a row a question, the columns `aside` are those that hold no answers.
-    One that `lists_people` is believed about who is in the study.
+    One that `lists_people` is believed about who is in the study. Its `ratings` hold where study.toml has none.
     """
 
     table: Table
@@ -67,6 +68,7 @@ class Sheet:
     questions: dict[int, str] = field(default_factory=dict)
     aside: set[int] = field(default_factory=set)
     lists_people: bool = False
+    ratings: dict[str, RatingSettings] = field(default_factory=dict)
 
     def note(self, action: Action, unit: str, reason: str, count: int = 1) -> None:
         if count:

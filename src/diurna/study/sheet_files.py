@@ -52,6 +52,9 @@ def read_sheets(feed: Feed, settings: StudySettings, people: Collection[str], *,
 
     With `lenient`, wrong rows are collected, no row is left out by `where`, and a workbook's other sheets follow.
     """
+    if feed.received:
+        table = replace(feed.received.table, refused_rows=set() if lenient else None)
+        return [replace(feed.received, table=table, notes=[], export_zones={}, questions={}, aside=set())]
     names = ["person", *HEADINGS[feed.table], *(settings.ratings if feed.table == "reports" else ())]
     names += [*KNOWN, *settings.questionnaires] if feed.table == "assessments" else []
     forgiven = (DiurnaError,) if lenient else ()

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cache
@@ -16,6 +17,8 @@ from diurna.readers.dispatch import list_files
 from diurna.readers.source import Source
 from diurna.readers.tables.reshape import spelt_like
 from diurna.settings.study import SourceSettings, StudySettings, TableName, TableSettings
+from diurna.study.received import FOLDER, Received, is_served, read_received
+from diurna.study.sheet import Sheet
 
 TABLES: tuple[TableName, ...] = ("people", "reports", "segments", "assessments")
 PLAIN_SOURCES = [
@@ -67,12 +70,16 @@ class Part:
 
 @dataclass(frozen=True)
 class Feed:
-    """A source and the files that it found. The columns that it or its table's own settings map are `required`."""
+    """A source and the files that it found. The columns that it or its table's own settings map are `required`.
+
+    A table that the service `received` has no files.
+    """
 
     layout: SourceSettings
     parts: list[Part]
     required: tuple[str, ...] = ()
     is_plain: bool = False
+    received: Sheet | None = None
 
     def __repr__(self) -> str:
         return f"Feed(table={self.table!r}, parts={len(self.parts)})"
@@ -82,8 +89,10 @@ class Feed:
         return self.layout.table
 
 
-def find_feeds(folder: Path, settings: StudySettings, *, lenient: bool = False) -> list[Feed]:
-    """The study's own sources, and then those of a plain folder, on the files that are left.
+def find_feeds(
+    folder: Path, settings: StudySettings, received: Received | None = None, *, lenient: bool = False
+) -> list[Feed]:
+    """The study's own sources, those of a plain folder on the files that are left, and what the service received.
 
     With `lenient`, no mistake stops the search, and a table under nearly its name is taken.
     """
@@ -111,7 +120,20 @@ def find_feeds(folder: Path, settings: StudySettings, *, lenient: bool = False) 
             feeds += [replace(feed, parts=[part]) for part in _named_tables(parts, source.table, lenient)]
         elif parts := list({part.name: part for part in reversed(parts)}.values())[::-1]:
             feeds.append(replace(feed, parts=_settled(parts, source, feeds)))
-    return _without_named_files(feeds)
+    with suppress(*[DiurnaError, PermissionError] * lenient):
+        received = received or read_received(folder, settings)
+    return [*_without_named_files(feeds), *(_received_feeds(folder, settings, received) if received else ())]
+
+
+def _received_feeds(folder: Path, settings: StudySettings, received: Received) -> Iterator[Feed]:
+    layout, ignored = settings.spelling_of("recordings"), tuple(settings.ignore_files)
+    set_aside = frozenset(note.file for note in received.set_aside)
+    parts = [
+        Part(folder.absolute() / name, name, layout, {"person": person}, ignored=ignored, named_elsewhere=set_aside)
+        for person, name in received.folders.items()
+    ]
+    yield from [Feed(layout, parts, is_plain=True)] if parts else []
+    yield from (Feed(sheet.table.spelling, [], received=sheet) for sheet in received.sheets)
 
 
 def _with_folders(name: str) -> list[str]:
@@ -141,6 +163,8 @@ class _Walk:
         """Each entry's name, its path in the data's folder, and whether it is a folder."""
         with os.scandir(self.folder / name) as found:
             entries = [(each.name, f"{name}/{each.name}".lstrip("/"), each.is_dir()) for each in found]
+        if not name and is_served(self.folder):
+            entries.remove((FOLDER, FOLDER, True))
         return sorted(each for each in entries if not (is_litter(each[0]) or _is_ignored(self.ignored, each[1])))
 
     def _names(self, name: str, steps: list[str], above: frozenset[Path] = frozenset()) -> Iterator[str]:

@@ -13,12 +13,14 @@ from diurna.core.errors import DiurnaError, refuse_broken_link
 from diurna.readers.tables.text import decode
 from diurna.settings import Overrides, Settings, make_settings, merge, read_toml
 from diurna.settings.study import SourceSettings, StudySettings
+from diurna.study.received import is_served
 
 
 def is_study(path: Path | str, overrides: Overrides | None = None) -> bool:
     path = Path(path)
     given = _legible_part(path).keys() | merge(overrides or {}).keys()
-    return _is_settings_file(path) or (path / "recordings").is_dir() or not given.isdisjoint(["sources", "folder"])
+    has_data = (path / "recordings").is_dir() or is_served(path)
+    return _is_settings_file(path) or has_data or not given.isdisjoint(["sources", "folder"])
 
 
 def _is_settings_file(path: Path) -> bool:

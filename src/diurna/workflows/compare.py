@@ -199,7 +199,7 @@ def _inputs(features: StudyFeatures, task: str) -> list[object]:
     return [
         __version__,
         STAGE_VERSIONS,
-        study.settings.model_dump(mode="json", exclude=UNUSED_SETTINGS[task]),
+        study.settings.model_dump(mode="json", exclude={*UNUSED_SETTINGS[task], "service"}),
         [table.to_csv() for table in tables],
         [file.key for person in study.people.index for file in features.person(person).files],
         [file.stat().st_mtime_ns for file in sorted((home_folder(study.path) / borrowed).glob("affect/*"))]

@@ -146,7 +146,8 @@ def write_results(results: StudyResults, folder: Path) -> None:
         StudyModel.from_results(results).save(folder / "model")
     if "forecast" in results.models_to_store:
         StudyModel.before_cut(results).save(folder / "model_before_cut")
-    write_json({"settings": settings.model_dump(mode="json"), "versions": library_versions()}, folder / "settings.json")
+    used = settings.model_dump(mode="json", exclude={"service"})
+    write_json({"settings": used, "versions": library_versions()}, folder / "settings.json")
     write_page_or_summary(_write_report, results, folder / "report.html")
 
 

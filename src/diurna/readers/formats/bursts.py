@@ -1,0 +1,69 @@
+"""A watch's bursts of beats, in the JSON that the service takes."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
+
+import numpy as np
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
+
+from diurna.core.errors import DiurnaError
+from diurna.core.recording import MILLISECOND_NS, Recording, Signal, find_stays
+from diurna.core.wording import describe_problem
+from diurna.readers.limits import MAX_DECODED_BYTES
+from diurna.readers.overlap import count_once
+from diurna.readers.source import Source
+from diurna.settings.study import StudySettings
+
+NAME = "bursts of beats"
+SUFFIX = ".bursts.json"
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EARLIEST, LATEST = datetime(2000, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzinfo=UTC)
+
+
+def _is_of_this_century(moment: datetime) -> datetime:
+    if not EARLIEST <= moment < LATEST:
+        raise ValueError("the year must be from 2000 to 2099, so check the device's clock")
+    return moment
+
+
+Moment = Annotated[AwareDatetime, AfterValidator(_is_of_this_century)]
+
+
+class Burst(BaseModel):
+    """Beats without a gap. The first interval begins at `start`, which has its offset from UTC."""
+
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+    start: Moment
+    rr_ms: list[Annotated[float, Field(gt=0, le=65_535)]] = Field(min_length=1, max_length=1_000_000, fail_fast=True)
+
+
+class Bursts(BaseModel):
+    """Bursts in any order."""
+
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+    bursts: list[Burst] = Field(min_length=1, fail_fast=True)
+
+
+def recognises(source: Source) -> bool:
+    return source.place.name.endswith(SUFFIX) or re.match(rb'\s*\{\s*"bursts"\s*:', source.head) is not None
+
+
+def read(source: Source, settings: StudySettings) -> Recording:
+    try:
+        bursts = Bursts.model_validate_json(source.read_bytes(MAX_DECODED_BYTES)).bursts
+    except ValidationError as error:
+        raise DiurnaError(f"{source.name} cannot be read as {NAME}: {describe_problem(error.errors())}") from None
+    bursts.sort(key=lambda burst: (burst.start, burst.rr_ms))
+    parts = [_beats(burst) for burst in bursts]
+    # An offset of zero is mostly a program's UTC, and says nothing of where the person was.
+    offsets_s = np.array([(burst.start.utcoffset() or timedelta()).total_seconds() or np.nan for burst in bursts])
+    beats, notes = count_once(parts)
+    return Recording(NAME, [beats], notes, stays=find_stays(np.array([part.time_ns[0] for part in parts]), offsets_s))
+
+
+def _beats(burst: Burst) -> Signal:
+    rr_ms, start_ns = np.array(burst.rr_ms), (burst.start - EPOCH) // timedelta(microseconds=1) * 1000
+    return Signal("rr_ms", start_ns + np.rint(np.cumsum(rr_ms) * MILLISECOND_NS).astype(np.int64), rr_ms)

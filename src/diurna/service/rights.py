@@ -1,0 +1,73 @@
+"""A participant's rights: a copy of their data, and to withdraw."""
+
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from diurna.core.storage import to_json
+from diurna.readers.dispatch import list_files
+from diurna.service.store import PARTICIPANT, Person, Store, audit, sync
+from diurna.study.cache_folder import cache_root, read_label, remove_person
+from diurna.study.received import FILES, id_digest
+from diurna.study.study_file import settings_file
+
+# What a person may download, each as a JSON file. Tables of the team's, such as screening results, are not listed.
+OWN_ROWS = {
+    "enrolment": "SELECT id, email, enrolled_s, consented_s FROM people WHERE number = ?",
+    "ratings": "SELECT given AS time, key AS rating, value FROM answers, json_each(content) "
+    "WHERE person = ? AND kind = 'ratings' ORDER BY given_s, answers.id",
+    "questionnaires": "SELECT given AS time, kind AS instrument, key + 1 AS item, value "
+    "FROM answers, json_each(content) WHERE person = ? AND kind != 'ratings' ORDER BY given_s, answers.id, key",
+    "uploads": "SELECT name, path, size_bytes, sha256, received_s, status FROM uploads WHERE person = ? ORDER BY id",
+}
+
+
+def write_own_data(store: Store, person: Person, out: Path | IO[bytes], actor: str = PARTICIPANT) -> None:
+    """Write a zip of all that the person has sent."""
+    store.audit(actor, "downloaded the data", person)
+    home = store.folder_of(person.number)
+    with ZipFile(out, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, query in OWN_ROWS.items():
+            archive.writestr(f"{name}.json", to_json([dict(row) for row in store.rows(query, [person.number])]))
+        for path in list_files(home):
+            archive.write(path, Path(FILES, path.relative_to(home)))
+
+
+def withdraw(store: Store, person: Person, actor: str = PARTICIPANT) -> None:
+    """Remove the person from the service's files, its database and the study's caches. It cannot be undone."""
+    with store.writing() as database:
+        row = person.number, id_digest(person.id), time.time()
+        database.execute("INSERT OR IGNORE INTO withdrawals (number, id_digest, withdrawn_s) VALUES (?, ?, ?)", row)
+        database.execute("DELETE FROM people WHERE number = ?", [person.number])
+        audit(database, actor, "withdrew", person)
+    finish_withdrawals(store)
+
+
+def finish_withdrawals(store: Store) -> None:
+    """The running service repeats this, so a withdrawal ends even after a kill, or while a job holds on to the data."""
+    for number, digest in store.rows("SELECT number, id_digest FROM withdrawals WHERE NOT is_finished"):
+        # Once it is renamed, no upload that is under way can reach the folder.
+        doomed = store.incoming / f"withdrawn-{number}"
+        with suppress(FileNotFoundError):
+            store.folder_of(number).rename(doomed)
+        with suppress(FileNotFoundError):
+            shutil.rmtree(doomed)
+        sync(store.folder / FILES)
+        if all([_clear_caches(store, digest), store.erase_deleted()]):
+            with store.writing() as database:
+                database.execute("UPDATE withdrawals SET is_finished = 1 WHERE number = ?", [number])
+
+
+def _clear_caches(store: Store, digest: str) -> bool:
+    """False if a running job may write their data again. The study's folder and its settings file each have a cache."""
+    is_clear = True
+    for cache in cache_root().glob("*/"):
+        label = read_label(cache)
+        if label and settings_file(Path(label.path)).resolve() == settings_file(store.study).resolve():
+            for name in (name for name in label.people if id_digest(name) == digest):
+                remove_person(cache, label, name)
+                is_clear &= name not in (read_label(cache) or label).people
+    return is_clear

@@ -1,0 +1,137 @@
+"""`diurna serve`: the checks before the start, the socket, and the work in the background."""
+
+import socket
+import ssl
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+
+import uvicorn
+
+from diurna.core.errors import DiurnaError
+from diurna.core.locks import try_lock
+from diurna.core.progress import log
+from diurna.core.storage import remove
+from diurna.service.app import create_app
+from diurna.service.checking import Checker
+from diurna.service.enrolment import ADDRESS
+from diurna.service.rights import finish_withdrawals
+from diurna.service.store import Store
+from diurna.service.web.guard import log_failure
+from diurna.settings.service import is_loopback
+from diurna.study.sources import find_feeds
+from diurna.study.study_file import home_folder
+
+# Each runs in a thread of its own: at the start, and then so many seconds after it last ended.
+JOBS: list[tuple[Callable[[Store], None], float]] = [
+    (finish_withdrawals, 60),
+]
+CHECK_UPLOADS_EVERY_S = 1
+PAUSE_AFTER_FAILURE_S = 30
+SHUTDOWN_WAIT_S = 10
+
+
+def serve(store: Store, host: str, port: int) -> None:
+    """Run until the process is told to stop."""
+    with listening(store, host, port) as (server, listener, url), background_work(store):
+        print(f"Serving {store.study} at {url}. Stop with Ctrl+C.", flush=True)
+        with suppress(KeyboardInterrupt):
+            server.run([listener])
+
+
+@contextmanager
+def listening(store: Store, host: str, port: int) -> Iterator[tuple[uvicorn.Server, socket.socket, str]]:
+    """A server that is ready to run, its socket and its address. Port 0 is any free one."""
+    _check_settings(store, host)
+    with ExitStack() as stack:
+        if not (lock := try_lock(store.folder / "serve.lock")):
+            raise DiurnaError(f"{store.study} is being served already. Stop that service first.")
+        stack.callback(lock.release)
+        for draft in store.incoming.iterdir():
+            remove(draft)
+        config = _config(store)
+        listener = stack.enter_context(_listen(host, port))
+        shown = f"[{host}]" if ":" in host else host
+        url = f"{'https' if config.is_ssl else 'http'}://{shown}:{listener.getsockname()[1]}"
+        with suppress(OSError):  # With a full disk, the team must still get to see their pages.
+            (store.folder / ADDRESS).write_text(url, encoding="utf-8")
+        yield uvicorn.Server(config), listener, url
+
+
+@contextmanager
+def background_work(store: Store) -> Iterator[None]:
+    checker = Checker(store)
+    jobs = [(checker.check_waiting, CHECK_UPLOADS_EVERY_S), *((partial(job, store), every_s) for job, every_s in JOBS)]
+    threads = [threading.Thread(target=_repeat, args=(*job, checker.stopping), daemon=True) for job in jobs]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        checker.stopping.set()
+        for thread in threads:
+            thread.join(SHUTDOWN_WAIT_S)
+        checker.reader.stop()
+
+
+def _repeat(job: Callable[[], None], every_s: float, stopping: threading.Event) -> None:
+    while not stopping.is_set():
+        try:
+            job()
+        except Exception as error:
+            log_failure("Work in the background", error)
+            stopping.wait(PAUSE_AFTER_FAILURE_S)
+        stopping.wait(every_s)
+
+
+def _check_settings(store: Store, host: str) -> None:
+    settings, service = store.settings, store.settings.service
+    if not (is_loopback(host) or service.tls_certificate or service.proxy):
+        raise DiurnaError(
+            f"Listening on {host!r} without TLS would show tokens and health data to the network. Under [service] in "
+            "study.toml, give `tls_certificate` and `tls_key`, or declare the `proxy` that provides TLS."
+        )
+    feeds = [] if settings.ratings else find_feeds(store.folder.parent, settings, lenient=True)
+    if any(feed.table == "reports" and not feed.received for feed in feeds):
+        raise DiurnaError(
+            "This study has ratings of its own, and new ones must be on the same scales. Declare each in study.toml, "
+            "as in [ratings.stress] with range = [0, 100]."
+        )
+    if not settings.timezone:
+        log.warning("study.toml has no `timezone`. What arrives is kept, but its days need one.")
+
+
+def _config(store: Store) -> uvicorn.Config:
+    service, home = store.settings.service, home_folder(store.study)
+    certificate, key = (str(home / name) if name else None for name in (service.tls_certificate, service.tls_key))
+    config = uvicorn.Config(
+        create_app(store),
+        http="h11",  # Unlike httptools, it limits the size of headers.
+        ws="none",
+        lifespan="off",
+        access_log=False,  # A file's name can be health data.
+        log_config=None,
+        log_level="warning",
+        server_header=False,
+        proxy_headers=bool(service.proxy),
+        forwarded_allow_ips=service.proxy,
+        ssl_certfile=certificate,
+        ssl_keyfile=key,
+        timeout_graceful_shutdown=SHUTDOWN_WAIT_S,
+    )
+    try:
+        config.load()
+    except (ssl.SSLError, FileNotFoundError) as error:
+        raise DiurnaError(f"{certificate} and {key} are no certificate and key in PEM files: {error}.") from None
+    return config
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise DiurnaError(f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another.") from None
+    # Connections inherit this. Without it, the end of an answer can wait 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,115 @@
+"""All that the service keeps for one study: a database and a folder of files, inside the study's folder."""
+
+import hashlib
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from diurna.core.errors import DiurnaError
+from diurna.service.database import connect, migrate, transaction
+from diurna.settings import Overrides
+from diurna.study.received import DATABASE, FILES, FOLDER
+from diurna.study.study_file import data_folder, settings_file, study_settings
+
+# Who did it, in the audit trail, if not a member of staff. No account's name has a space.
+COMMAND_LINE, PARTICIPANT = "the command line", "the participant"
+
+
+class Person(NamedTuple):
+    """Someone who is enrolled. Rows, folders and addresses use their `number`, and the study their `id`."""
+
+    number: int
+    id: str
+
+
+class Store:
+    """Opens a study's service data, and creates or migrates them if need be. Threads may share it."""
+
+    def __init__(self, study: Path | str, overrides: Overrides | None = None) -> None:
+        self.study = Path(study).absolute()
+        if not settings_file(self.study).is_file():
+            raise DiurnaError(f"There is no {settings_file(Path(study))}. Write one first: docs/service.md shows how.")
+        self.settings = study_settings(self.study, overrides or {})
+        self.folder = data_folder(self.study, self.settings) / FOLDER
+        # Drafts, which nothing reads. It is emptied when the service starts.
+        self.incoming = self.folder / "incoming"
+        self._create()
+        self._writer, self._writing = connect(self.folder / DATABASE), threading.Lock()
+        self._finder, self._finding = connect(self.folder / DATABASE), threading.Lock()
+
+    def _create(self) -> None:
+        if self.folder.exists() and not (self.folder / DATABASE).exists() and any(self.folder.iterdir()):
+            raise DiurnaError(f"{self.folder} has files but no {DATABASE}. Move it away, or restore a backup.")
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        with closing(connect(self.folder / DATABASE)) as database:
+            migrate(database)
+        for folder in (self.folder / FILES, self.incoming):
+            folder.mkdir(exist_ok=True)
+        sync(self.folder)
+        sync(self.folder.parent)
+
+    def folder_of(self, number: int) -> Path:
+        return self.folder / FILES / str(number)
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """One transaction, which is on disk when the block ends. Keep it short, and off the event loop."""
+        with self._writing, transaction(self._writer):
+            yield self._writer
+
+    def rows(self, query: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]:
+        """Any query. It has its own connection, so a long one holds up nothing else."""
+        with closing(connect(self.folder / DATABASE)) as database:
+            return database.execute(query, values).fetchall()
+
+    def find(self, query: str, values: Sequence[Any]) -> sqlite3.Row | None:
+        """The one row that an index leads to. This is quick enough for the event loop."""
+        with self._finding:
+            return next(iter(self._finder.execute(query, values).fetchall()), None)
+
+    def audit(self, actor: str, action: str, about: Person | None = None) -> None:
+        with self.writing() as database:
+            audit(database, actor, action, about)
+
+    def erase_deleted(self) -> bool:
+        """Rewrite the database, so that no page or log holds a deleted row. False if a reader kept the log in use."""
+        with self._writing:
+            self._writer.execute("VACUUM")
+            return not self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
+    def close(self) -> None:
+        self._finder.close()
+        self._writer.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def audit(database: sqlite3.Connection, actor: str, action: str, about: Person | None = None) -> None:
+    """Add to the audit trail within a transaction. `action` must hold no id and no health data."""
+    row = time.time(), actor, action, about and about.number
+    database.execute("INSERT INTO audit (time_s, actor, action, about) VALUES (?, ?, ?, ?)", row)
+
+
+def hash_token(token: str) -> str:
+    """A token is 256 random bits, so a fast hash is enough."""
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def sync(path: Path) -> None:
+    """Return once a file's content, or a folder's list of names, is on disk. Windows cannot sync a folder."""
+    is_windows = os.name == "nt"
+    if not (is_windows and path.is_dir()):
+        descriptor = os.open(path, os.O_RDWR if is_windows else os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,134 @@
+"""From a draft to a file in the person's folder. A file appears whole or not at all, and is never changed."""
+
+import filecmp
+import hashlib
+import os
+import re
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path, PurePosixPath
+from typing import Literal, NamedTuple
+
+from diurna.core.errors import DiurnaError
+from diurna.readers.archive import is_litter
+from diurna.readers.formats import bursts
+from diurna.service.store import Person, Store, sync
+
+MAX_STEP_BYTES, MAX_NAME_BYTES, MAX_DEPTH = 255, 700, 20
+Status = Literal["waiting", "read", "unreadable", "set aside"]
+
+
+class Finding(NamedTuple):
+    """What reading a file showed. These are columns of `uploads`."""
+
+    status: Status = "waiting"
+    reason: str = ""
+    format: str = ""
+    first_s: float | None = None
+    last_s: float | None = None
+
+
+@dataclass
+class Draft:
+    """A file that is still arriving. It is not held open, so slow senders use up no file descriptors."""
+
+    path: Path
+    size_bytes: int = 0
+    sha256: "hashlib._Hash" = field(default_factory=hashlib.sha256)
+
+    def add(self, chunk: bytes) -> None:
+        with self.path.open("ab") as file:
+            file.write(chunk)
+        self.sha256.update(chunk)
+        self.size_bytes += len(chunk)
+
+
+@contextmanager
+def new_draft(store: Store) -> Iterator[Draft]:
+    draft = Draft(store.incoming / uuid.uuid4().hex)
+    try:
+        yield draft
+    finally:
+        draft.path.unlink(missing_ok=True)
+
+
+def safe_name(given: str) -> str:
+    """The name with its folders, as some formats need it, if it stays within the person's folder and will be read."""
+    name = re.sub(r'[\x00-\x1f\x7f<>:"|?*\ud800-\udfff]', "_", given.replace("\\", "/"))
+    steps = name.split("/")
+    if any(not step.strip(" .") or is_litter(step) for step in steps):
+        raise DiurnaError("name: give a relative path, such as export/EDA.csv, with no hidden file or folder in it.")
+    too_long = len(name.encode()) > MAX_NAME_BYTES or any(len(step.encode()) > MAX_STEP_BYTES for step in steps)
+    if too_long or len(steps) > MAX_DEPTH:
+        raise DiurnaError(
+            f"name: it may have {MAX_NAME_BYTES} bytes in {MAX_DEPTH} parts, and {MAX_STEP_BYTES} bytes in one part."
+        )
+    return name
+
+
+def room_left_bytes(store: Store, person: Person) -> float:
+    used = store.find("SELECT total(size_bytes) FROM uploads WHERE person = ?", [person.number])
+    return store.settings.service.limits.person_mb * 1e6 - (float(used[0]) if used else 0)
+
+
+def keep_file(store: Store, person: Person, name: str, draft: Draft) -> bool:
+    """True if it is new. Either way it is on disk, and is read later."""
+    name = safe_name(name)
+    if not draft.size_bytes:
+        raise DiurnaError("The body is empty. Send the file's bytes as the body.")
+    return _keep(store, person, name, draft, Finding())
+
+
+def keep_bursts(store: Store, person: Person, draft: Draft) -> bool:
+    """True if they are new. The JSON is kept as it came. Raises Pydantic's ValidationError if it is not sound."""
+    found = bursts.Bursts.model_validate_json(draft.path.read_bytes() if draft.size_bytes else b"").bursts
+    starts_s = [burst.start.timestamp() for burst in found]
+    last_s = max(starts_s) + sum(found[starts_s.index(max(starts_s))].rr_ms) / 1000
+    name = draft.sha256.hexdigest()[:20] + bursts.SUFFIX
+    return _keep(store, person, name, draft, Finding("read", "", bursts.NAME, min(starts_s), last_s))
+
+
+def _keep(store: Store, person: Person, name: str, draft: Draft, finding: Finding) -> bool:
+    """The file comes before its row. After a kill between the two, sending it again finds the file and adds the row."""
+    sync(draft.path)
+    path = _place(draft.path, store.folder_of(person.number), name)
+    row = person.number, name, str(path), draft.sha256.hexdigest(), draft.size_bytes, time.time(), *finding
+    with store.writing() as database:
+        added = database.execute(
+            "INSERT INTO uploads (person, name, path, sha256, size_bytes, received_s, status, reason, format, first_s, "
+            "last_s) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            row,
+        ).rowcount
+        if added and finding.status == "waiting":
+            # It may be the header that a file of the same stem lacked.
+            database.execute(
+                "UPDATE uploads SET status = 'waiting' WHERE person = ? AND status = 'unreadable' "
+                "AND instr(path, ?) = 1",
+                [person.number, f"{path.parent / path.stem}."],
+            )
+    return bool(added)
+
+
+def _place(draft: Path, home: Path, name: str) -> PurePosixPath:
+    """Another file of the same name goes to copy-2/, and so on, so that it keeps its name and folders."""
+    paths = (PurePosixPath(f"copy-{number}" if number > 1 else "", name) for number in count(1))
+    path = next(path for path in paths if _link(draft, home, path))
+    for folder in path.parents:
+        sync(home / folder)
+    return path
+
+
+def _link(draft: Path, home: Path, path: PurePosixPath) -> bool:
+    """Whether this content now stands at `path`. Unlike a rename, a link never replaces what is there."""
+    try:
+        # `home` itself is never made here, so nothing comes back after a withdrawal.
+        for folder in reversed(path.parents[:-1]):
+            (home / folder).mkdir(exist_ok=True)
+        os.link(draft, home / path)
+    except FileExistsError:
+        return (home / path).is_file() and filecmp.cmp(draft, home / path, shallow=False)
+    return True

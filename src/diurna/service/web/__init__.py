@@ -1,0 +1,1 @@
+"""What the routes share: who may do what, limits, request bodies and templates."""

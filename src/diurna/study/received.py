@@ -1,0 +1,125 @@
+"""What the service has received, as tables and folders that the study reads like its own. Nothing here writes."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from diurna.core.errors import DiurnaError
+from diurna.core.quality import Note
+from diurna.core.storage import digest
+from diurna.readers.tables.table import Table
+from diurna.settings.service import USUAL_RATINGS
+from diurna.settings.study import SourceSettings, StudySettings, TableName
+from diurna.study.people import fold
+from diurna.study.sheet import Sheet
+
+FOLDER, DATABASE, FILES = "service_data", "service.db", "files"
+# The `kind` of an answer is this, or one of the instruments.
+RATINGS = "ratings"
+INSTRUMENTS = ("phq9", "gad7")
+# As words, items mean the same however the study's own tables number them.
+ITEM_ANSWERS = ("Not at all", "Several days", "More than half the days", "Nearly every day")
+
+
+@dataclass(frozen=True)
+class Received:
+    """`folders` has each enrolled person's, within the data's folder. The files that are `set_aside` are not read."""
+
+    folders: dict[str, str] = field(default_factory=dict)
+    set_aside: list[Note] = field(default_factory=list)
+    sheets: list[Sheet] = field(default_factory=list)
+    withdrawn: frozenset[str] = frozenset()
+
+    def has_withdrawn(self, person: str) -> bool:
+        return bool(self.withdrawn) and id_digest(person) in self.withdrawn
+
+
+def id_digest(person: str) -> str:
+    """All that is kept of someone who withdrew, so that they can be left out of the team's own files too."""
+    return digest(fold(person))
+
+
+def is_served(folder: Path) -> bool:
+    """A folder that may not be entered counts too, so that its answers are never passed over in silence."""
+    place = folder / FOLDER
+    return place.is_dir() and (not os.access(place, os.X_OK) or (place / DATABASE).exists())
+
+
+def read_received(folder: Path, settings: StudySettings) -> Received:
+    """All as it stood at one moment, also while the service runs."""
+    if not is_served(folder):
+        return Received()
+    with _snapshot(folder / FOLDER / DATABASE) as database:
+        folders = {
+            person: f"{FOLDER}/{FILES}/{number}" for number, person in database.execute("SELECT number, id FROM people")
+        }
+        set_aside = database.execute(
+            "SELECT people.id, path, reason FROM uploads JOIN people ON person = number WHERE status = 'set aside'"
+        )
+        notes = [
+            Note("dropped", "file", why, person=who, file=f"{folders[who]}/{path}") for who, path, why in set_aside
+        ]
+        sheets = [_reports(database, settings), *(_assessments(database, name) for name in INSTRUMENTS)]
+        withdrawn = frozenset(own for [own] in database.execute("SELECT id_digest FROM withdrawals"))
+    return Received(folders, notes, [sheet for sheet in sheets if len(sheet.table)], withdrawn)
+
+
+@contextmanager
+def _snapshot(path: Path) -> Iterator[sqlite3.Connection]:
+    # SQLite cannot open a closed WAL database in a read-only folder, unless it is told that nobody will write.
+    is_archived = not os.access(path.parent, os.W_OK) and not path.with_name(f"{DATABASE}-wal").exists()
+    address = f"{path.absolute().as_uri()}?{'immutable=1' if is_archived else 'mode=ro'}"
+    try:
+        with closing(sqlite3.connect(address, uri=True, timeout=30)) as database:
+            database.execute("BEGIN")
+            yield database
+    except sqlite3.Error as error:
+        raise DiurnaError(f"{path} cannot be read: {error}. If it is damaged, restore a backup.") from None
+
+
+def _answers(database: sqlite3.Connection, kind: str) -> sqlite3.Cursor:
+    """The order of arrival decides only among those given at the same moment."""
+    return database.execute(
+        "SELECT people.id, given_s, given, content FROM answers JOIN people ON person = number WHERE kind = ? "
+        "ORDER BY people.id, given_s, answers.id",
+        [kind],
+    )
+
+
+def _reports(database: sqlite3.Connection, settings: StudySettings) -> Sheet:
+    """A rating that is sent again for the same moment corrects the earlier one."""
+    times: dict[tuple[str, float], str] = {}
+    rows: dict[tuple[str, float], dict[str, float]] = {}
+    for person, given_s, given, content in _answers(database, RATINGS):
+        times[person, given_s] = given
+        rows.setdefault((person, given_s), {}).update(json.loads(content))
+    answered = {name for row in rows.values() for name in row}
+    usual = {name: rating for name, rating in USUAL_RATINGS.items() if name in answered and not settings.ratings}
+    columns = {"person": pa.array([person for person, _ in times]), "time": pa.array(list(times.values()))}
+    for name in dict.fromkeys([*settings.ratings, *usual, *sorted(answered)]):
+        columns[name] = pa.array([row.get(name) for row in rows.values()], pa.float64())
+    return Sheet(_table("reports", RATINGS, columns), lists_people=True, ratings=usual)
+
+
+def _assessments(database: sqlite3.Connection, instrument: str) -> Sheet:
+    """Corrected ones stay in the table, so that no answer to item 9 is hidden. The last of a day gives the total."""
+    rows = _answers(database, instrument).fetchall()
+    columns = {"person": [row[0] for row in rows], "time": [row[2] for row in rows]}
+    for number, scores in enumerate(zip(*(json.loads(row[3]) for row in rows), strict=True), 1):
+        columns[f"{instrument}_{number}"] = ["" if score is None else ITEM_ANSWERS[score] for score in scores]
+    return Sheet(_table("assessments", instrument, columns), lists_people=True)
+
+
+def _table(table: TableName, kind: str, columns: Mapping[str, Sequence[object]]) -> Table:
+    """The spellings in study.toml are those of the team's own files, and do not apply."""
+    name = f"{FOLDER}/{DATABASE} ({kind})"
+    cells = [pa.chunked_array([pa.array(column)]) for column in columns.values()]
+    rows = np.arange(1, len(cells[0]) + 1)
+    return Table(name, list(columns), cells, rows, SourceSettings(files=[name], table=table), is_dated=True)

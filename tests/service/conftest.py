@@ -1,0 +1,40 @@
+import shutil
+from contextlib import ExitStack
+from itertools import count
+
+import pytest
+
+from tests.service.running import SETTINGS, running
+
+
+@pytest.fixture
+def start_service(tmp_path):
+    """Starts a real server on loopback, for a new study with this study.toml or for one that exists."""
+    numbers = count(1)
+    with ExitStack() as stack:
+
+        def start(toml=SETTINGS, *, study=None, background=False):
+            if study is None:
+                (study := tmp_path / f"study{next(numbers)}").mkdir()
+                (study / "study.toml").write_text(toml, encoding="utf-8")
+            return stack.enter_context(running(study, background=background))
+
+        yield start
+
+
+@pytest.fixture
+def service(start_service):
+    return start_service()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright on the system's Chromium. While it lives, this thread cannot start an event loop of its own."""
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on the path")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+        yield launched
+        launched.close()

@@ -1,0 +1,215 @@
+import errno
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import pytest
+
+import diurna
+from diurna.service import enrolment, uploads
+from diurna.service.routes import api
+from tests.service.running import SETTINGS, STEPS, TIME, holding, phq9, rate, send_bursts, send_file
+
+
+def kept_files(service):
+    home = service.store.folder_of(1)
+    return {path.relative_to(home).as_posix(): path.read_bytes() for path in home.rglob("*") if path.is_file()}
+
+
+def test_what_is_sent_is_in_the_study_at_once_and_only_once(service):
+    ada = service.participant("007")
+    sendings = [
+        lambda: rate(ada, stress=40.125, headache=1),
+        lambda: phq9(ada, [1, 2, 1, 2, 1, 2, 1, 2, 1]),
+        lambda: send_file(ada),
+        lambda: send_bursts(ada, (TIME, [812, 790.5, 801])),
+    ]
+    assert [send().json()["new"] for send in sendings * 2] == [True] * 4 + [False] * 4
+    study, day = diurna.open_study(service.study), {"person": "007", "date": pd.Timestamp("2024-03-01")}
+    assert study.reports.to_dict("records") == [day | {"stress": 40.125, "headache": 1}]
+    assert study.assessments.to_dict("records") == [day | {"phq9": 13, "item9": 1}]
+    found = diurna.inspect(service.study)
+    assert (found["people"]["007"]["files"], found["people"]["007"]["channels"]) == (2, ["rr_ms", "steps"])
+    assert (found["problems"], len(found["item9"])) == ([], 1)
+
+
+def test_the_same_file_sent_many_times_at_once_is_kept_once(service):
+    ada = service.participant("ada")
+    with ThreadPoolExecutor(8) as pool:
+        assert sum(pool.map(lambda _: send_file(ada).json()["new"], range(16))) == 1
+    assert kept_files(service) == {"steps.csv": STEPS}
+
+
+def test_files_whose_names_clash_are_all_kept(service):
+    ada = service.participant("ada")
+    for name, content in [("a/b.csv", b"1"), ("a/b.csv", b"2"), ("a", b"3"), ("a/b.csv/c", b"4"), ("a\\b.csv", b"2")]:
+        assert send_file(ada, name, content).is_success
+    assert kept_files(service) == {"a/b.csv": b"1", "copy-2/a/b.csv": b"2", "copy-3/a": b"3", "copy-4/a/b.csv/c": b"4"}
+
+
+def test_a_correction_stands_and_a_late_repeat_does_not_undo_it(service):
+    ada = service.participant("ada")
+    for answers in [{"stress": 10, "headache": 1}, {"stress": 30}, {"stress": 10, "headache": 1}]:
+        rate(ada, **answers)
+    rate(ada, "2024-03-02T01:30:00+01:00", stress=50)
+    phq9(ada, [3] * 9), phq9(ada, [1] * 8 + [0])
+    study = diurna.open_study(service.study)
+    assert study.reports[["stress", "headache"]].to_numpy().tolist() == [[40, 1]]
+    assert study.assessments[["phq9", "item9"]].to_numpy().tolist() == [[8, 3]]
+
+
+def test_bursts_count_once_however_they_overlap(service):
+    ada, bursts = service.participant("ada"), [(f"2024-03-01T09:{5 * n:02}:00Z", [800 + n] * 100) for n in range(5)]
+    for batch in ([4, 2, 4], [0, 2, 1], [3, 1]):
+        send_bursts(ada, *(bursts[number] for number in batch))
+    beats = diurna.read(service.store.folder_of(1), timezone="UTC").to_frame()["rr_ms"]
+    assert beats.tolist() == [value for _, own in bursts for value in own]
+    assert beats.index[0] == pd.Timestamp("2024-03-01T09:00:00.8Z")
+
+
+def test_the_teams_own_tables_and_their_spellings_stand_beside_what_arrives(start_service):
+    service = start_service(f'phq_first_code = 1\nmissing = [99]\ndecimal = ","\n{SETTINGS}')
+    (service.study / "reports.csv").write_text("person;date;stress\nADA;2024-02-28;7,5\n")
+    items = ",".join(f"phq9_{number}" for number in range(1, 10))
+    (service.study / "assessments.csv").write_text(f"person,date,{items}\nada,2024-02-01{',2' * 9}\n")
+    ada = service.participant("ada")
+    rate(ada, stress=99)
+    assert phq9(ada, [1] * 7 + [None, 1]).json()["help_text"] == "Call the study's doctor."
+    assert phq9(ada, [3] * 8 + [0], "2024-03-15T09:00:00Z").json()["help_text"] is None
+    ada.post("/api/v1/assessments", json={"time": TIME, "instrument": "gad7", "items": [2] * 7})
+    study = diurna.open_study(service.study)
+    assert study.reports["stress"].tolist() == [7.5, 99]
+    assert (study.assessments["phq9"].tolist(), study.assessments["gad7"].max()) == ([9, 9, 24], 14)
+    assert diurna.read_item9(service.study)["item9"].tolist() == [1, 1]
+
+
+def test_a_study_that_declares_nothing_takes_the_usual_sliders(start_service):
+    service = start_service("")
+    for day, stress in enumerate([99, 1, 0], 1):
+        assert rate(service.participant("ada"), f"2024-03-0{day}T21:00:00-06:00", stress=stress, mood=1).is_success
+    study = diurna.open_study(service.study)
+    assert (study.reports["stress"].tolist(), study.ratings["mood"].yes_no) == ([99, 1, 0], False)
+
+
+def report(answers, time=f'"{TIME}"'):
+    return "reports", f'{{"time": {time}, "answers": {answers}}}'
+
+
+def burst(rr_ms, start=TIME):
+    return "beats", f'{{"bursts": [{{"start": "{start}", "rr_ms": {rr_ms}}}]}}'
+
+
+def questionnaire(items, instrument="phq9"):
+    return "assessments", json.dumps({"time": TIME, "instrument": instrument, "items": items})
+
+
+def test_a_bad_body_gets_its_reason_and_nothing_is_kept(service):
+    ada, stress = service.participant("ada"), '{"stress": 1}'
+    numbers = ["NaN", "Infinity", "1e999", "9" * 400, "-1", '"40"', "true", "null", "[1]"]
+    times = ["2024-03-01T21:00:00", "2024-03-01", "0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59-23:59", "\\u0000"]
+    cases = [
+        *((report(f'{{"stress": {number}}}'), "answers.stress") for number in numbers),
+        *((burst(f"[800, {number}]"), "bursts.0.rr_ms.1") for number in numbers),
+        *((report(stress, f'"{time}"'), "time") for time in [*times, "2099-01-01T00:00:00Z"]),
+        *((burst("[800]", time), "bursts.0.start") for time in times),
+        (report('{"headache": 0.5}'), "1 for yes"),
+        (report('{"person\\u0000": 1}'), "no rating"),
+        (report('{"\\ud800": 1}'), "JSON"),
+        (report("{}"), "answers"),
+        (report(stress + ', "person": "bob"'), "person"),
+        (burst("[]"), "rr_ms"),
+        (questionnaire([0] * 8), "9 items"),
+        (questionnaire([None] * 9), "at least one"),
+        (questionnaire([0] * 8 + [4]), "items.8"),
+        (questionnaire([0] * 9, "other"), "instrument"),
+        *(((route, body), "JSON") for route in ("reports", "beats") for body in (b"", b"\xff\x00", b"[" * 9999)),
+    ]
+    for (route, body), reason in cases:
+        answer = ada.post(f"/api/v1/{route}", content=body)
+        assert (answer.status_code, reason in answer.json()["detail"]) == (422, True), (body, answer.text)
+    for name in ["", "..", "../x.csv", "/x.csv", "a//b", "a/../b", "..\\x", ".hidden", "é" * 200, "a/" * 30 + "b"]:
+        assert send_file(ada, name).status_code == 422, name
+    assert (send_file(ada, content=b"").status_code, ada.post("/api/v1/recordings").status_code) == (422, 422)
+    assert (kept_files(service), service.store.rows("SELECT * FROM answers")) == ({}, [])
+    assert not list(service.store.incoming.iterdir())
+    assert ada.post("/api/v1/recordings?name=C:%00%0A%ff%E6%AD%A5.csv", content=STEPS).is_success
+    assert list(kept_files(service)) == ["C___\N{REPLACEMENT CHARACTER}步.csv"]
+
+
+def test_limits_on_size_and_rate(start_service):
+    limits = "file_mb = 0.001\nperson_mb = 0.0015\nrequests_per_minute = 6\nwrong_tokens_per_minute = 2"
+    service = start_service(f"{SETTINGS}[service.limits]\n{limits}")
+    ada, bob = service.participant("ada"), service.participant("bob")
+    contents = [b"1" * 1001, iter([b"1" * 600] * 2), b"1" * 1000, b"2" * 501]
+    assert [send_file(ada, content=content).status_code for content in contents] == [413, 413, 200, 413]
+    assert ada.post("/api/v1/reports", content=b" " * 300_000).status_code == 413
+    answers = [rate(ada, stress=1) for _ in range(5)]
+    assert (answers[0].status_code, answers[-1].status_code, "retry-after" in answers[-1].headers) == (200, 429, True)
+    assert [rate(service.client("wrong"), stress=1).status_code for _ in range(3)] == [401, 401, 429]
+    assert rate(bob, stress=1).is_success
+
+
+def test_tokens_are_hashed_and_can_be_revoked_and_replaced(service):
+    ada, first = service.participant("ada"), service.links["ada"]
+    assert first["link"] == f"{service.url}/#token={first['token']}"
+    enrolment.revoke(service.store, [service.person("ada")])
+    assert rate(ada, stress=1).status_code == 401
+    second = enrolment.reissue(service.store, [service.person("ada")])["ada"]["token"]
+    assert (rate(ada, stress=1).status_code, rate(service.client(second), stress=1).status_code) == (401, 200)
+    assert not holding(service.study, second.encode())
+
+
+@pytest.mark.parametrize("ids", [["new", "ADA"], ["new", "../up"], ["=1+1"], ["new", "NEW"], [""]])
+def test_enrolment_takes_all_or_none(service, ids):
+    service.participant("ada")
+    with pytest.raises(diurna.DiurnaError):
+        enrolment.enrol(service.store, ids)
+    assert list(diurna.open_study(service.study).people.index) == ["ada"]
+
+
+def test_a_file_and_its_folders_are_synced_before_its_row(service, monkeypatch):
+    ada, synced = service.participant("ada"), []
+    monkeypatch.setattr(
+        uploads, "sync", lambda path: synced.append((path, service.store.rows("SELECT * FROM uploads")))
+    )
+    send_file(ada, "a/b.csv")
+    home = service.store.folder_of(1)
+    assert (synced[0][0].parent, synced[1:]) == (service.store.incoming, [(home / "a", []), (home, [])])
+
+
+@pytest.mark.parametrize("failing_sync", [1, 2])
+def test_a_full_disk_is_never_acknowledged_and_a_retry_stores_once(service, monkeypatch, failing_sync):
+    ada, calls, fsync = service.participant("ada"), [], os.fsync
+
+    def full(descriptor):
+        calls.append(fsync(descriptor))
+        if len(calls) == failing_sync:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    assert (send_file(ada).status_code, send_file(ada).json()["new"]) == (507, True)
+    assert (kept_files(service), list(service.store.incoming.iterdir())) == ({"steps.csv": STEPS}, [])
+
+
+def test_a_full_database_keeps_just_what_it_acknowledged(service):
+    ada = service.participant("ada")
+    with service.store.writing() as database:
+        database.execute("PRAGMA max_page_count = 1")
+    codes = [rate(ada, stress=number / 2).status_code for number in range(100)]
+    assert (set(codes), len(service.store.rows("SELECT * FROM answers"))) == ({200, 507}, codes.count(200))
+    with service.store.writing() as database:
+        database.execute("PRAGMA max_page_count = 100000")
+    assert rate(ada, stress=100).json()["new"]
+
+
+def test_logs_hold_no_token_name_or_answer(service, monkeypatch, caplog):
+    def fail(store, person, report):
+        raise RuntimeError(report)
+
+    monkeypatch.setattr(api, "keep_report", fail)
+    caplog.set_level("DEBUG", "diurna")
+    ada = service.participant("ada")
+    assert (rate(ada, stress=73.25).status_code, send_file(ada, "insomnia.csv").status_code) == (500, 200)
+    assert "RuntimeError" in caplog.text
+    assert not any(secret in caplog.text for secret in ("73.25", "insomnia", service.links["ada"]["token"]))

@@ -1,0 +1,66 @@
+import pytest
+
+import diurna
+from diurna.service import accounts
+from diurna.service.web.access import AuditedPerson
+from tests.service.running import PASSWORD, SETTINGS, holding
+
+
+def sign_in(client, name="nurse", password=PASSWORD):
+    return client.post("/staff/sign-in", data={"name": name, "password": password})
+
+
+def test_a_view_of_a_person_is_audited_and_needs_a_live_session(service):
+    @service.app.get("/staff/probe/{number}")
+    def probe(person: AuditedPerson):
+        return person.id
+
+    service.participant("ada")
+    staff = service.staff()
+    assert (staff.get("/staff/probe/1").json(), staff.get("/staff/probe/2").status_code) == ("ada", 404)
+    last = service.store.rows("SELECT actor, action, about FROM audit ORDER BY id")[-1]
+    assert tuple(last) == ("nurse", "GET /staff/probe/{number}", 1)
+    assert not holding(service.study, PASSWORD.encode()) + holding(
+        service.study, staff.cookies["diurna_session"].encode()
+    )
+    with service.store.writing() as database:
+        database.execute("UPDATE sessions SET expires_s = expires_s - 12 * 3600")
+    assert staff.get("/staff/probe/1", headers={"Accept": "text/html"}).headers["location"] == "/staff/sign-in"
+
+
+def test_a_new_password_or_a_removal_ends_the_sessions(service):
+    first, second = service.staff(), service.staff()
+    assert first.post("/staff/sign-out").status_code == 401
+    accounts.remove_account(service.store, "Nurse")
+    assert second.post("/staff/sign-out").status_code == 401
+    with pytest.raises(diurna.DiurnaError, match="12 characters"):
+        accounts.set_password(service.store, "nurse", "short")
+
+
+def test_failed_sign_ins_are_limited_and_right_ones_are_not_counted(start_service):
+    service = start_service(f"{SETTINGS}[service.limits]\nfailed_sign_ins = 2")
+    client = service.staff()
+    attempts = [{"password": "wrong"}, {}, {"name": "nobody\0"}, {}]
+    assert [sign_in(client, **attempt).status_code for attempt in attempts] == [401, 303, 401, 429]
+    # No proxy is declared, so nobody may claim another address.
+    client.headers["X-Forwarded-For"] = "192.0.2.1"
+    assert sign_in(client).status_code == 429
+
+
+def test_the_pages_work_in_a_browser_and_ask_no_other_host(service, browser):
+    accounts.set_password(service.store, "nurse", PASSWORD)
+    page, asked, complaints = browser.new_page(), [], []
+    page.on("request", lambda request: asked.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.goto(f"{service.url}/docs")
+    assert page.get_by_role("heading", name="POST /api/v1/beats").is_visible()
+    page.goto(f"{service.url}/staff/sign-in")
+    assert not complaints
+    page.get_by_label("Name").fill("nurse")
+    page.get_by_label("Password").fill(PASSWORD)
+    page.keyboard.press("Enter")
+    page.wait_for_url(f"{service.url}/staff")
+    [cookie] = page.context.cookies()
+    assert (cookie["httpOnly"], cookie["sameSite"]) == (True, "Strict")
+    assert all(url.startswith(service.url) for url in asked)
+    page.close()
