@@ -1,13 +1,14 @@
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
+from typing_extensions import TypeAliasType
 
 import diurna
 from diurna.core.arrays import Floats
@@ -137,3 +138,11 @@ def test_a_public_estimator_is_the_same_after_saving_and_loading(model, y, tmp_p
 def test_a_missing_folder_is_not_called_damaged(tmp_path):
     with pytest.raises(DiurnaError, match="There is no folder"):
         diurna.MultiTaskL21.load(tmp_path / "misspelt")
+
+
+def test_an_array_is_read_through_a_type_alias_as_newer_numpy_declares_it(tmp_path):
+    scalar = TypeVar("scalar")
+    alias = TypeAliasType("alias", np.ndarray[Any, np.dtype[scalar]], type_params=(scalar,))
+    written = state.StateWriter(tmp_path).write([np.arange(3.0)])
+    (read,) = state.StateReader(tmp_path, state.FORMAT_VERSION).read(list[alias[np.floating]], written)
+    assert read.tolist() == [0, 1, 2]

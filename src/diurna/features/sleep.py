@@ -299,7 +299,7 @@ def _distance_from_usual(hours: Floats, grid: DayGrid) -> Floats:
     known, day = ~np.isnan(hours), grid.dates.to_numpy().astype("datetime64[D]")
     points = np.where(known, np.exp(np.nan_to_num(hours) * (2j * np.pi / 24)), 0)
     first, sums, counts = (
-        np.searchsorted(day, day - USUAL_DAYS),
+        np.searchsorted(day, day - np.timedelta64(USUAL_DAYS, "D")),
         np.append(0, points.cumsum()),
         np.append(0, known.cumsum()),
     )

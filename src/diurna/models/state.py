@@ -101,6 +101,9 @@ class StateReader:
 
     def read(self, kind: Any, state: Any) -> Any:
         origin, parts = get_origin(kind) or kind, get_args(kind)
+        if hasattr(origin, "__value__"):
+            # An alias made by a `type` statement, as `NDArray` is from NumPy 2.5 on.
+            return self.read(origin.__value__, state)
         if origin in (Union, UnionType):
             options = [part for part in parts if part is not NoneType]
             return self.read(options[0], state) if state is not None and len(options) == 1 else state
