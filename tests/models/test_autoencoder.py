@@ -235,6 +235,26 @@ def test_a_step_makes_no_tensor_off_the_networks_device():
     assert {(values.grad.device, values.grad.dtype) for values in network.parameters()} == {(device, torch.float32)}
 
 
+@pytest.mark.parametrize("shift", [-90, 7])
+def test_a_shift_given_as_a_tensor_gives_the_same_gradients(shift):
+    days = stored(waking_days(3, gaps=True)[0])
+    inputs, gradients = Inputs.of(days.batch(0, 3), torch.device("cpu")), []
+    for given in (shift, torch.tensor(shift)):
+        network = DayNetwork(1, smooth_shapes(days.levels, 16), Options())
+        set_gradients(network, inputs, torch.zeros(3, 16), given)
+        gradients.append([values.grad for values in network.parameters()])
+    torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+def test_steps_replayed_on_a_gpu_learn_what_the_processor_learns(monkeypatch):
+    days, options = stored(waking_days(100, gaps=True)[0]), Options(epochs=20, linear_path=False)
+    on_gpu = fit_model(days, options).errors
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert on_gpu["model"] == pytest.approx(fit_model(days, options).errors["model"], rel=0.05)
+    assert on_gpu["model"] < on_gpu["mean_day"]
+
+
 def test_shuffling_keeps_every_day_once():
     days = stored(np.repeat(np.arange(50.0)[:, None], 1440, axis=1), scale=Scaler(0, 1))
     order = days.batch(0, 50).samples[:, 0, 0].tolist()

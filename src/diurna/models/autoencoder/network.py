@@ -16,6 +16,9 @@ from diurna.models.autoencoder.options import FRAMES, MINUTES, Options
 FRAME_MINUTES = MINUTES // FRAMES
 LSTM_WIDTH = 16
 
+# Minutes. In a step that a GPU replays, whatever changes must be a tensor.
+Shift = int | Tensor
+
 
 class Inputs(NamedTuple):
     """`samples` (minute, day, sample) is a view of the stored days. `levels` and `present` are (minute, day)."""
@@ -94,44 +97,51 @@ class DayNetwork(nn.Module):
         """The only product in the encoder that touches every sample: (minute, unit and bias, day)."""
         return self.minute_weight @ inputs.samples.mT
 
-    def encode(self, projected: Tensor, inputs: Inputs, shift: int = 0) -> Tensor:
+    def encode(self, projected: Tensor, inputs: Inputs, shift: Shift = 0) -> Tensor:
         """For training, whole codes from `project`'s result, as if the days had come `shift` minutes later."""
         code = self._layers(projected, inputs.present, shift)
         if not self.linear_path:
             return code
         # This is `Shapes.encode` on the network's device. Keeping the products saves a tenth of a step.
-        present = inputs.present.roll(shift, 0)
-        deviations = (inputs.levels.roll(shift, 0) - self.mean_day) * present
+        present = _later(inputs.present, shift)
+        deviations = (_later(inputs.levels, shift) - self.mean_day) * present
         normal = (present.T.double() @ self.products).reshape(-1, *self.ridge.shape) + self.ridge
-        linear: Tensor = torch.linalg.solve(normal, (deviations.T.double() @ self.basis)[..., None])
+        # The ridge keeps it solvable, and a check would make a GPU wait.
+        linear: Tensor = torch.linalg.solve_ex(normal, (deviations.T.double() @ self.basis)[..., None]).result
         return code + linear[..., 0].float()
 
-    def _layers(self, projected: Tensor, present: Tensor, shift: int) -> Tensor:
+    def _layers(self, projected: Tensor, present: Tensor, shift: Shift) -> Tensor:
         hidden = torch.add(self.minute_in_bias, projected[:, :-1], alpha=1 / self.minute_weight.shape[2]).relu()
-        hidden = (hidden * present[:, None]).roll(shift, 0).view(FRAMES, -1, projected.shape[2])
+        hidden = _later(hidden * present[:, None], shift).view(FRAMES, -1, projected.shape[2])
         hidden = torch.baddbmm(self.frame_in_bias, self.frame_weight, hidden, alpha=self.frame_scale).relu()
         hidden = torch.baddbmm(self.inner_bias, self.inner_weight, hidden)
         # The static code has no ReLU: with two units a frame, one dead unit would be a constant feature.
         return self.code_gain * (self.encoder(hidden.relu().mT)[0][-1] if self.temporal else hidden.flatten(0, 1).T)
 
-    def expand(self, code: Tensor, shift: int = 0) -> Tensor:
+    def expand(self, code: Tensor, shift: Shift = 0) -> Tensor:
         """The decoder up to its last hidden layer, with a row of ones for the bias: (minute, unit and bias, day)."""
         days = len(code)
         hidden = self.decoder(code.expand(FRAMES, -1, -1))[0].mT if self.temporal else code.T.reshape(FRAMES, -1, days)
         hidden = torch.baddbmm(self.frame_out_bias, self.inner_weight.mT, hidden, alpha=3 if self.temporal else 1)
         hidden = (self.frame_weight.mT @ hidden.relu()).view(MINUTES, -1, days)
         curve = self.mean_day + self.basis.float() @ code.T if self.linear_path else self.mean_day
-        hidden = torch.addcmul(hidden * (0.3 * self.curve_gain), self.unit_slope, curve[:, None]).roll(-shift, 0)
+        hidden = _later(torch.addcmul(hidden * (0.3 * self.curve_gain), self.unit_slope, curve[:, None]), -shift)
         hidden = (hidden + (self.minute_out_bias + self.unit_bias)).relu() * self.unit_gain
         return nn.functional.pad(hidden, (0, 0, 0, 1), value=1.0)
 
-    def decode(self, code: Tensor, shift: int = 0) -> Tensor:
+    def decode(self, code: Tensor, shift: Shift = 0) -> Tensor:
         """The reconstruction (minute, day, sample). Training never builds it."""
         return self.expand(code, shift).mT @ self.minute_weight
 
     @torch.no_grad()
     def decode_array(self, codes: Floats) -> Floats:
         return self.decode(torch.tensor(codes, dtype=torch.float32)).transpose(0, 1).numpy()
+
+
+def _later(values: Tensor, shift: Shift) -> Tensor:
+    if isinstance(shift, int):
+        return values.roll(shift, 0)
+    return values.index_select(0, (torch.arange(MINUTES, device=values.device) - shift) % MINUTES)
 
 
 def _lstm(inputs: int, outputs: int, generator: torch.Generator) -> nn.LSTM:

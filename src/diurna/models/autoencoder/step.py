@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from diurna.models.autoencoder.network import DayNetwork, Inputs
+from diurna.models.autoencoder.network import DayNetwork, Inputs, Shift
 
 
 @contextmanager
@@ -38,7 +38,7 @@ def explained_squares(network: DayNetwork, inputs: Inputs) -> float:
         return float((hidden * torch.baddbmm(projected, gram, hidden, beta=2, alpha=-1)).sum())
 
 
-def set_gradients(network: DayNetwork, inputs: Inputs, noise: Tensor, shift: int) -> None:
+def set_gradients(network: DayNetwork, inputs: Inputs, noise: Tensor, shift: Shift) -> None:
     """Give each parameter its gradient of the recorded minutes' squared error, averaged over the days."""
     weight = network.minute_weight
     # The one large gradient is worked out by hand, into the same memory at every step.
@@ -73,7 +73,7 @@ class Adam:
             self.state[f"steps.{name}"] = torch.zeros((), device=values.device)
 
     @torch.no_grad()
-    def step(self, rate: float, minute_rate: float) -> None:
+    def step(self, rate: float | Tensor, minute_rate: float | Tensor) -> None:
         """`minute_rate` is the learning rate of the parameters that each belong to one minute."""
         for in_minute_layer, learning_rate in ((False, rate), (True, minute_rate)):
             names = [name for name in self.parameters if name.startswith("minute_") == in_minute_layer]

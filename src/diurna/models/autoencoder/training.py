@@ -10,12 +10,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from diurna.core.arrays import Floats
 from diurna.core.errors import DiurnaError
 from diurna.models.autoencoder.days import CHUNK_DAYS, TrainingDays
-from diurna.models.autoencoder.network import DayNetwork, Inputs
+from diurna.models.autoencoder.network import DayNetwork, Inputs, Shift
 from diurna.models.autoencoder.options import Options
+from diurna.models.autoencoder.replay import ONE_GRAPH_AT_A_TIME, Replayed
 from diurna.models.autoencoder.step import Adam, explained_squares, set_gradients
 from diurna.models.storage import load_from_file, save_as_file
 from diurna.models.training import TrainingState, load_weights, train, training_device, weights_of
@@ -45,11 +47,7 @@ class Training:
         self.adam = Adam(network, options.weight_decay)
         # Naming `self` in here would make a cycle, which keeps one channel's days alive while the next is read.
         self.inputs: Callable[[int, int], Inputs] = lambda start, stop: Inputs.of(days.batch(start, stop), device)
-        if device.type == "cuda":
-            # What PyTorch still holds from the channel before would not count as free.
-            torch.cuda.empty_cache()
-            if 2 * len(days) * days.shelf.day_bytes < torch.cuda.mem_get_info()[0]:
-                self.inputs = functools.cache(self.inputs)
+        self.step: Callable[..., None] = functools.partial(_step, network, self.adam)
         # Once it has freed a block this large, glibc stops handing a step's memory back to the system after each step.
         np.empty(30_000_000, np.uint8)
         self.saved_at = time.monotonic()
@@ -58,6 +56,19 @@ class Training:
         self, progress: Callable[[range], Iterable[int]], checkpoint: Path | None, patience: float = math.inf
     ) -> TrainingState:
         """Train to the end, or until `patience` epochs in a row bring no new best. The first weights may be best."""
+        if self.device.type != "cuda":
+            return self._run(progress, checkpoint, patience)
+        with ONE_GRAPH_AT_A_TIME:
+            self.step = Replayed(self.step)
+            # What PyTorch still holds from the channel before would not count as free.
+            torch.cuda.empty_cache()
+            if 2 * len(self.days) * self.days.shelf.day_bytes < torch.cuda.mem_get_info()[0]:
+                self.inputs = functools.cache(self.inputs)
+            return self._run(progress, checkpoint, patience)
+
+    def _run(
+        self, progress: Callable[[range], Iterable[int]], checkpoint: Path | None, patience: float
+    ) -> TrainingState:
         state = TrainingState(best_loss=self._loss(), best_weights=weights_of(self.network))
         if checkpoint:
             # With no readable checkpoint, start from the beginning.
@@ -76,13 +87,11 @@ class Training:
             start = min(int(block) * self.batch_size, self.n_train - self.batch_size)
             noise = options.noise_sd * random.standard_normal((self.batch_size, options.n_features), np.float32)
             shift = int(random.integers(-options.shift_minutes, options.shift_minutes + 1))
-            inputs = self.inputs(start, start + self.batch_size)
-            set_gradients(self.network, inputs, torch.from_numpy(noise).to(self.device), shift)
+            rate = minute_rate = float(options.learning_rate)
             if options.anneal:
-                rate = options.learning_rate * min(1, (step + 1) / WARM_UP_STEPS, 2 * (1 - step / self.steps))
-                self.adam.step(rate, rate * MINUTE_RATE_SHARE)
-            else:
-                self.adam.step(options.learning_rate, options.learning_rate)
+                rate *= min(1, (step + 1) / WARM_UP_STEPS, 2 * (1 - step / self.steps))
+                minute_rate = rate * MINUTE_RATE_SHARE
+            self.step(torch.from_numpy(noise), shift, rate, minute_rate, *self.inputs(start, start + self.batch_size))
 
     def _loss(self) -> float:
         """The squared error of the held-back days, less their sum of squares."""
@@ -101,3 +110,10 @@ class Training:
         for name, values in self.adam.state.items():
             values.copy_(torch.tensor(saved.adam[name]))
         return saved.state
+
+
+def _step(
+    network: DayNetwork, adam: Adam, noise: Tensor, shift: Shift, rate: float, minute_rate: float, *inputs: Tensor
+) -> None:
+    set_gradients(network, Inputs(*inputs), noise, shift)
+    adam.step(rate, minute_rate)

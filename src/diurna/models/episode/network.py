@@ -51,7 +51,8 @@ class HourlyLSTM(nn.Module):
 
     def logits(self, X: Floats) -> Floats:
         self.eval()
-        with torch.no_grad():
+        # By default a GPU rounds an LSTM to three digits, and a stored model should predict the same anywhere.
+        with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             batches = torch.as_tensor(X, dtype=torch.float32).split(4 * BATCH)
             return np.concatenate([self(batch).cpu().numpy() for batch in batches])
 
