@@ -60,7 +60,7 @@ class PersonFeatures:
             for date in file.samples_by_date:
                 keys[date] = keys.get(date, "") + file.key
         keys = keys if isinstance(self.timezone, str) else _travelled_keys(keys, self.timezone)
-        days_before = (np.array(list(keys), "datetime64[D]") - 1).astype(str).tolist()
+        days_before = (np.array(list(keys), "datetime64[D]") - np.timedelta64(1, "D")).astype(str).tolist()
         return {date: key + keys.get(before, "") for (date, key), before in zip(keys.items(), days_before, strict=True)}
 
     @property
