@@ -4,17 +4,26 @@ from pathlib import Path
 
 import numpy as np
 from scipy.signal import lfilter
+from scipy.stats import norm
 
 from benchmarks.harness import main
 from diurna.evaluation.splits import forward_cut
 from diurna.models.worsening import WorseningDetector
 from diurna.study.folder import open_study
+from diurna.tasks.alerts import probability_detector
 from examples.studies import build_study
 
 RATES_PER_YEAR, CARRY_OVERS = (0.5, 2, 4), (0, 0.7)
 PEOPLE, DAYS, ONSET, FOLLOW_UP = 2000, 180, 60, 28
-# The detector's constants were fitted on the first five, with other seeds and lengths, and not on the rest.
-SHAPES = ("normal", "skewed", "very skewed", "1 to 5", "1 to 5, mostly 1", "heavy tails", "weekends", "noisy", "weekly")
+YES_SHARES = {"yes on 30% of days": 0.3, "yes on 10%": 0.1, "yes on 4%": 0.04, "yes on 2%": 0.02}
+# The detector's constants were fitted on the first kinds, with other seeds and lengths, and not on the second.
+SHAPES = (
+    *("normal", "skewed", "very skewed", "1 to 5", "1 to 5, mostly 1", "heavy tails", "weekends", "noisy", "weekly"),
+    *YES_SHARES,
+    *("own weekly cycle", "very noisy", "1 to 3", "U-shaped", "a third missing"),
+)
+# How much a person's probability varies from window to window, against what the detector guesses.
+PROBABILITY_SPREADS, WINDOW_DAYS = (0.3, 1, 3), 14
 
 
 def steady_answers(shape, carry_over, people, count, rng):
@@ -28,23 +37,37 @@ def steady_answers(shape, carry_over, people, count, rng):
     if shape == "very skewed":
         state = np.exp(0.6 * state)
     elif shape == "weekends":
-        state -= 0.7 * (np.arange(count) % 7 >= 5)
-    elif shape == "noisy":
-        state += rng.normal(0, 0.7, state.shape)
+        state -= 2.5 * (np.arange(count) % 7 >= 5)
+    elif shape == "own weekly cycle":
+        state += 2 * np.sin(2 * np.pi * (np.arange(count) / 7 + rng.random((people, 1))))
+    elif shape in ("noisy", "very noisy"):
+        state += rng.normal(0, 0.7 if shape == "noisy" else 1.2, state.shape)
+    elif shape == "U-shaped":
+        state = np.tanh(2 * state)
+    elif shape in YES_SHARES:
+        return 1.0 * (state + rng.normal(0, 0.15, (people, 1)) > norm.isf(YES_SHARES[shape])), 1.0
     level, spread = rng.normal(0, 0.5, (people, 1)), rng.lognormal(0, 0.25, (people, 1))
     answers = level + spread * state
-    middles = {"1 to 5": 2.5, "1 to 5, mostly 1": 1.4}
-    return (np.clip(np.round(middles[shape] + answers), 1, 5) if shape in middles else answers), spread
+    middles = {"1 to 5": 2.5, "1 to 5, mostly 1": 1.4, "1 to 3": 1.8}
+    return (np.clip(np.round(middles[shape] + answers), 1, int(shape[5])) if shape in middles else answers), spread
+
+
+def answered(shape, answers, rng):
+    """Each person's answers, and the numbers of their days."""
+    days = np.arange(answers.shape[1]) * (7 if shape == "weekly" else 1)
+    given = rng.random(answers.shape) >= (1 / 3 if shape == "a third missing" else 0)
+    return [own[kept] for own, kept in zip(answers, given, strict=True)], [days[kept] for kept in given]
 
 
 def simulated(shape, rate, bad="high", onsets=False):
     """The detector starts from one cohort with both carry-overs, and watches others from their first day."""
     rng, gap_days = np.random.default_rng(0), 7 if shape == "weekly" else 1
-    cohort = [own for each in CARRY_OVERS for own in steady_answers(shape, each, 30, 90 // gap_days, rng)[0]]
-    detector, count, figures = WorseningDetector.fit(cohort), DAYS // gap_days, {}
+    cohort = np.vstack([steady_answers(shape, each, 30, 90 // gap_days, rng)[0] for each in CARRY_OVERS])
+    detector, count, figures = WorseningDetector.fit(*answered(shape, cohort, rng)), DAYS // gap_days, {}
     for carry_over in CARRY_OVERS:
         answers, spread = steady_answers(shape, carry_over, PEOPLE, count, rng)
-        alarms = detector.detect(list(answers), bad, rate, [gap_days * np.arange(count)] * PEOPLE)
+        given, days = answered(shape, answers, rng)
+        alarms = detector.detect(given, bad, rate, days)
         figures[carry_over] = {"false_alarms_per_year": len(alarms) / (PEOPLE * count * gap_days / 365)}
         for shift_sd in (1, 2) if onsets else ():
             worse = answers + shift_sd * spread * (np.arange(DAYS) >= ONSET)
@@ -55,13 +78,24 @@ def simulated(shape, rate, bad="high", onsets=False):
     return figures
 
 
+def probabilities(rate, spread, carry_over):
+    """False alarms a year for log odds that are the mean of the last days' steady values, as `predict` takes them."""
+    daily = steady_answers("normal", carry_over, PEOPLE, DAYS + WINDOW_DAYS, np.random.default_rng(0))[0]
+    means = lfilter(np.ones(WINDOW_DAYS), [1], daily)[:, WINDOW_DAYS :: WINDOW_DAYS // 2]
+    days = np.arange(means.shape[1]) * WINDOW_DAYS // 2
+    log_odds = means * spread / means.std(axis=1).mean()
+    return len(probability_detector(2).detect(list(log_odds), "high", rate, [days] * PEOPLE)) / (PEOPLE * DAYS / 365)
+
+
 def on_ssaqs(reports, label, rate):
     """Fitted before the forecast's cut, and counted from it to each person's last answer."""
     cut = forward_cut(reports["date"])
     people = [own.set_index("date")[label].dropna() for _, own in reports.groupby("person")]
     people = [own for own in people if len(own)]
-    detector = WorseningDetector.fit([own[own.index < cut].to_numpy() for own in people])
     days = [(own.index - cut).days.to_numpy() for own in people]
+    detector = WorseningDetector.fit(
+        [own[own.index < cut].to_numpy() for own in people], [own[own < 0] for own in days]
+    )
     alarms = detector.detect([own.to_numpy() for own in people], "high", rate, days)
     count = int(sum(days[alarm.person][alarm.answer] >= 0 for alarm in alarms))
     watched = int(sum(max(0, own[-1] + 1 - max(own[0], 0)) for own in days))
@@ -75,6 +109,12 @@ def measure(data: Path, work: Path) -> dict:
     return {
         "rates": {rate: simulated("normal", rate, onsets=True) for rate in RATES_PER_YEAR},
         "shapes": {shape: {bad: simulated(shape, 2, bad) for bad in ("high", "low")} for shape in SHAPES},
+        "probabilities": {
+            rate: {
+                spread: [probabilities(rate, spread, each) for each in CARRY_OVERS] for spread in PROBABILITY_SPREADS
+            }
+            for rate in RATES_PER_YEAR
+        },
         "ssaqs": real,
     }
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
+from benchmarks.accuracy import alerts as benchmark
 from diurna.models.worsening import WorseningDetector
 
 SHAPES = {
@@ -32,6 +33,25 @@ def test_false_alarms_come_at_the_rate_asked_for_whatever_the_persons_carry_over
     for carry_over in (0, 0.7):
         alarms = detector.detect(steady_answers(shape, carry_over, people, 180, rng), bad, asked)
         assert len(alarms) / (people * 180 / 365) == pytest.approx(asked, rel=0.3)
+
+
+@pytest.mark.parametrize("shape", ["very skewed", "1 to 5, mostly 1", "weekends", "yes on 4%"])
+def test_false_alarms_keep_their_rate_for_awkward_answers(shape, monkeypatch):
+    monkeypatch.setattr(benchmark, "PEOPLE", 700)
+    for figures in benchmark.simulated(shape, 2).values():
+        assert figures["false_alarms_per_year"] == pytest.approx(2, rel=0.3)
+
+
+@pytest.mark.parametrize("spread", [0.3, 1])
+def test_the_probabilities_of_overlapping_windows_keep_the_rate(spread):
+    assert benchmark.probabilities(2, spread, 0.7) == pytest.approx(2, rel=0.3)
+
+
+def test_a_change_is_found_through_a_weekly_cycle_that_is_three_times_its_size():
+    days = np.arange(88)
+    answers = np.random.default_rng(0).normal(size=(200, 88)) - 6 * (days % 7 >= 5) + 2 * (days >= 70)
+    alarms = WorseningDetector.fit(list(answers[:, :60])).detect(list(answers), "high", 2)
+    assert len({alarm.person for alarm in alarms if 70 <= alarm.answer < 80}) > 150
 
 
 def test_steady_people_are_watched_as_closely_as_changeable_ones():

@@ -110,3 +110,18 @@ def test_the_clock_shows_when_everyone_has_fallen_silent(tmp_path, days_ago, sil
     assert predictions.recent_alerts["person"].tolist() == silent
     assert ("Nothing has come from anyone" in str(predictions)) == bool(silent)
     assert ("the last with data from anyone" in str(predictions)) != bool(silent)
+
+
+@pytest.mark.parametrize(
+    ("gap_days", "days_ago", "flagged"),
+    [(1, 2, []), (1, 3, ["a", "b"]), (1, 30, ["a", "b"]), (7, 6, []), (7, 12, ["a", "b"])],
+)
+def test_an_outage_raises_alerts_in_a_study_with_no_devices(tmp_path, gap_days, days_ago, flagged):
+    start = pd.Timestamp.now().normalize() - (days_ago + 9 * gap_days) * DAY
+    answers = {person: dict.fromkeys(range(0, 10 * gap_days, gap_days), 30) for person in "ab"}
+    (tmp_path / "recordings").mkdir()
+    predictions = diurna.predict(OLD_MODEL, study_of(tmp_path, answers, {}, start))
+    assert predictions.recent_alerts[["person", "kind"]].to_numpy().tolist() == [
+        [one, "fewer_answers"] for one in flagged
+    ]
+    assert ("Nothing has come from anyone" in str(predictions)) == bool(flagged)

@@ -98,6 +98,17 @@ def test_alerts_name_the_planted_worsening_and_the_silent_device(made, study):
     assert alerts.loc[1, ["since", "date"]].tolist() == [pd.Timestamp("2024-02-15"), pd.Timestamp("2024-02-16")]
 
 
+def test_run_scores_what_predict_gives_when_a_unit_changes_after_the_cut(study, tmp_path):
+    for path in sorted((study / "recordings/a").iterdir())[-12:]:
+        pd.read_parquet(path).eval("steps = steps * 20").to_parquet(path)
+    results = diurna.run(study, settings={"forecast": {"features": "crafted"}})
+    assert results.forecast.metrics["stress"]["withheld"] == {"steps": {"days": 10, "people": 1}}
+    assert "These figures are without steps on 10 days of 1 person" in str(results)
+    both = results.forecast.heldout.merge(diurna.predict(StudyModel.before_cut(results), study).forecasts, on=KEYS)
+    assert len(both) == len(results.forecast.heldout)
+    np.testing.assert_allclose(both["forecast_x"], both["forecast_y"])
+
+
 def test_unfamiliar_recordings_are_named_and_withheld(made, study):
     for path in study.glob("recordings/a/*"):
         day = pd.read_parquet(path)

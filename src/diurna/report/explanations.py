@@ -12,6 +12,7 @@ from diurna.figures.explanations import MOST_DECODED, plot_contributions
 from diurna.figures.forecast import typical_people
 from diurna.report.numbers import number, p_value, percent
 from diurna.report.rendering import Rows
+from diurna.tasks.familiarity import channel_ranges, withhold_unfamiliar
 
 if TYPE_CHECKING:
     from diurna.tasks.forecast.explanations import Explanations
@@ -28,7 +29,8 @@ def worked_example(result: "ForecastResult", label: str) -> pd.Series:
 
 
 def plot_example(result: "ForecastResult", features: StudyFeatures, row: pd.Series) -> Chart:
-    return plot_contributions(result.model_before_cut.contributions(features, row["person"], row["date"], row["label"]))
+    familiar = withhold_unfamiliar(features, channel_ranges(features, result.cut))[0]
+    return plot_contributions(result.model_before_cut.contributions(familiar, row["person"], row["date"], row["label"]))
 
 
 def weighted_patterns(found: "Explanations", kind: str) -> list[str] | None:

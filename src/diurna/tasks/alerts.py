@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from diurna.core.arrays import Floats
 from diurna.features.study import StudyFeatures
 from diurna.features.summaries import summary_name
-from diurna.models.worsening import FEWEST_ANSWERS, Direction, WorseningDetector
+from diurna.models.surprises import FEWEST_ANSWERS
+from diurna.models.worsening import Direction, WorseningDetector
 from diurna.settings.alerts import AlertSettings
 
 if TYPE_CHECKING:
@@ -30,7 +32,7 @@ DAY, EPOCH = pd.Timedelta(days=1), pd.Timestamp("1970-01-01")
 # An alert is shown for this long. After that, someone who still sends nothing is named as unwatched.
 RECENT_DAYS = 7
 # A person starts as someone who gives five of six answers. The first few show how often they are asked.
-ANSWERING, FIRST_ANSWERS = WorseningDetector(5 / 36, 0.1, -1.8), 5
+ANSWERING, FIRST_ANSWERS = WorseningDetector(5 / 36, 0.1, -1.8, group_step=1.0), 5
 # They have stopped once a silence lasts a week, and this many times what nine in ten of their gaps did not exceed.
 SILENCE_GAPS, LONG_GAP_QUANTILE = 3, 0.9
 # Data that end longer ago than this are of a finished study, not of one that has broken down.
@@ -39,17 +41,31 @@ LONGEST_OUTAGE_DAYS = 60
 
 def fit_detectors(reports: pd.DataFrame) -> dict[str, WorseningDetector]:
     """A detector for each rating whose answers vary within a person."""
-    fitted = {
-        label: WorseningDetector.fit([own.to_numpy() for own in _by_person(reports, label).values()])
-        for label in reports.columns.drop(["person", "date"])
-    }
+    labels = reports.columns.drop(["person", "date"])
+    fitted = {label: WorseningDetector.fit(*_values_and_days(_by_person(reports, label))) for label in labels}
     return {label: detector for label, detector in fitted.items() if detector}
 
 
-def outage_until(last_date: pd.Timestamp, settings: AlertSettings) -> pd.Timestamp | None:
-    """Yesterday by the clock, if everyone's data ended so long before it that all devices count as silent."""
+def probability_detector(log_odds_sd: float) -> WorseningDetector:
+    """For the log odds of windows that half overlap. `log_odds_sd` is the spread between people.
+
+    People may differ twice as much as one person's weeks do, but that is only a guess, and counts for little.
+    """
+    return WorseningDetector((log_odds_sd / 2) ** 2, 0.5, group_answers=0.3)
+
+
+def outage_until(
+    last_date: pd.Timestamp, settings: AlertSettings, reports: pd.DataFrame | None = None
+) -> pd.Timestamp | None:
+    """Yesterday by the clock, if everyone's data ended `silent_days` or more before it.
+
+    A study with no devices gives its `reports`, since days on which nobody is asked are no silence.
+    """
     yesterday = pd.Timestamp.now().normalize().as_unit("ns") - DAY
-    return yesterday if settings.silent_days <= (yesterday - last_date).days <= LONGEST_OUTAGE_DAYS else None
+    gaps = np.diff(np.unique(reports["date"])) // DAY if reports is not None else ()
+    usual_pause = np.quantile(gaps, LONG_GAP_QUANTILE, method="higher") - 1 if len(gaps) else 0
+    is_outage = settings.silent_days + usual_pause <= (yesterday - last_date).days <= LONGEST_OUTAGE_DAYS
+    return yesterday if is_outage else None
 
 
 @dataclass
@@ -79,12 +95,19 @@ class Watch:
                 (person, run.index[-1], "worsening", label, run.index[0], baseline, run.mean(), len(run))
             )
 
-    def answering(self) -> None:
-        """Each day on which an answer was due counts as 1 if any rating was given, and else as 0."""
+    def answering(self, outage_until: pd.Timestamp | None = None) -> None:
+        """Each day on which an answer was due counts as 1 if any rating was given, and else as 0.
+
+        In an outage, everyone's missed answers raise an alert, however few they are yet.
+        """
         answers = _by_person(self._reports().assign(answered=1.0), "answered")
         self._name_unwatched(answers, "fewer_answers", "", "answers")
-        due = {person: self._answered_when_due(own) for person, own in answers.items() if len(own) >= FEWEST_ANSWERS}
-        silences = [(person, *one) for person, own in due.items() for one in _silences(own)]
+        due = {
+            person: _answered_when_due(own, outage_until or self.last_date)
+            for person, own in answers.items()
+            if len(own) >= (1 if outage_until else FEWEST_ANSWERS)
+        }
+        silences = [(person, *one) for person, own in due.items() for one in _silences(own, bool(outage_until))]
         falls = sorted([*self._runs(due, ANSWERING, "low"), *silences], key=lambda fall: fall[1].index[-1])
         raised = set()
         for person, run, baseline in falls:
@@ -108,9 +131,7 @@ class Watch:
         rows = rows.assign(date=rows["date"] - DAY, log_odds=np.log(probability / (1 - probability)))
         log_odds = _by_person(rows, "log_odds")
         self._name_unwatched(log_odds, "rising_probability", label, "probabilities")
-        # People mostly differ from one another twice as much as from week to week, and the windows half overlap.
-        detector = WorseningDetector((model.log_odds_sd / 2) ** 2, 0.5)
-        for person, run, baseline in self._runs(log_odds, detector, "high"):
+        for person, run, baseline in self._runs(log_odds, probability_detector(model.log_odds_sd), "high"):
             usual, latest = 1 / (1 + np.exp([-baseline, -run.iloc[-1]]))
             first, last = run.index[[0, -1]]
             self._alerts.append((person, last, "rising_probability", label, first, usual, latest, len(run)))
@@ -152,22 +173,13 @@ class Watch:
             return self.alerts[["person", "date"]][:0]
         return reports[reports["date"] <= self.last_date]
 
-    def _answered_when_due(self, answers: pd.Series) -> pd.Series:
-        """For each stretch of the person's usual gap between answers that is over, by its last day."""
-        first, days = answers.index[0], (answers.index - answers.index[0]).days.to_numpy()
-        gap = int(np.quantile(np.diff(days[:FIRST_ANSWERS]), 0.5, method="lower"))
-        # A stretch has the day that is due in its middle, so that an answer may come a little early or late.
-        ends = np.arange(gap // 2, (self.last_date - first).days + 1, gap)
-        answered = np.isin(np.arange(len(ends)), np.searchsorted(ends, days))
-        return pd.Series(answered, first + pd.to_timedelta(ends, "D"), dtype=float)
-
     def _runs(
         self, series: Mapping[str, pd.Series], detector: WorseningDetector, bad: Direction
     ) -> Iterator[tuple[str, pd.Series, float]]:
         """For each alarm: the person, the values that led to it, and their level before."""
         people, rate = list(series), self.features.study.settings.alerts.false_alarms_per_year
-        days = [(own.index - EPOCH).days.to_numpy() for own in series.values()]
-        for alarm in detector.detect([own.to_numpy() for own in series.values()], bad, rate, days):
+        values, days = _values_and_days(series)
+        for alarm in detector.detect(values, bad, rate, days):
             person = people[alarm.person]
             yield person, series[person].iloc[alarm.since : alarm.answer + 1], alarm.baseline
 
@@ -181,7 +193,17 @@ class Watch:
                 self._unwatched.append((person, kind, label, f"they have no recent {values}"))
 
 
-def _silences(due: pd.Series) -> Iterator[tuple[pd.Series, float]]:
+def _answered_when_due(answers: pd.Series, until: pd.Timestamp) -> pd.Series:
+    """For each stretch of the person's usual gap between answers that is over, by its last day."""
+    first, days = answers.index[0], (answers.index - answers.index[0]).days.to_numpy()
+    gap = int(np.quantile(np.diff(days[:FIRST_ANSWERS]), 0.5, method="lower")) if len(days) > 1 else 1
+    # A stretch has the day that is due in its middle, so that an answer may come a little early or late.
+    ends = np.arange(gap // 2, (until - first).days + 1, gap)
+    answered = np.isin(np.arange(len(ends)), np.searchsorted(ends, days))
+    return pd.Series(answered, first + pd.to_timedelta(ends, "D"), dtype=float)
+
+
+def _silences(due: pd.Series, is_outage: bool) -> Iterator[tuple[pd.Series, float]]:
     """Runs of missed answers that far outlast the person's earlier gaps, each with the share answered before it.
 
     For someone who often misses answers, or never answers at weekends, one more missed day is no surprise to the
@@ -191,8 +213,15 @@ def _silences(due: pd.Series) -> Iterator[tuple[pd.Series, float]]:
     waits = np.diff(given, append=len(due))
     limits = np.ceil(SILENCE_GAPS * pd.Series(waits).expanding().quantile(LONG_GAP_QUANTILE).shift()).to_numpy()
     limits = np.maximum(limits, np.ceil(RECENT_DAYS * DAY / (due.index[-1] - due.index[-2])) if len(due) > 1 else 1)
+    if is_outage and waits[-1] > 1:
+        limits[-1] = np.fmin(limits[-1], waits[-1] - 1)
     for last, limit in zip(given[waits > limits], limits[waits > limits].astype(int), strict=True):
         yield due.iloc[last + 1 : last + 1 + limit], float(due.iloc[: last + 1].mean())
+
+
+def _values_and_days(series: Mapping[str, pd.Series]) -> tuple[list[Floats], list[Floats]]:
+    values = [own.to_numpy(float) for own in series.values()]
+    return values, [(own.index - EPOCH).days.to_numpy(float) for own in series.values()]
 
 
 def _by_person(rows: pd.DataFrame, column: str) -> dict[str, pd.Series]:

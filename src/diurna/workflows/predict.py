@@ -160,11 +160,15 @@ def _watch(model: StudyModel, features: StudyFeatures, date: pd.Timestamp | None
     for label, direction in bad.items():
         watch.rating(label, model.detectors[label], direction)
     caveats.unwatched_ratings = {label: label in model.detectors for label in study.ratings if label not in bad}
-    if study.reports is not None:
-        watch.answering()
+    has_devices = bool(len(features.days) or (model.channels and study.recordings))
     if date is None:
-        caveats.data_end, caveats.outage_until = watch.last_date, outage_until(watch.last_date, study.settings.alerts)
-    if model.channels or len(features.days):
+        caveats.data_end = watch.last_date
+        caveats.outage_until = outage_until(
+            watch.last_date, study.settings.alerts, None if has_devices else study.reports
+        )
+    if study.reports is not None:
+        watch.answering(None if has_devices else caveats.outage_until)
+    if model.channels or has_devices:
         watch.devices(caveats.outage_until or watch.last_date)
     return watch
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from diurna.core.wording import counted
+from diurna.core.wording import counted, listed
 from diurna.evaluation.regression import judged_scores
 from diurna.figures.captions import MEASURES
 from diurna.report.numbers import error_decimals, named_interval, number
@@ -73,6 +73,8 @@ def describe_verdict(result: "ForecastResult", label: str) -> Iterator[str]:
         yield f"{sensors}: {answers:,} training answers showed no clear gain, so the model leaves them out."
     else:
         yield f"{sensors}."
+    if scores["sensor_columns"] and scores["withheld"]:
+        yield _withheld(scores["withheld"])
     if skips_unusual_days(scores):
         yield describe_skipping(result, label)
 
@@ -118,6 +120,17 @@ def describe_skipping(result: "ForecastResult", label: str) -> str:
 def skips_unusual_days(scores: Scores) -> bool:
     before_gap = scores["skipped"].get("before_gap")
     return bool(before_gap and (before_gap["low"] > 0 or before_gap["high"] < 0))
+
+
+def _withheld(channels: Mapping[str, Mapping[str, int]]) -> str:
+    lost = [
+        f"{channel} on {counted(own['days'], 'day')} of {counted(own['people'], 'person')}"
+        for channel, own in channels.items()
+    ]
+    return (
+        f"These figures are without {listed(lost)}, which 'predict' would withhold as unlike the training data. "
+        "Check the units and sampling rates: quality.csv names the people."
+    )
 
 
 def _imbalance(scores: Scores) -> str:

@@ -13,13 +13,14 @@ from diurna.evaluation.splits import forward_cut
 from diurna.features.study import StudyFeatures
 from diurna.models.panel import KEYS, sample_of_people
 from diurna.settings import Settings
+from diurna.tasks.familiarity import channel_ranges, withhold_unfamiliar
 from diurna.tasks.forecast.explaining import explain_forecast
 from diurna.tasks.forecast.heldout import COLUMNS, hold_out, paper_split
 from diurna.tasks.forecast.inputs import NO_SENSORS, DayTables, profiles_of
 from diurna.tasks.forecast.model import ForecastModel
 from diurna.tasks.forecast.rating import FEWEST_ANSWERS, RatingModel
 from diurna.tasks.forecast.result import ForecastResult
-from diurna.tasks.forecast.scores import rating_scores
+from diurna.tasks.forecast.scores import rating_scores, withheld_days
 from diurna.tasks.forecast.selection import choose, fit_encoders, forward_folds
 
 FEWEST_DATES = 3
@@ -66,6 +67,10 @@ def run_forecast(features: StudyFeatures, settings: Settings, estimator: Any = N
     notes += [*encoder_notes, Note("dropped", "day", "less was recorded than forecast.min_coverage asks", too_short)]
 
     tables = DayTables(features, list(study.ratings), chosen.min_coverage, encoders)
+    # What is scored is what `predict` would give. It withholds no day before the cut, since those set the ranges.
+    familiar, unlike = withhold_unfamiliar(features, channel_ranges(features, cut))
+    scored = tables if familiar is features else replace(tables, features=familiar)
+    notes += (withheld := [note for note in unlike if note.action == "dropped"])
     train = (tables[NO_SENSORS]["date"] < cut).to_numpy()
     early, final, heldout, tried = {}, {}, [], []
     for label in track(labels, "Forecasting"):
@@ -75,7 +80,7 @@ def run_forecast(features: StudyFeatures, settings: Settings, estimator: Any = N
         candidate, validated, errors = choose(sample, label, folds, candidates, settings, estimator)
         model = RatingModel.fit(tables, label, train, candidate, settings, estimator)
         early[label] = model.calibrated(validated, chosen.interval)
-        rows = hold_out(early[label], tables, train, ~train, settings)
+        rows = hold_out(early[label], scored, train, ~train, settings)
         model = RatingModel.fit(tables, label, np.ones_like(train), candidate, settings, estimator)
         final[label] = model.calibrated(pd.concat([validated, rows]), chosen.interval)
         heldout.append(rows[COLUMNS])
@@ -83,7 +88,7 @@ def run_forecast(features: StudyFeatures, settings: Settings, estimator: Any = N
 
     other_splits = {str(split): paper_split(split, tables, labels, settings, estimator) for split in chosen.also_splits}
     used = {kind: encoders[kind] for rating in early.values() if (kind := rating.candidate.features) in encoders}
-    attention = pd.concat([_attention(early[label], tables, cut) for label in labels], ignore_index=True)
+    attention = pd.concat([_attention(early[label], scored, cut) for label in labels], ignore_index=True)
     # Choosing has already encoded the last sample's days in every way.
     explanations = explain_forecast(final, attention, sample, cut, settings.seed)
     meanings = {kind: explanations.meanings(kind) for kind in used}
@@ -91,8 +96,8 @@ def run_forecast(features: StudyFeatures, settings: Settings, estimator: Any = N
     return ForecastResult(
         pd.concat(heldout).sort_index(kind="stable").reset_index(drop=True),
         {
-            label: rating_scores(early[label], rows, other_splits, tables, train, settings, estimator)
-            | {"cut": cut.date().isoformat()}
+            label: rating_scores(early[label], rows, other_splits, scored, train, settings, estimator)
+            | {"cut": cut.date().isoformat(), "withheld": withheld_days(withheld)}
             for label, rows in zip(labels, heldout, strict=True)
             if len(rows)
         },

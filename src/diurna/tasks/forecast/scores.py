@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from diurna.core.arrays import Bools
+from diurna.core.quality import Note, quality_table
 from diurna.evaluation.intervals import mean_over_people
 from diurna.evaluation.regression import forecast_metrics, interval_metrics, losses
 from diurna.evaluation.sites import site_rows, within_sites
@@ -65,3 +66,9 @@ def rating_scores(
     if len(elsewhere):
         scores["new_sites"] |= by_site(elsewhere)
     return scores | by_site(rows)
+
+
+def withheld_days(notes: list[Note]) -> dict[str, dict[str, int]]:
+    """For each channel that was unlike the training data, on how many `days` and of how many `people`."""
+    by_channel = quality_table(notes).groupby("channel")
+    return {str(name): {"days": int(own["count"].sum()), "people": own["person"].nunique()} for name, own in by_channel}
