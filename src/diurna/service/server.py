@@ -1,5 +1,6 @@
 """`diurna serve`: the checks before the start, the socket, and the work in the background."""
 
+import signal
 import socket
 import ssl
 import threading
@@ -35,6 +36,8 @@ SHUTDOWN_WAIT_S = 10
 def serve(store: Store, host: str, port: int) -> None:
     """Run until the process is told to stop."""
     with listening(store, host, port) as (server, listener, url), background_work(store):
+        # Uvicorn raises the signal again once it has stopped, which by default would leave the database open.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         print(f"Serving {store.study} at {url}. Stop with Ctrl+C.", flush=True)
         with suppress(KeyboardInterrupt):
             server.run([listener])

@@ -85,11 +85,9 @@ def keep_file(store: Store, person: Person, name: str, draft: Draft) -> bool:
 
 def keep_bursts(store: Store, person: Person, draft: Draft) -> bool:
     """True if they are new. The JSON is kept as it came. Raises Pydantic's ValidationError if it is not sound."""
-    found = bursts.Bursts.model_validate_json(draft.path.read_bytes() if draft.size_bytes else b"").bursts
-    starts_s = [burst.start.timestamp() for burst in found]
-    last_s = max(starts_s) + sum(found[starts_s.index(max(starts_s))].rr_ms) / 1000
+    span_s = bursts.checked_span_s(draft.path.read_bytes() if draft.size_bytes else b"")
     name = draft.sha256.hexdigest()[:20] + bursts.SUFFIX
-    return _keep(store, person, name, draft, Finding("read", "", bursts.NAME, min(starts_s), last_s))
+    return _keep(store, person, name, draft, Finding("read", "", bursts.NAME, *span_s))
 
 
 def _keep(store: Store, person: Person, name: str, draft: Draft, finding: Finding) -> bool:

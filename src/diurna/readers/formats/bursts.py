@@ -1,11 +1,15 @@
 """A watch's bursts of beats, in the JSON that the service takes."""
 
+import json
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 import numpy as np
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from diurna.core.errors import DiurnaError
 from diurna.core.recording import MILLISECOND_NS, Recording, Signal, find_stays
@@ -36,7 +40,7 @@ class Burst(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
 
     start: Moment
-    rr_ms: list[Annotated[float, Field(gt=0, le=65_535)]] = Field(min_length=1, max_length=1_000_000, fail_fast=True)
+    rr_ms: list[Annotated[float, Field(gt=0, le=65_535)]] = Field(min_length=1, fail_fast=True)
 
 
 class Bursts(BaseModel):
@@ -45,6 +49,34 @@ class Bursts(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
 
     bursts: list[Burst] = Field(min_length=1, fail_fast=True)
+
+
+# How programs write bursts. Whatever fits this is sound, if its starts are.
+_INTERVAL = r"[1-9]\d{0,3}(?:\.\d{1,17})?"
+_BURST = rf'\{{"start": ?"[0-9TZ:.+-]+", ?"rr_ms": ?\[{_INTERVAL}(?:, ?{_INTERVAL})*\]\}}'
+USUAL_SPELLING = rf'^\{{"bursts": ?\[{_BURST}(?:, ?{_BURST})*\]\}}$'
+STARTS = TypeAdapter(list[AwareDatetime])
+
+
+def checked_span_s(content: bytes) -> tuple[float, float]:
+    """The first start and the last burst's end, in Unix seconds. Raises ValidationError unless it fits `Bursts`.
+
+    The service does this for every upload. The usual spelling is checked without making a number of each beat, and
+    without holding up other threads.
+    """
+    if pc.match_substring_regex(pa.scalar(content), USUAL_SPELLING).as_py():
+        pieces = content.split(b'"')
+        with suppress(ValueError):
+            starts = STARTS.validate_json(b'["' + b'","'.join(pieces[5::6]) + b'"]', strict=True)
+            starts_s = [start.timestamp() for start in starts]
+            first, last = starts_s.index(min(starts_s)), starts_s.index(max(starts_s))
+            _is_of_this_century(starts[first])
+            _is_of_this_century(starts[last])
+            rr_ms = json.loads(pieces[8::6][last].partition(b"}")[0].removeprefix(b":"))
+            return starts_s[first], starts_s[last] + sum(rr_ms) / 1000
+    bursts = Bursts.model_validate_json(content).bursts
+    latest = max(bursts, key=lambda burst: burst.start)
+    return min(burst.start for burst in bursts).timestamp(), latest.start.timestamp() + sum(latest.rr_ms) / 1000
 
 
 def recognises(source: Source) -> bool:
