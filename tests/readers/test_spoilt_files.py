@@ -3,9 +3,10 @@
 import pytest
 
 from diurna.core.errors import DiurnaError
-from diurna.core.quality import quality_table, summarise_quality
+from diurna.core.quality import quality_table
 from diurna.readers.dispatch import read_recording, stated_zone
 from diurna.readers.tables import rows as table_rows
+from diurna.report.sentences.quality import summarise_quality
 from diurna.settings.study import StudySettings
 
 SETTINGS = StudySettings()

@@ -212,7 +212,7 @@ def test_whoever_and_whatever_is_left_over_is_named(tmp_path):
     study = lay_out(tmp_path, files, 'ignore_files = "*.jpg"\n' + source("{person}/heart.csv", "recordings"))
     text = inspection_text(diurna.inspect(study))
     assert "p2: 1 person noted: has recordings, and is in no table" in text
-    assert "p2: 1 person noted: may be another spelling of 'P-02'" in text
+    assert "p2: 1 id noted: may be another spelling of 'P-02'" in text
     assert [line.split(":")[0].strip() for line in text.splitlines() if "is not read" in line] == [
         "old",
         "p1/gps.csv and its like",

@@ -6,10 +6,10 @@ from typing import Literal
 
 import pandas as pd
 
-from diurna.core.wording import legible, listed
+from diurna.core.wording import legible
 
 Action = Literal["dropped", "repaired", "noted"]
-IN_NO_TABLE, SPELT_IN_TWO_WAYS = "has recordings, and is in no table", "may be another spelling of"
+IN_NO_TABLE = "has recordings, and is in no table"
 
 
 @dataclass(frozen=True)
@@ -39,16 +39,3 @@ def quality_table(notes: Iterable[Note]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=QUALITY_COLUMNS).astype(
         dict.fromkeys(QUALITY_COLUMNS, "str") | {"count": "int64"}
     )
-
-
-def summarise_quality(quality: pd.DataFrame, most_files: int = 5, table_name: str = "quality.csv") -> list[str]:
-    """Sentences on what nobody should miss: files that were left out, whole or in part, and ids that do not match."""
-    lost = quality[(quality["action"] == "dropped") & quality["unit"].isin(["file", "sheet", "channel"])]
-    sentences = [f"Left out of {row.file}: {row.reason}" for row in lost.head(most_files).itertuples()]
-    if len(lost) > most_files:
-        sentences.append(f"{table_name} lists {len(lost) - most_files} more files or channels that were left out.")
-    if people := quality.loc[quality["reason"] == IN_NO_TABLE, "person"].tolist():
-        more = [f"{len(people) - most_files} more in {table_name}"] * (len(people) > most_files)
-        sentences.append(f"With recordings, but in no table: {listed(people[:most_files] + more)}.")
-    twins = quality[quality["reason"].str.startswith(SPELT_IN_TWO_WAYS)].head(most_files)
-    return sentences + [f"The id {row.person!r} {row.reason}." for row in twins.itertuples()]

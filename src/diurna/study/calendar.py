@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from diurna.core.quality import Note
-from diurna.core.wording import counted, listed
 from diurna.study.cache import CachedFile
 from diurna.study.folder import Study
 from diurna.study.stray_rules import KEYS, judge_dates
 
 TABLES = {"report": "reports", "segment": "segments", "assessment": "assessments"}
-MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -38,17 +36,6 @@ class Calendar:
                 file = next((file.name for file in files_of(stray.person) if date in file.samples_by_date), "")
                 note = replace(note, unit="day", file=file)
             yield note
-
-    def summary(self) -> list[str]:
-        sentences = []
-        for dropped, strays in self.strays.groupby("dropped"):
-            firsts = strays.drop_duplicates(["person", "source"]).head(MOST_NAMED)
-            named = [f"{first.person}'s {first.source} of {first.date.date()}" for first in firsts.itertuples()]
-            named += [f"{len(strays) - len(named):,} more in quality.csv"] * (len(strays) > len(named))
-            fate = "left out" if dropped else "kept, but not taken for the study's own"
-            sentences.append(f"{counted(len(strays), 'stray date')} {fate}: {listed(named)}.")
-        cure = "Correct such dates or, if they are true, list them under true_dates in study.toml."
-        return [" ".join([*sentences, cure])] if sentences else []
 
 
 def study_calendar(study: Study, recorded: pd.DataFrame) -> Calendar:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from diurna.core.errors import DiurnaError
 from diurna.core.local_time import Itinerary
-from diurna.core.quality import IN_NO_TABLE, SPELT_IN_TWO_WAYS, Note
+from diurna.core.quality import IN_NO_TABLE, Note
 from diurna.core.recording import MINUTE_NS, Clock
 from diurna.settings import Overrides, Settings
 from diurna.settings.study import PersonSettings, RatingSettings
@@ -187,4 +187,4 @@ def _notes_on_people(study: Study, listed: set[str], lists: list[str]) -> Iterat
         elif lists and person not in listed:
             yield Note("noted", "person", f"not in {' or '.join(lists)}", person=person)
     for one, other in spelt_in_two_ways(list(study.people.index), listed):
-        yield Note("noted", "person", f"{SPELT_IN_TWO_WAYS} {one!r}, and is kept apart", person=other)
+        yield Note("noted", "id", f"may be another spelling of {one!r}, and is kept apart", person=other)

@@ -192,7 +192,7 @@ def _people_and_dates(sheet: Sheet, roster: Roster, settings: StudySettings) -> 
     with suppress(DiurnaError):
         dates = read_answer_times(_apart(sheet, refused), rows["person"], roster, settings)["date"]
         rows["date"] = dates.mask(np.isin(table.rows, list(refused)))
-    unnamed = [" of ".join(table.locate(row).rsplit(", ", 1)[::-1]) for row in table.rows]
+    unnamed = [f"row {number} of {file}" for file, number in map(table.file_and_row, table.rows)]
     return rows.assign(person=rows["person"].where(rows["person"] != "", unnamed).astype("str"))
 
 

@@ -63,7 +63,7 @@ def _between_tags(sheet: Sheet, table: Table, people: Ints) -> tuple[Ints, pa.Ar
                 f"it has {count} tags, and {len(blocks)} blocks need {len(blocks) + 1}. Give this person's blocks in "
                 "an earlier source."
             )
-            sheet.notes.append(Note("dropped", "file", reason, file=table.locate(table.rows[first]).rpartition(",")[0]))
+            sheet.notes.append(Note("dropped", "file", reason, file=table.file_and_row(table.rows[first])[0]))
     return np.array([row for row, _ in starts], np.int64), pa.array([label for _, label in starts], pa.string())
 
 

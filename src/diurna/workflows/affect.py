@@ -9,7 +9,7 @@ from diurna.core.arrays import Ints
 from diurna.core.channels import BEAT_CHANNELS
 from diurna.core.errors import DiurnaError, explaining_machine_faults
 from diurna.core.progress import log
-from diurna.core.quality import quality_table, summarise_quality
+from diurna.core.quality import quality_table
 from diurna.core.recording import HOUR_NS, SECOND_NS, Signals
 from diurna.core.storage import written_whole
 from diurna.core.tables import write_csv
@@ -18,6 +18,7 @@ from diurna.features.window_sleep import asleep_by_heart_rate
 from diurna.features.windows import WINDOW_S, beat_windows
 from diurna.figures.attempts import attempt
 from diurna.report.sentences.affect import describe_sleep
+from diurna.report.sentences.quality import summarise_quality
 from diurna.settings import Overrides, make_settings
 from diurna.signals.beats import find_beats
 from diurna.study.export import LAID_APART, read_checked

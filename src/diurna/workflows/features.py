@@ -13,7 +13,6 @@ import pyarrow.parquet as pq
 from pyarrow import feather
 
 from diurna.core.errors import DiurnaError, explaining_machine_faults, working_on
-from diurna.core.quality import summarise_quality
 from diurna.core.storage import digest, remove
 from diurna.core.tables import write_csv
 from diurna.features.day_grid import DayGrid
@@ -21,13 +20,14 @@ from diurna.features.people import person_measures
 from diurna.features.person import PersonFeatures
 from diurna.features.study import StudyFeatures, build_features
 from diurna.features.summaries import channels_in, summary_name
-from diurna.figures.notebook import notebook_html
+from diurna.report.sentences.quality import describe_features, summarise_quality
 from diurna.settings import Overrides
 from diurna.study.cache import load_signals
 from diurna.study.export import open_export, refuse_two_bodies
 from diurna.study.folder import open_study
 from diurna.study.study_file import is_study
 from diurna.tasks.affect.model import AffectModel
+from diurna.tasks.result_base import Plots, Result
 from diurna.tasks.screen.affect_source import choose_affect_model
 from diurna.tasks.screen.series import person_hourly_table
 from diurna.workflows.output import output_folder
@@ -40,8 +40,8 @@ OUTPUTS = ("windows.parquet", "hours.parquet", "days.parquet", "people.parquet",
 PersonTable = Callable[[PersonFeatures], pd.DataFrame]
 
 
-@dataclass(frozen=True)
-class FeatureTables:
+@dataclass(frozen=True, repr=False)
+class FeatureTables(Result):
     """Each table is put together when first asked for. In a large cohort, `study.person(id)` holds less at once."""
 
     study: StudyFeatures
@@ -75,9 +75,7 @@ class FeatureTables:
         return self.study.quality
 
     def summary(self) -> list[str]:
-        days, channels = self.study.days, ", ".join(self.study.channels) or "none"
-        found = f"People: {len(self.study.study.people)}. Days: {len(days)}. Channels: {channels}."
-        return [found, *self.study.calendar.summary(), *summarise_quality(self.quality)]
+        return describe_features(self.study)
 
     def plot_wear(self) -> "Chart":
         """The hours worn, by person and day."""
@@ -85,11 +83,8 @@ class FeatureTables:
 
         return plot_wear(self.study.recorded_days, self.study.study.people.index)
 
-    def __repr__(self) -> str:
-        return "\n".join(self.summary())
-
-    def _repr_html_(self) -> str:
-        return notebook_html(self.summary(), [self.plot_wear])
+    def _notebook_plots(self) -> Plots:
+        return [self.plot_wear]
 
     def save(self, folder: Path) -> None:
         self.days.to_parquet(folder / "days.parquet", index=False)

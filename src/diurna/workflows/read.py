@@ -17,10 +17,11 @@ from diurna.core.channels import describe_channel
 from diurna.core.errors import DiurnaError, explaining_machine_faults
 from diurna.core.local_time import LocalDay, local_dates, local_days
 from diurna.core.progress import log
-from diurna.core.quality import Note, quality_table, summarise_quality
+from diurna.core.quality import Note, quality_table
 from diurna.core.recording import Clock, Signals
 from diurna.core.wording import counted
 from diurna.readers.clock import start_of
+from diurna.report.sentences.quality import summarise_quality
 from diurna.settings import Overrides, Settings, make_settings
 from diurna.study.export import read_checked
 

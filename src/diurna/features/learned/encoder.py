@@ -25,7 +25,6 @@ from diurna.models.storage import Stored
 from diurna.settings import Settings
 
 KEYS = ["person", "date"]
-METHODS = {"temporal": "the LC-LSTM-DAE", "static": "the static LC-DAE", "pca": "principal components"}
 
 
 @dataclass
@@ -155,20 +154,10 @@ class DayEncoder(Stored):
 
     def summary(self) -> list[str]:
         """For each channel, what was picked and how well it rebuilds a day."""
-        sentences = []
-        for channel, encoder in self.channels.items():
-            model, errors = encoder.model, encoder.model.errors
-            method = METHODS[self.kind if model.weights else "pca"]
-            how = f"{encoder.steps:,} steps on {encoder.days:,} days" if model.weights else f"{encoder.days:,} days"
-            text = f"{len(model.kept)} features of {describe_channel(channel).words} come from {method}"
-            text += f" ({how} at {describe_rate(model.samples_per_minute)})"
-            text += ", because the network learned next to nothing." if model.collapsed else "."
-            if errors["mean_day"] > 0:
-                text += f" On held-back days their squared error is {errors['model'] / errors['mean_day']:.1%}"
-                text += " of the mean day's"
-                text += f"; PCA's is {errors['pca'] / errors['mean_day']:.1%}." if model.weights else "."
-            sentences.append(text)
-        return sentences
+        # As for a task's result, this import points up the layers, and pyproject.toml allows it by name.
+        from diurna.report.sentences.encoder import summary
+
+        return list(summary(self))
 
     def __repr__(self) -> str:
         return f"<DayEncoder, {self.kind}: {', '.join(self.channels)}>"

@@ -176,10 +176,13 @@ class Table:
         headings, columns = [self.headings[place] for place in kept], [self.columns[place] for place in kept]
         return replace(self, headings=headings, columns=columns).respelt(columns=names)
 
-    def locate(self, row: int) -> str:
+    def file_and_row(self, row: int) -> tuple[str, int]:
         """A row's file, and its number there."""
         name, added = self.files[bisect_left(self.files, row, key=lambda file: file[1]) - 1] if self.files else ("", 0)
-        return f"{name or self.name}, row {row - added}"
+        return name or self.name, row - added
+
+    def locate(self, row: int) -> str:
+        return "{}, row {}".format(*self.file_and_row(row))
 
     def error(self, index: int, column: int, problem: str) -> DiurnaError:
         """An error that quotes one cell. `problem` goes on from "stress is '12'"."""

@@ -245,7 +245,7 @@ def _from_spelt(table: Table, column: int, zones: Collection[str]) -> Times:
         example, one, other = error.args
         cure = f'Set date_order = "{one}" or date_order = "{other}" in study.toml.'
         problem = f", and the column does not show which number is the day. {cure}"
-        raise table.error(pc.index(part("day"), example).as_py(), column, problem) from None
+        raise table.error(pc.index(part("day"), example).as_py(), column, problem) from error
     afternoon = np.asarray(pc.equal(pc.ascii_lower(part("half")), "p"))
     hours = np.where(has("half"), number("hour") % 12 + 12 * afternoon, number("hour"))
     ns = np.nan_to_num(days).astype(np.int64) * DAY_NS + hours * HOUR_NS + number("minute") * MINUTE_NS

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from diurna.core.quality import quality_table, summarise_quality
+from diurna.core.quality import quality_table
 from diurna.report.sentences.alerts import describe_alerts
 from diurna.report.sentences.item9 import MOST_IN_SUMMARY, describe_item9
+from diurna.report.sentences.quality import describe_stray_dates, summarise_quality
 from diurna.tasks.predictions import Caveats, Predictions
 
 MOST_NAMED = 3
@@ -36,7 +37,7 @@ def _caveats(caveats: Caveats) -> Iterator[str]:
             f"A refit is due. The model was fitted on inputs that this release computes differently ({tasks}), "
             "so its numbers may have moved. Fit it again with 'diurna run'."
         )
-    yield from caveats.calendar.summary() if caveats.calendar else ()
+    yield from describe_stray_dates(caveats.calendar) if caveats.calendar else ()
     by_reason = quality_table(caveats.unfamiliar_channels).groupby(["channel", "action", "reason"])["person"].unique()
     for (channel, action, reason), people in by_reason.items():
         fate = "was withheld" if action == "dropped" else "is unlike the training data"

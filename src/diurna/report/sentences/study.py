@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from diurna.core.quality import Note, summarise_quality
+from diurna.core.quality import Note
 from diurna.report.sentences.item9 import MOST_IN_SUMMARY, describe_item9
+from diurna.report.sentences.quality import describe_stray_dates, summarise_quality
 
 if TYPE_CHECKING:
     from diurna.tasks.results import StudyResults
@@ -32,7 +33,7 @@ def remarks(results: "StudyResults") -> Iterator[str]:
                 f"The {task} task used your own {type(estimator).__name__}. It was evaluated but is not stored, so "
                 "'predict' and 'export' leave this task out."
             )
-    yield from results.features.calendar.summary()
+    yield from describe_stray_dates(results.features.calendar)
     days = results.features.recorded_days
     if results.forecast and (last := days["date"][days["coverage"] > 0].max()) < results.forecast.cut:
         yield (

@@ -11,6 +11,7 @@ import pandas as pd
 from diurna.core.arrays import Floats
 from diurna.core.errors import DiurnaError
 from diurna.core.recording import DAY_NS
+from diurna.readers.tables.dates import AmbiguousDateError
 from diurna.readers.tables.numbers import NO_VALUE, read_numbers
 from diurna.readers.tables.table import Table, name_key
 from diurna.readers.tables.times import TIME_NAMES, TimeKind, Times, holds_times_of_day, read_times
@@ -130,7 +131,7 @@ class Columns:
             try:
                 times = read_times(self.table, column)
             except DiurnaError as error:
-                if "date_order" not in str(error):
+                if not isinstance(error.__cause__, AmbiguousDateError):
                     continue
                 self.doubts.append(str(error))
                 times = read_times(self.table.respelt(date_order="dmy"), column)

@@ -16,6 +16,7 @@ from diurna.tasks.affect.inputs import RATE
 from diurna.tasks.affect.training import Candidate, Trainer
 
 TOGETHER, WITH_RATE = "together", "with_heart_rate"
+CONSTANTS = ("constant", "constant_mean", "constant_median")
 
 
 class Baselines:
@@ -49,7 +50,7 @@ class Baselines:
 
     def compare(self, outputs: Floats, by_rate: Floats) -> dict[str, Any]:
         """The entries of metrics.json for a model's held-out `outputs`, and those of heart rate alone."""
-        ours, constants = self._draws(outputs, self.rows), [name for name in self.draws if name.startswith("constant")]
+        ours, constants = self._draws(outputs, self.rows), [name for name in self.draws if name in CONSTANTS]
         with_rate = self._all_draws({"alone": by_rate, "with_controls": self.with_rate}, self.rows)
         return self._against(ours, self.draws) | {
             "no_physiology": {name: self._score(draws) for name, draws in self.draws.items()},

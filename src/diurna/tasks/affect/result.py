@@ -11,6 +11,7 @@ from diurna.core.arrays import Ints
 from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.evaluation.gains import Baseline, Gain, by_baseline
+from diurna.tasks.affect.lift import CONSTANTS
 from diurna.tasks.affect.model import AffectModel
 from diurna.tasks.result_base import Parts, Plots, Result
 
@@ -50,7 +51,7 @@ class AffectResult(Result):
         if self.main_metric(task) == "accuracy":
             return float(self._label_counts(task).max() / self._label_counts(task).sum())
         scores = self.metrics[task]["no_physiology"]
-        return float(min(score["value"] for name, score in scores.items() if name.startswith("constant")))
+        return float(min(score["value"] for name, score in scores.items() if name in CONSTANTS))
 
     def gains(self, task: str) -> dict[Baseline, Gain]:
         """Under the individual norm: over the strongest model with no physiology, over guessing and over heart rate."""

@@ -1,0 +1,24 @@
+"""What a day encoder learned, in words."""
+
+from collections.abc import Iterator
+
+from diurna.core.channels import describe_channel
+from diurna.features.learned.encoder import DayEncoder
+from diurna.features.learned.plan import describe_rate
+
+METHODS = {"temporal": "the LC-LSTM-DAE", "static": "the static LC-DAE", "pca": "principal components"}
+
+
+def summary(result: DayEncoder) -> Iterator[str]:
+    for channel, encoder in result.channels.items():
+        model, errors = encoder.model, encoder.model.errors
+        method = METHODS[result.kind if model.weights else "pca"]
+        how = f"{encoder.steps:,} steps on {encoder.days:,} days" if model.weights else f"{encoder.days:,} days"
+        text = f"{len(model.kept)} features of {describe_channel(channel).words} come from {method}"
+        text += f" ({how} at {describe_rate(model.samples_per_minute)})"
+        text += ", because the network learned next to nothing." if model.collapsed else "."
+        if errors["mean_day"] > 0:
+            text += f" On held-back days their squared error is {errors['model'] / errors['mean_day']:.1%}"
+            text += " of the mean day's"
+            text += f"; PCA's is {errors['pca'] / errors['mean_day']:.1%}." if model.weights else "."
+        yield text

@@ -1,0 +1,45 @@
+"""What was read, and what was left out or doubted, in words."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from diurna.core.quality import IN_NO_TABLE
+from diurna.core.wording import counted, listed
+
+if TYPE_CHECKING:
+    from diurna.features.study import StudyFeatures
+    from diurna.study.calendar import Calendar
+
+MOST_NAMED = 3
+
+
+def describe_features(features: "StudyFeatures") -> list[str]:
+    channels = ", ".join(features.channels) or "none"
+    found = f"People: {len(features.study.people)}. Days: {len(features.days)}. Channels: {channels}."
+    return [found, *describe_stray_dates(features.calendar), *summarise_quality(features.quality)]
+
+
+def summarise_quality(quality: pd.DataFrame, most_files: int = 5, table_name: str = "quality.csv") -> list[str]:
+    """Sentences on what nobody should miss: files that were left out, whole or in part, and ids that do not match."""
+    lost = quality[(quality["action"] == "dropped") & quality["unit"].isin(["file", "sheet", "channel"])]
+    sentences = [f"Left out of {row.file}: {row.reason}" for row in lost.head(most_files).itertuples()]
+    if len(lost) > most_files:
+        sentences.append(f"{table_name} lists {len(lost) - most_files} more files or channels that were left out.")
+    if people := quality.loc[quality["reason"] == IN_NO_TABLE, "person"].tolist():
+        more = [f"{len(people) - most_files} more in {table_name}"] * (len(people) > most_files)
+        sentences.append(f"With recordings, but in no table: {listed(people[:most_files] + more)}.")
+    twins = quality[quality["unit"] == "id"].head(most_files)
+    return sentences + [f"The id {row.person!r} {row.reason}." for row in twins.itertuples()]
+
+
+def describe_stray_dates(calendar: "Calendar") -> list[str]:
+    sentences = []
+    for dropped, strays in calendar.strays.groupby("dropped"):
+        firsts = strays.drop_duplicates(["person", "source"]).head(MOST_NAMED)
+        named = [f"{first.person}'s {first.source} of {first.date.date()}" for first in firsts.itertuples()]
+        named += [f"{len(strays) - len(named):,} more in quality.csv"] * (len(strays) > len(named))
+        fate = "left out" if dropped else "kept, but not taken for the study's own"
+        sentences.append(f"{counted(len(strays), 'stray date')} {fate}: {listed(named)}.")
+    cure = "Correct such dates or, if they are true, list them under true_dates in study.toml."
+    return [" ".join([*sentences, cure])] if sentences else []
