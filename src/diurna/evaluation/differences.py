@@ -17,7 +17,7 @@ def analysis_of_variance(errors: pd.DataFrame) -> dict[str, float]:
     """Whether the variants (columns) differ at all, among the people (rows) who have all of them.
 
     People are blocks, since they differ far more than variants do. This is statsmodels' `AnovaRM`, which gives no
-    `mse` and, with a column for each person, is hundreds of times slower on 500 people.
+    `mse` and, with a column for each person, is a thousand times slower on 500 people.
     """
     table = errors.dropna().to_numpy()
     people, variants = table.shape

@@ -40,6 +40,9 @@ class SeverityModel:
         cls, features: Floats, covariates: Floats, totals: Floats, person: Ints, ends: tuple[float, float], seed: int
     ) -> Self:
         """`person` counts from 0. With no columns of `features`, it is the model that uses no sensors."""
+        from sklearn.linear_model import Ridge
+        from sklearn.model_selection import cross_val_predict
+
         target = np.sqrt(np.abs(totals - ends[0]))
         folds = repeated_person_folds((target > np.median(target)).astype(int), person, seed)
         feature_scaler = Scaler.fit(features, LIMIT_SD)
@@ -47,12 +50,13 @@ class SeverityModel:
         inputs = np.column_stack([score, covariates])
         scaler = Scaler.fit(inputs, LIMIT_SD)
         design = scaler.transform(inputs)
-        errors = {penalty: _unseen_errors(design, target, penalty, folds) for penalty in PENALTIES}
+        cv = [tuple(map(np.flatnonzero, fold)) for fold in folds[0]]
+        errors = {penalty: target - cross_val_predict(Ridge(penalty), design, target, cv=cv) for penalty in PENALTIES}
         penalty = min(errors, key=lambda penalty: np.square(errors[penalty]).sum())
         shares = [0.5, *((1 + side * COVERAGE) / 2 for side in ((-1, 1) if ends[0] < ends[1] else (1, -1)))]
         # Weibull's ranks are the conformal ones, which keep the coverage in a small study.
         offsets = target.mean() + np.quantile(errors[penalty], shares, method="weibull")
-        return cls(ends, feature_scaler, feature_weights, scaler, _ridge(design, target, penalty), offsets)
+        return cls(ends, feature_scaler, feature_weights, scaler, Ridge(penalty).fit(design, target).coef_, offsets)
 
     def predict(self, features: Array, covariates: Array) -> Array:
         """(case, 3): the estimate, and its lower and upper bound, in the questionnaire's points."""
@@ -72,16 +76,3 @@ def _sensor_score(design: Floats, covariates: Floats, target: Floats, folds: Rep
     fits = [trials.blend(np.ones(design.shape[1]), path) for path in (ridge_path, adaptive_ridge_path)]
     score, weights = (np.mean(parts, axis=0) for parts in zip(*fits, strict=True))
     return (score, weights) if correlation(score, unexplained(target, covariates)) > 0 else nothing
-
-
-def _ridge(design: Floats, target: Floats, penalty: float) -> Floats:
-    centred = design - design.mean(axis=0)
-    return np.linalg.solve(centred.T @ centred + penalty * np.eye(design.shape[1]), centred.T @ target)
-
-
-def _unseen_errors(design: Floats, target: Floats, penalty: float, folds: RepeatedFolds) -> Floats:
-    errors = np.empty(len(target))
-    for train, test in folds[0]:
-        fitted = (design[test] - design[train].mean(axis=0)) @ _ridge(design[train], target[train], penalty)
-        errors[test] = target[test] - target[train].mean() - fitted
-    return errors
