@@ -1,5 +1,6 @@
 """The command line: parse, one call, print. The library is imported only once a command runs."""
 
+import gc
 import logging
 import sys
 import tomllib
@@ -172,7 +173,13 @@ def export(
     exact: Annotated[bool, typer.Option("--exact", help="Keep SVMs and forests, which hold people's data.")] = False,
 ) -> None:
     """Write a model as ONNX, for a phone or watch."""
-    _finish(diurna.export(model, out, person, exact=exact).summary(), out)
+    # Graphs are made of a million small objects that all stay in use, so looking for garbage is time lost.
+    gc.disable()
+    try:
+        _finish(diurna.export(model, out, person, exact=exact).summary(), out)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @app.command()

@@ -17,8 +17,8 @@ from diurna.core.progress import track
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Starting workers takes a second or two, so shorter jobs finish sooner without them.
-WORTH_WORKERS_S = 4.0
+# Workers take about this long to start and import, so they are worth it only where they save more.
+WORTH_WORKERS_S = 3.0
 WATCH_PARENT_S = 0.5
 
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
@@ -48,8 +48,8 @@ def _on_this_machine(function: Callable[[Item], Result], items: Sequence[Item]) 
     durations_s: list[float] = []
     for done, item in enumerate(items):
         # The first item also pays for imports and compilation, so it says little about the rest.
-        usual_s = sum(durations_s[1:]) / (done - 1) if done > 1 else 0
-        if usual_s * (len(items) - done) > WORTH_WORKERS_S and count_jobs() > 1:
+        left_s = sum(durations_s[1:]) / (done - 1) * (len(items) - done) if done > 1 else 0
+        if left_s > WORTH_WORKERS_S and (jobs := count_jobs()) > 1 and left_s - left_s / jobs > WORTH_WORKERS_S:
             yield from _on_workers(function, items[done:])
             return
         start = time.perf_counter()

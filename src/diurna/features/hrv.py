@@ -7,10 +7,6 @@ from diurna.core.arrays import Bools, Floats, Ints
 from diurna.features.ragged import by_size, sorted_quantiles
 from diurna.signals.beats import Beats
 
-PAPER_INDICES = (
-    *("pnn10", "pnn50", "cvnn", "cvsd", "sdnn_ms", "sdsd_ms"),
-    *("median_rr_ms", "range_rr_ms", "max_hr_bpm", "min_hr_bpm", "sd_hr_bpm"),
-)
 _SUMS = 17
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from diurna.core.arrays import Array, Floats, fill_missing, known_mean, namespace
 from diurna.core.errors import DiurnaError
-from diurna.features.hrv import PAPER_INDICES
+from diurna.features.catalogue.windows import PAPER_INDICES
 from diurna.features.ragged import PROFILE, by_size, padded, profile
 from diurna.features.sai_pai import SAI_PAI, SERIES
 

@@ -4,12 +4,16 @@ US patent 11,075,009 concerns these indices. The constants come from one third-p
 estimator's settings are Diurna's own: see docs/heartbeats.md.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from diurna.core.arrays import Bools, Floats, Ints
 from diurna.features.catalogue.windows import AUTONOMIC
 from diurna.features.ragged import by_size, padded, profile
-from diurna.signals.beats import Beats
+
+if TYPE_CHECKING:
+    from diurna.signals.beats import Beats
 
 SAI_PAI = tuple(feature.name for feature in AUTONOMIC)
 SERIES = ("sai_series", "pai_series")
@@ -28,7 +32,7 @@ START_VARIANCE = 0.1
 DRIFT_VARIANCE = 1e-4
 
 
-def sai_pai_columns(beats: Beats, firsts: Ints, sizes: Ints, scaled: bool) -> dict[str, Floats]:
+def sai_pai_columns(beats: "Beats", firsts: Ints, sizes: Ints, scaled: bool) -> dict[str, Floats]:
     """`SAI_PAI`, and in `SERIES` each window's value at every beat, with a NaN at each gap.
 
     The series are kept because table 1's features need them under a norm that is only known later.

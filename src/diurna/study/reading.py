@@ -22,7 +22,8 @@ def read_file(file: Path | Source, name: str, settings: Settings, timezone: str 
     One that cannot be read gives a recording with no format, and a note that says why.
     """
     try:
-        recording = _read_unchanged(file, settings, timezone)
+        with unchanged(Path(file.path) if isinstance(file, Source) else file):
+            recording = read_recording(file, settings, timezone)
     except DiurnaError as error:
         return Recording("", [], [Note("dropped", "file", str(error), file=name)])
     return _checked(recording, name, settings)
@@ -50,11 +51,6 @@ def file_state(path: Path) -> list[int] | None:
             raise
         return None
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-
-
-def _read_unchanged(file: Path | Source, settings: Settings, timezone: str | None) -> Recording:
-    with unchanged(Path(file.path) if isinstance(file, Source) else file):
-        return read_recording(file, settings, timezone)
 
 
 @contextmanager

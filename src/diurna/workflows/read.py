@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from datetime import timezone as fixed_offset
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeAlias
 from zoneinfo import ZoneInfo
@@ -15,7 +14,7 @@ import pandas as pd
 from diurna.core.arrays import Ints
 from diurna.core.channels import describe_channel
 from diurna.core.errors import DiurnaError, explaining_machine_faults
-from diurna.core.local_time import LocalDay, local_dates, local_days
+from diurna.core.local_time import LocalDay, local_dates, local_days, offset_zone
 from diurna.core.progress import log
 from diurna.core.quality import Note, quality_table
 from diurna.core.recording import Clock, Signals
@@ -230,8 +229,7 @@ def read(
         log.warning(sentence)
     signals = _chosen({signal.channel: signal for signal in found.signals}, channels)
     clock = found.signals[0].clock
-    stated = str(fixed_offset(timedelta(minutes=round((found.utc_offset_s or 0) / 60))))
-    zone = chosen.timezone or stated if clock == "utc" else None
+    zone = chosen.timezone or offset_zone(found.utc_offset_s or 0) if clock == "utc" else None
     return RecordingTables(found.format, signals, found.notes, clock, zone, chosen)
 
 

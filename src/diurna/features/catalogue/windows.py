@@ -3,6 +3,11 @@
 from diurna.features.catalogue.entry import Feature
 from diurna.features.ragged import PROFILE
 
+PAPER_INDICES = (
+    *("pnn10", "pnn50", "cvnn", "cvsd", "sdnn_ms", "sdsd_ms"),
+    *("median_rr_ms", "range_rr_ms", "max_hr_bpm", "min_hr_bpm", "sd_hr_bpm"),
+)
+
 
 def _entries(family: str, function: str, *rows: tuple[str, str, str]) -> list[Feature]:
     return [Feature(name, "rr_ms", unit, words, function, family=family, table="window") for name, unit, words in rows]

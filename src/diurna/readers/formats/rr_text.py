@@ -17,7 +17,7 @@ from diurna.readers.clock import start_of
 from diurna.readers.series import anchored, summed_ns
 from diurna.readers.source import Source
 from diurna.readers.tables.files import NO_DELIMITER, PARQUET_START
-from diurna.readers.tables.rows import SPACES, after_lines, as_utf8, head_lines, read_rows
+from diurna.readers.tables.rows import SPACES, after_lines, as_utf8, head_as_utf8, head_lines, read_rows
 from diurna.readers.tables.table import name_key
 from diurna.settings.study import StudySettings
 
@@ -68,7 +68,7 @@ def recognises(source: Source) -> bool:
 def read(source: Source, settings: StudySettings) -> Recording:
     layout = _layout(source)
     assert layout is not None
-    content = _in_lines(source.read_bytes())
+    content = _in_lines(as_utf8(source.read_bytes()))
     named_beats = BEAT_WORDS.search(" ".join([source.place.stem, *head_lines(content, layout.skipped_lines)]))
     if not named_beats and (other := OTHER_SIGNALS.search(source.place.stem)):
         raise DiurnaError(f"{source.name} is a list of numbers, and its name suggests '{other[0]}'. {SAY_WHICH}")
@@ -135,13 +135,12 @@ def _beat_times_ns(rr_ms: Floats, stated_ms: Floats) -> Ints:
 
 def _in_lines(content: bytes) -> bytes:
     """Some apps write all the intervals in one row."""
-    content = as_utf8(content)
     in_one_row = b"\n" not in content[:2000].strip() and ONE_ROW.fullmatch(content[:2000])
     return re.sub(rb"[,;\t ]+", b"\n", content) if in_one_row else content
 
 
 def _layout(source: Source) -> Layout | None:
-    lines = head_lines(_in_lines(source.head), 80)
+    lines = head_lines(_in_lines(head_as_utf8(source.head)), 80)
     lines = lines[:-1] if len(lines) > 20 else lines
     for separator in SEPARATORS:
         rows = [[cell.strip() for cell in re.split(separator, line)] for line in lines]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from diurna.core.arrays import Bools
 from diurna.features.catalogue.windows import ALL as WINDOW_FEATURES
-from diurna.features.hrv import PAPER_INDICES
+from diurna.features.catalogue.windows import PAPER_INDICES
 from diurna.features.norms import DERIVED, PAPER_FEATURES, RR_PROFILE, Norm
 from diurna.features.sai_pai import SAI_PAI
 from diurna.settings.affect import FeatureSet, Scaling
