@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import joblib
+
 from diurna.core.channels import describe_channel
 from diurna.core.errors import DiurnaError, explaining_machine_faults
 from diurna.core.storage import write_json
@@ -49,10 +51,11 @@ GENERAL = {
 @dataclass
 class Export:
     """`graphs` are by file name, which goes by number because labels are the user's text. `remarks` say where they
-    depart from the model."""
+    depart from the model. `affect_graphs` are by a hash of what they were made from."""
 
     graphs: dict[str, Graph] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
+    affect_graphs: dict[str, Graph] = field(default_factory=dict)
 
     def summary(self) -> list[str]:
         return [f"Exported {', '.join(self.graphs)}. {DESCRIPTION} describes their inputs.", *self.remarks]
@@ -165,7 +168,10 @@ def _add_affect(result: Export, model: AffectModel, stem: str, exact: bool, caus
     files: dict[str, str] = {}
     for name, task in model.tasks.items():
         safe, remarks = for_export(task, exact)
-        file = result.add(stem, affect_graph(name, safe, model.columns[name], causal))
+        # The screening often holds a copy of the study's own affect model.
+        if (key := joblib.hash(arguments := (name, safe, model.columns[name], causal))) not in result.affect_graphs:
+            result.affect_graphs[key] = affect_graph(*arguments)
+        file = result.add(stem, result.affect_graphs[key])
         result.remarks += [f"{file} {remark}" for remark in remarks]
         files |= dict.fromkeys(model.columns[name], file)
     return files
