@@ -17,3 +17,12 @@ def test_the_same_code_writes_the_graph():
     graph = Graph()
     graph.output("scores", Scaler.fit(TRAINING, limit_sd=3).transform(graph.input("values", ["rows", 3])), [3, 3])
     np.testing.assert_allclose(runner(graph)(values=NEW)["scores"], EXPECTED)
+
+
+def test_a_series_is_scaled_over_all_its_values_and_comes_back():
+    series = np.array([[[1, np.nan], [5, np.nan]], [[7, 7], [7, 7]], np.full((2, 2), np.nan)], np.float32)
+    scaler = Scaler.fit_series(series)
+    scores = scaler.standardise(np.array([[7, 7, 0], [np.nan, 7, 0]], np.float32))
+    assert scores.dtype == np.float32
+    np.testing.assert_array_equal(scores, [[2, 0, 0], [np.nan, 0, 0]])
+    np.testing.assert_array_equal(scaler.restore(scores[0]), [7, 7, 0])

@@ -163,9 +163,10 @@ def test_nobody_gets_the_weights_of_a_neighbour_or_of_a_pair(made, tmp_path):
         np.testing.assert_allclose(weights, forecaster.linear_.coef_.mean(axis=0), atol=1e-5)
 
 
-def test_the_command_needs_no_pytorch_or_onnx_runtime_and_refuses_an_unknown_person(personal, tmp_path):
+def test_the_command_needs_no_pytorch_numba_or_onnx_runtime_and_refuses_an_unknown_person(personal, tmp_path):
     personal.save(tmp_path / "model")
-    code = "import sys; sys.modules.update(torch=None, onnxruntime=None); import diurna; diurna.export(*sys.argv[1:])"
+    absent = "sys.modules.update(torch=None, numba=None, onnxruntime=None)"
+    code = f"import sys; {absent}; import diurna; diurna.export(*sys.argv[1:])"
     subprocess.run(
         [sys.executable, "-W", "error::UserWarning", "-c", code, tmp_path / "model", tmp_path / "out"], check=True
     )

@@ -207,3 +207,10 @@ def test_scales_are_declared_only_if_everyones_answers_fill_usual_ones(tmp_path,
     study, text = drafted(tmp_path, {f"{one}/diary.csv": diary.assign(stress=own * 3) for one, own in answers.items()})
     assert tomllib.loads(study.read_text()).get("ratings") == declared
     assert "QUESTION: What is each rating's scale" in text
+
+
+def test_dates_that_can_be_read_in_two_ways_are_still_dates_and_get_a_question(tmp_path):
+    (tmp_path / "diary.csv").write_text("ID,Day,Mood\na,01/03/2024,4\na,02/03/2024,2\nb,01/03/2024,5\n")
+    text = diurna.init(tmp_path)
+    assert tomllib.loads(text)["sources"][0]["columns"]["date"] == "Day"
+    assert "date_order" in text

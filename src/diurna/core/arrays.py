@@ -76,9 +76,9 @@ def matmul(left: Array, right: Array) -> Array:
     """`left @ right`. ndonnx's own guards against empty arrays, at many times the cost in export time and file size."""
     if (xp := namespace(left)) is np or 0 in left.shape:
         return left @ right
-    from spox.opset.ai.onnx import v21
+    from spox.opset.ai.onnx import v17
 
-    return xp.asarray(v21.matmul(left.unwrap_spox(), xp.asarray(right, dtype=left.dtype).unwrap_spox()))
+    return xp.asarray(v17.matmul(left.unwrap_spox(), xp.asarray(right, dtype=left.dtype).unwrap_spox()))
 
 
 def solve(matrices: Array, targets: Array, size: int) -> Array:

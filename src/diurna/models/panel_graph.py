@@ -11,6 +11,7 @@ import onnx.parser
 import pandas as pd
 import spox
 import spox.opset.ai.onnx.v21 as op
+from spox.opset.ai.onnx.v17 import compress, gather
 
 from diurna.core.arrays import Array, fill_missing
 from diurna.models.panel import Panel
@@ -71,8 +72,8 @@ def _padded(values: Array, before: int, after: int, filler: float) -> Array:
 def _known_at(values: Array, places: Array) -> Array:
     """The values at these places, counted from 1 among those that are not NaN. Place 0 gives zero."""
     padded = _padded(values, 1, 0, 0.0)
-    known = op.compress(padded.unwrap_spox(), (~ndx.isnan(padded)).unwrap_spox(), axis=0)
-    return ndx.asarray(op.gather(known, ndx.astype(places, ndx.int64).unwrap_spox()))
+    known = compress(padded.unwrap_spox(), (~ndx.isnan(padded)).unwrap_spox(), axis=0)
+    return ndx.asarray(gather(known, ndx.astype(places, ndx.int64).unwrap_spox()))
 
 
 def _scan(step: str, start: float, **columns: Array) -> Array:

@@ -5,7 +5,6 @@ import numpy as np
 from diurna.core.arrays import Bools, Floats
 from diurna.core.local_time import LocalDay
 from diurna.core.recording import MINUTE_NS, SECOND_NS, Signal
-from diurna.signals.resampling import find_runs
 
 
 class ByMinute:
@@ -21,6 +20,9 @@ class ByMinute:
 
     def observed(self) -> Floats:
         """The share of each minute that lies outside gaps. It goes by time, so a change of rate does not move it."""
+        # Imported here, so that a study with no raw signals never loads Numba.
+        from diurna.signals.resampling import find_runs
+
         runs, time_ns = find_runs(self.signal), self.signal.time_ns
         if np.isnan(runs.rate_hz):
             return np.zeros(len(self.counts))
