@@ -22,6 +22,10 @@ INSTALL := install --quiet --constraint constraints.txt
 	.venv-lowest/bin/pip install --quiet --no-compile --constraint .venv-lowest/lowest.txt --editable ".[test]"
 	touch $@
 
+node_modules/installed: package.json package-lock.json
+	npm ci --no-audit --no-fund --ignore-scripts
+	touch $@
+
 demo: .venv/installed
 	$(BIN)/diurna demo -o build/demo
 
@@ -35,11 +39,12 @@ LOWEST_TESTS ?= tests/readers tests/core tests/test_cli.py tests/test_stages.py 
 test-lowest: .venv-lowest/installed
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv-lowest/bin/pytest --override-ini filterwarnings= $(LOWEST_TESTS)
 
-lint: .venv/installed
+lint: .venv/installed node_modules/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
 # Warnings, such as a broken link, fail the build. So does a page that would load anything from another host.
 docs: .venv/installed
