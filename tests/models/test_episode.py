@@ -167,5 +167,5 @@ def test_measures_that_are_mostly_daily_noise_cost_little():
 
     new, truth = cohort(1000, 0)
     aucs = [roc_auc_score(truth, LinearComponent().fit(*cohort(40, seed)).predict(new)) for seed in range(1, 6)]
-    # The best possible is 0.91. With every measure trusted alike, 40 people give about 0.74.
+    # The best possible is 0.91. With every measure trusted alike, 40 people give about 0.73.
     assert np.mean(aucs) > 0.8

@@ -124,6 +124,7 @@ def _day_measures(
 ) -> Iterator[tuple[tuple[Family, str], Floats]]:
     """The columns of the day table that these families ask for, but for those already `given`."""
     days, catalogue = earlier(person.days), Catalogue([*grid.channels, *person.raw_channels])
+    enough = _enough_data(person, days, grid) if "days" in use else {}
     if "days" in use:
         found = {str(name): values.to_numpy(float) for name, values in days.select_dtypes("number").items()}
         found |= uncached_columns(grid, earlier(person.windows), person.timezone)
@@ -134,24 +135,32 @@ def _day_measures(
         if own := [family for family in use if family == entry.family and family in IN_DAY_TABLE]:
             yield (own[0], name), values
         # Wear must not pass for physiology.
-        elif name not in given and not entry.is_wear and not np.isnan(values).all():
-            yield ("days", name), values
+        elif name not in given and not entry.is_wear:
+            yield ("days", name), np.where(enough.get(column_name(entry.channel), True), values, np.nan)
     if "wear" in use:
         yield from ((("wear", name), values) for name, values in wear_measures(days).items())
 
 
 def _day_values(person: PersonFeatures, days: pd.DataFrame, grid: DayGrid) -> Iterator[tuple[str, Floats]]:
     """Each channel's daily mean, but for movement, which `rhythm` describes, and each count that comes once a day."""
-    for channel in sorted({*grid.channels, *map(column_name, person.raw_channels)} - NOT_SERIES):
+    for channel, enough in _enough_data(person, days, grid).items():
+        mean, total = days.reindex(columns=[summary_name(channel, name) for name in ("mean", "sum")]).T.to_numpy()
+        usable = {"mean": enough & (channel not in MOVEMENT_UNITS), "sum": enough & np.isnan(mean)}
+        for name, values in (("mean", mean), ("sum", total)):
+            if channel not in NOT_SERIES and (usable[name] & ~np.isnan(values)).any():
+                yield summary_name(channel, name), np.where(usable[name], values, np.nan)
+
+
+def _enough_data(person: PersonFeatures, days: pd.DataFrame, grid: DayGrid) -> dict[str, Bools]:
+    """For each channel, the days on which it has enough data to describe the day."""
+    enough = {}
+    for channel in sorted({*grid.channels, *map(column_name, person.raw_channels)}):
         names = [summary_name(channel, statistic) for statistic in ("coverage", "mean", "sum")]
         coverage, mean, total = days.reindex(columns=names).T.to_numpy()
-        enough = coverage >= MIN_DAILY_COVERAGE
+        # A count that comes once a day has no mean. A total of no movement is a device that was off.
+        once_a_day = np.isnan(mean) & ~np.isnan(total) & ((total > 0) | (channel not in MOVEMENT_UNITS))
+        enough[channel] = np.where(np.isnan(mean), once_a_day, coverage >= MIN_DAILY_COVERAGE)
         if channel in grid.channels:
             known = ~np.isnan(grid.channels[channel])
-            enough |= (known.sum(axis=1) >= MIN_SPOT_READINGS) & ~(known[:, 1:] & known[:, :-1]).any(axis=1)
-        moves = channel in MOVEMENT_UNITS
-        # A count that comes once a day has no mean. A total of no movement is a device that was off.
-        usable = {"mean": enough & (not moves), "sum": np.isnan(mean) & ((total > 0) | (not moves))}
-        for name, values in (("mean", mean), ("sum", total)):
-            if (usable[name] & ~np.isnan(values)).any():
-                yield summary_name(channel, name), np.where(usable[name], values, np.nan)
+            enough[channel] |= (known.sum(axis=1) >= MIN_SPOT_READINGS) & ~(known[:, 1:] & known[:, :-1]).any(axis=1)
+    return enough

@@ -107,3 +107,10 @@ def test_the_error_removed_is_that_of_the_best_baseline_whatever_the_calibration
     assert removed(expit(0.3 * (known + sensed) + 2))["value"] == pytest.approx(1 - errors[0] / errors[1], abs=0.01)
     assert removed(best_without)["value"] == pytest.approx(0, abs=0.002)
     assert removed(1 - truth)["high"] < 0
+
+
+def test_twenty_people_who_were_all_judged_rightly_leave_room_for_three_mistakes():
+    scored = pd.DataFrame({"observed": np.arange(20) % 2, "person": range(20)})
+    removed = error_removed(scored, pd.DataFrame({WITH_SENSORS: scored["observed"]}), 0)
+    assert removed["value"] > 0.9
+    assert removed["low"] == pytest.approx(1 - (3 / 20) / 0.25)

@@ -54,7 +54,10 @@ def error_removed(scored: pd.DataFrame, models: pd.DataFrame, seed: int) -> dict
     errors = models.loc[scored.index].assign(**{CHANCE: 0.5}).apply(lambda own: (_recalibrated(own, y) - y) ** 2)
     strongest = errors.drop(columns=WITH_SENSORS).mean().idxmin()
     ours, theirs = mean_draws(errors[[WITH_SENSORS, strongest]], people, seed).T
-    return vars(gain_from_draws(1 - ours / theirs, people.nunique()))
+    removed = gain_from_draws(1 - ours / theirs, people.nunique())
+    # If none of n people was misjudged, no resample has one who was. Yet 3 in n may be (Hanley & Lippman-Hand 1983).
+    most_shown = max(1 - 3 / people.nunique() / float(theirs[0]), 0)
+    return vars(removed) | {"low": min(removed.low, most_shown)}
 
 
 def _recalibrated(probability: pd.Series, y: Ints) -> Floats:
