@@ -169,3 +169,16 @@ def test_measures_that_are_mostly_daily_noise_cost_little():
     aucs = [roc_auc_score(truth, LinearComponent().fit(*cohort(40, seed)).predict(new)) for seed in range(1, 6)]
     # The best possible is 0.91. With every measure trusted alike, 40 people give about 0.73.
     assert np.mean(aucs) > 0.8
+
+
+def test_a_contrast_that_holds_from_day_to_day_is_found_under_what_all_measures_share():
+    def cohort(people, seed):
+        rng, y = np.random.default_rng(seed), np.arange(people) % 2
+        mixing = np.random.default_rng(0).normal(size=(15, 30))
+        shared = (rng.normal(size=(people, 1, 15)) + rng.normal(size=(people, 10, 15))) @ mixing
+        daily = shared + rng.normal(0, 0.3, shared.shape) + 0.5 * y[:, None, None] * np.resize([1, -1], 30)
+        return of_measures(daily), y
+
+    model = EpisodeClassifier().fit(*cohort(24, 1))
+    assert model.selection_["linear (single days)"] > model.selection_["linear"] + 0.1
+    assert model.score(*cohort(500, 2)) > 0.9

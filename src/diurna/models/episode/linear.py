@@ -18,13 +18,15 @@ PROFILE_PARTS = [f"part {block + 1} of {PROFILE_BLOCKS}" for block in range(PROF
 # Day-to-day change is estimated far less well than a mean, so it is penalised more.
 CHANGE_SCALE = 0.5
 MIN_RELIABILITY = 0.05
+# No contrast of summaries is taken to have less than this share of their mean day-to-day variance.
+NOISE_FLOOR = 0.1
 # The days of this many cases are enough to tell how days differ.
 MOST_CASES_FOR_NOISE = 300
 
 
 @dataclass(eq=False)
 class LinearComponent(ScreenComponent):
-    """Tries all inputs, each of their `families` and its parts alone, an adaptive penalty, and a fit to single days.
+    """Tries a plain and an adaptive penalty, and fits to single days: of all inputs, and of each of their `families`.
 
     A summary is penalised more the less reliable it is, that is, the more of its spread is day-to-day noise.
     """
@@ -43,10 +45,12 @@ class LinearComponent(ScreenComponent):
         reliability = np.clip(1 - np.diag(noise) / days, MIN_RELIABILITY, 1)
         scales = reliability * np.where(np.array(statistics) == "change", CHANGE_SCALE, 1.0)
         variants = {"": trials.blend(scales), "adaptive": trials.blend(scales, adaptive_ridge_path)}
-        for group, members in _groups(self.families).items():
-            variants[group] = trials.blend(scales * members[inputs])
+        groups = {name: members[inputs] for name, members in _groups(self.families).items()}
         if noise.any():
-            variants["single days"] = trials.blend(scales, _single_days_path(noise * np.outer(scales, scales)))
+            groups["single days"] = np.ones(len(inputs), dtype=bool)
+        noise = noise * np.outer(scales, scales)
+        for name, used in groups.items():
+            variants[name] = trials.blend(scales * used, _single_days_path(noise[np.ix_(used, used)]))
         return variants
 
     def features(self, X: Histories) -> Array:
@@ -107,9 +111,12 @@ def _daily_noise(X: Histories, sd: Floats) -> tuple[Floats, Floats]:
 
 
 def _single_days_path(noise: Floats) -> RidgePath:
-    """A fit to every day as a row of its own is one to the cases' means, with the days' `noise` in its penalty."""
-    inverse = np.linalg.inv(noise + np.trace(noise) / len(noise) * np.eye(len(noise)))
-    whitening = np.linalg.cholesky(inverse)
+    """A fit to every day as a row of its own is one to the cases' means, with the days' `noise` as its penalty.
+
+    It favours contrasts that hold from day to day, even where people differ little in them.
+    """
+    floor = NOISE_FLOOR * np.diag(noise).mean() or 1.0
+    whitening = np.linalg.cholesky(np.linalg.inv(noise + floor * np.eye(len(noise))))
     return lambda X, y: whitening @ ridge_path(X @ whitening, y)
 
 
