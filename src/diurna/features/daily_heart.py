@@ -33,8 +33,9 @@ def heart_measures(windows: pd.DataFrame, grid: DayGrid, timezone: Zone) -> dict
     night = np.where((hour >= sleep.onset_h[day]) & (hour < sleep.wake_h[day]), day, night)
     night = np.where((tomorrow >= 0) & (hour - 24 >= sleep.onset_h[tomorrow]), tomorrow, night)
 
+    weights = {name: window_weights(windows, name != "hr_bpm") for name in INDICES}
     return {
-        f"{state}_{name}": _geometric_means(windows[column], window_weights(windows, name != "hr_bpm"), dates, days)
+        f"{state}_{name}": _geometric_means(windows[column], weights[name], dates, days)
         for state, dates in (("waking", np.where(awake, day, -1)), ("sleeping", night))
         for name, column in INDICES.items()
     }

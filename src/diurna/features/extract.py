@@ -1,5 +1,6 @@
 """From a person's signals to their tables. No row rests on a sample after its own local day."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -143,8 +144,8 @@ def find_windows(signals: Signals, settings: Settings) -> tuple["Beats", pd.Data
 def _add_beats(features: DayFeatures, signals: Signals, settings: Settings) -> None:
     beats, features.windows = find_windows(signals, settings)
     features.notes += beats.notes
-    refused = features.windows["reason"].value_counts().drop("", errors="ignore")
-    features.notes += [Note("dropped", "window", str(reason), int(count)) for reason, count in refused.items()]
+    refused = Counter(filter(None, features.windows["reason"].tolist()))
+    features.notes += [Note("dropped", "window", reason, count) for reason, count in refused.most_common()]
     if len(features.windows):
         features.values["beat_quality"] = float(features.windows["quality"].mean())
     day = features.day

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from diurna.core.arrays import Bools, Ints
+from diurna.core.arrays import Bools, Floats, Ints
 from diurna.core.local_time import Zone, wall_clock_ns
 from diurna.core.recording import DAY_NS, HOUR_NS, MINUTE_NS
 from diurna.features.day_grid import DayGrid
@@ -33,20 +33,27 @@ def asleep_windows(windows: pd.DataFrame, grid: DayGrid, timezone: Zone) -> Bool
     """As the day's movement, flag or diary shows it, or else as that day's heart rate does."""
     day, minute = grid_cells(windows, grid, timezone)
     asleep: Bools = grid.sleep.asleep[day, minute]
-    rates = windows[["start", "trusted_hr_bpm"]]
+    start_ns, rate = _starts_and_rates(windows)
     for row in np.intersect1d(day, np.flatnonzero(~grid.sleep.asleep.any(axis=1))):
-        asleep[day == row] = asleep_by_heart_rate(rates[day == row])
+        asleep[day == row] = _slow_spells(start_ns[day == row], rate[day == row])
     return asleep
 
 
 def asleep_by_heart_rate(windows: pd.DataFrame) -> Bools:
     """The windows in spells of three hours or more in which the heart is far slower than in the rest of them."""
-    start_ns, rate = windows["start"].array.as_unit("ns").asi8, windows["trusted_hr_bpm"].to_numpy()
-    asleep, known = np.zeros(len(windows), bool), ~np.isnan(rate)
+    return _slow_spells(*_starts_and_rates(windows))
+
+
+def _starts_and_rates(windows: pd.DataFrame) -> tuple[Ints, Floats]:
+    return windows["start"].array.as_unit("ns").asi8, windows["trusted_hr_bpm"].to_numpy()
+
+
+def _slow_spells(start_ns: Ints, rate: Floats) -> Bools:
+    asleep, known = np.zeros(len(rate), bool), ~np.isnan(rate)
     known_ns = start_ns[known]
     if not known.any() or np.minimum(np.diff(known_ns), LONGEST_BREAK_NS).sum() < LEAST_RECORDING_NS:
         return asleep
-    level = pd.Series(rate[known], pd.to_datetime(known_ns)).rolling(SMOOTHING, center=True).median().to_numpy()
+    level = pd.Series(rate[known], known_ns.view("datetime64[ns]")).rolling(SMOOTHING, center=True).median().to_numpy()
     low, high = np.quantile(level, [0.1, 0.9])
     slow = level < low + 0.4 * (high - low)
     slow_ns = known_ns[slow]

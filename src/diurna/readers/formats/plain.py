@@ -195,9 +195,8 @@ def _by_device(signal: Signal, present: Bools, devices: Ints | None) -> list[Sig
 def _one_number_a_cell(table: Table, column: int) -> tuple[Table, Ints | slice]:
     """Straps send several beats at a time, which apps write in one cell. Gives the row that each came from."""
     cells = table.columns[column]
-    if cells.type != pa.string() or not any(
-        re.search(rb"[ ;|/,\[(]", chunk.buffers()[2] or b"") for chunk in cells.chunks
-    ):
+    texts = (bytes(chunk.buffers()[2] or b"") for chunk in cells.chunks)
+    if cells.type != pa.string() or not any(mark in text for text in texts for mark in b" ;|/,[("):
         return table, slice(None)
     cells = table.text(column).combine_chunks()
     # A comma that is no decimal mark: the number after it is about as large as the one before.
