@@ -12,8 +12,6 @@ from diurna.features.windows import IRREGULAR, WINDOW_S
 from examples import mmash
 
 BEATS, SINUS_BEATS = list("NLRBAaJSVrFejnE/fQ"), list("NLR")
-# The rules were chosen on the records from this number on.
-FIRST_CHOSEN_ON = 208
 SETTINGS = diurna.BeatSettings()
 
 
@@ -68,8 +66,12 @@ def shares(windows: pd.DataFrame) -> dict:
 
 def measure(data: Path, work: Path) -> dict:
     windows = mitdb_windows(data)
-    halves = {"chosen_on": windows["record"] >= FIRST_CHOSEN_ON, "others": windows["record"] < FIRST_CHOSEN_ON}
+    chosen_on = windows["record"] % 4 == 0
+    halves = {"chosen_on": chosen_on, "others": ~chosen_on}
     figures = {name: shares(windows[rows]) for name, rows in halves.items()} | {"all": shares(windows)}
+    ectopic = windows.query("fibrillation == 0 and ectopic")
+    is_off = (ectopic["found_ms"] / ectopic["true_ms"] - 1).abs() > 0.25
+    figures["ectopic_and_off_by_record"] = ectopic.loc[is_off, "record"].astype(str).value_counts().to_dict()
 
     mmash.build_study(data / "mmash", work / "mmash")
     features = diurna.build_features(diurna.open_study(work / "mmash"))

@@ -53,6 +53,29 @@ def test_a_spell_of_alternating_beats_does_not_raise_the_rmssd():
     assert windows(rr_ms)["rmssd_ms"][1] == pytest.approx(rmssd(sinus()), rel=0.2)
 
 
+@pytest.mark.parametrize("pattern", [[0.65, 1.35], [1, 0.65, 1.35]])
+def test_frequent_spells_of_ectopic_beats_leave_the_rmssd_of_the_beats_between(pattern):
+    rr_ms = sinus() * np.resize([*pattern * (24 // len(pattern)), *[1] * 13], 900)
+    found = windows(rr_ms)
+    assert (found["reason"] == "").all()
+    assert found["rmssd_ms"].median() == pytest.approx(rmssd(sinus()), rel=0.15)
+
+
+def test_runs_of_fast_beats_between_long_pauses_are_no_sinus_rhythm():
+    rng = np.random.default_rng(0)
+    rr_ms = np.where(rng.random(900) < 0.15, rng.uniform(1700, 2900, 900), rng.normal(735, 10, 900))
+    assert (windows(rr_ms)["reason"] == IRREGULAR).all()
+
+
+def test_many_ectopic_beats_that_are_hardly_early_leave_no_hrv():
+    """Those that are found show that others are not: the RMSSD of the rest would be too high."""
+    rr_ms, rng = sinus(600, 12), np.random.default_rng(0)
+    shares_early = rng.uniform(0.03, 0.14, 150)
+    rr_ms[2::6] *= 1 - shares_early
+    rr_ms[3::6] *= 1 + shares_early
+    assert (windows(rr_ms)["reason"] == IRREGULAR).mean() > 0.6
+
+
 @pytest.mark.parametrize("first", [0, 1])
 @pytest.mark.parametrize("pattern", [[0.65, 1.35], [0.85, 1.15], [0.65, 1.08], [1, 0.65, 1.35], [1, 0.7, 1.05]])
 def test_every_second_or_third_beat_early_leaves_no_hrv_and_a_reason(pattern, first):
@@ -75,7 +98,7 @@ def test_two_premature_beats_are_not_merged_into_one():
 
 
 def test_among_ectopic_beats_a_pause_shows_one_that_was_not_early():
-    rr_ms = sinus(600, 15) * np.resize([1] * 8 + [0.7, 1.3] + [1] * 9 + [1.28], 900)
+    rr_ms = sinus(600, 15) * np.resize(([1] * 8 + [0.7, 1.3]) * 3 + [1] * 9 + [1.28], 900)
     assert windows(rr_ms)["rmssd_ms"].median() == pytest.approx(rmssd(sinus(600, 15)), rel=0.15)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from diurna.core.arrays import Floats, Ints
+from diurna.core.arrays import Bools, Floats, Ints
 from diurna.core.recording import SECOND_NS
 from diurna.features.catalogue.windows import AUTONOMIC, SPECTRAL, TIME_DOMAIN
 from diurna.features.hrv import time_domain
@@ -13,6 +13,7 @@ from diurna.features.hrv_spectrum import band_powers
 from diurna.features.sai_pai import sai_pai_columns
 from diurna.settings.beats import BeatSettings
 from diurna.signals.beats import Beats
+from diurna.signals.irregular_rhythm import LEAST_CONFIDENCE
 
 WINDOW_S = 90
 IRREGULAR = "the intervals are too irregular to measure variability"
@@ -20,6 +21,8 @@ IRREGULAR = "the intervals are too irregular to measure variability"
 MOST_IRREGULAR = 1 / 3
 # The share of its intervals, and of their time, that may be repairs. One ectopic beat in four makes it half.
 MOST_CORRECTED = 0.55
+# With more repairs, a window needs this many differences between intervals that are sure.
+ENOUGH_DIFFERENCES = 15
 
 
 def feature_columns(settings: BeatSettings) -> list[str]:
@@ -109,9 +112,12 @@ def window_columns(beats: Beats, starts_ns: Ints, ends_ns: Ints, settings: BeatS
     reasons = np.full(len(sizes), "", object)
     repairs, covered_ms = np.flatnonzero(beats.corrected), _totals(beats.rr_ms, firsts, lasts)
     first_repairs, last_repairs = repairs.searchsorted(firsts), repairs.searchsorted(lasts)
-    irregular = _count(beats.irregular_ns, starts_ns, ends_ns) > MOST_IRREGULAR * sizes
-    irregular |= last_repairs - first_repairs > MOST_CORRECTED * sizes
+    irregular = last_repairs - first_repairs > MOST_CORRECTED * sizes
     irregular |= _totals(beats.rr_ms[repairs], first_repairs, last_repairs) > MOST_CORRECTED * covered_ms
+    if irregular.any():
+        sure = beats.confidence >= LEAST_CONFIDENCE
+        irregular &= _totals(beats.follows & sure & np.roll(sure, 1), firsts, lasts) < ENOUGH_DIFFERENCES
+    irregular |= _count(beats.irregular_ns, starts_ns, ends_ns) > MOST_IRREGULAR * sizes
     reasons[quality < settings.min_quality] = "the beats are too irregular or uncertain to trust"
     reasons[irregular] = IRREGULAR
     reasons[sizes < settings.min_beats] = "too few beats"
@@ -139,7 +145,7 @@ def _count(ordered: Ints, starts: Ints, ends: Ints) -> Ints:
     return np.searchsorted(ordered, ends) - np.searchsorted(ordered, starts)
 
 
-def _totals(values: Floats, firsts: Ints, lasts: Ints) -> Floats:
+def _totals(values: Floats | Bools, firsts: Ints, lasts: Ints) -> Floats:
     running = np.zeros(len(values) + 1)
     np.cumsum(values, out=running[1:])
     return running[lasts] - running[firsts]

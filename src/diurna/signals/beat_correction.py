@@ -12,7 +12,7 @@ from numba import njit
 
 from diurna.core.arrays import Bools, Floats, Ints
 from diurna.signals.beat_times import find_stretches, timing_step_ms
-from diurna.signals.irregular_rhythm import LEAST_CONFIDENCE
+from diurna.signals.irregular_rhythm import LEAST_CONFIDENCE, LONGEST_SLOWING
 from diurna.signals.running_ranks import running_ranks
 
 QUARTILES = [22, 68]  # of 91 values
@@ -21,8 +21,6 @@ DEVIATIONS = 5.2
 # This is the share at 60 bpm, which falls in proportion to the interval.
 JUMP_AT_1000_MS = 0.2
 UNSURE_CEILING = 0.5
-# The vagus can lengthen a single interval at once, up to about this multiple of the median.
-LONGEST_SLOWING = 1.5
 # For this many beats after an ectopic one, a rise and fall of this many thresholds is taken for another's pause.
 RECENT_BEATS, CLEAR_PAUSE = 45, 1.5
 

@@ -14,7 +14,7 @@ from diurna.readers.stamps import without_timer_copies
 from diurna.settings.beats import BeatSettings
 from diurna.signals import beat_times
 from diurna.signals.beat_correction import Artifact, correct_intervals
-from diurna.signals.irregular_rhythm import find_irregular
+from diurna.signals.irregular_rhythm import find_beyond_repair, find_irregular
 from diurna.signals.plausible import keep_plausible
 
 CHOICE_NS = 30 * SECOND_NS
@@ -195,7 +195,8 @@ def _checked(beats: Beats, channel: str, settings: BeatSettings) -> Beats:
     """The rhythm is judged before any repair, which would smooth it."""
     if not len(beats):
         return beats
-    irregular = find_irregular(beats.rr_ms, beats.follows, beats.confidence, beat_times.find_stretches(beats.time_ns))
+    stretches = beat_times.find_stretches(beats.time_ns)
+    irregular = find_irregular(beats.rr_ms, beats.follows, beats.confidence, stretches, settings.correct)
     beats = replace(beats, confidence=np.where(irregular, 0.0, beats.confidence), irregular_ns=beats.time_ns[irregular])
     return correct_beats(beats, channel) if settings.correct else beats
 
@@ -212,7 +213,13 @@ def correct_beats(beats: Beats, channel: str) -> Beats:
     counts[Artifact.MISSED] //= 2
     notes = [Note("repaired", "beat", words, int(counts[kind]), channel) for kind, words in REPAIRS.items()]
     notes = beats.notes + [note for note in notes if note.count]
-    return Beats(time_ns, rr_ms, follows, confidence, corrected, notes, beats.dropped, beats.irregular_ns)
+    replaced = np.flatnonzero((artifact == Artifact.ECTOPIC) | (artifact == Artifact.LONG_OR_SHORT))
+    measured_ms = rr_ms.copy()
+    measured_ms[replaced] = beats.rr_ms[beats.time_ns.searchsorted(time_ns[replaced])]
+    beyond = find_beyond_repair(measured_ms, rr_ms, confidence, beat_times.find_stretches(time_ns))
+    confidence[beyond] = 0
+    irregular_ns = np.union1d(beats.irregular_ns, time_ns[beyond])
+    return Beats(time_ns, rr_ms, follows, confidence, corrected, notes, beats.dropped, irregular_ns)
 
 
 def _better_of(device: Beats, pulse: Beats, channels: tuple[str, str]) -> Beats:

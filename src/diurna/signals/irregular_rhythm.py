@@ -24,17 +24,24 @@ LEAST_EVENNESS = 0.7
 # A step is a jump of this share between two pairs of like intervals. The pause after an ectopic beat is none, since it
 # does not last. So several steps up in one piece show intervals that switch between levels.
 STEP, ALIKE, LEAST_STEPS = 0.2, 0.05, 3
+# Ectopic beats explain a piece if they leave this many pairs of intervals, whose size is this share of the limit.
+LEAST_NORMAL_PAIRS, STEADY_SHARE = 10, 0.85
+# A pause after an interval that is still this share of the usual shows an ectopic beat that came late in the cycle.
+# Where this many are found, and they are this share of all pauses, others will have left no trace in the timing.
+HARDLY_EARLY, LEAST_LATE_BEATS, LATE_SHARE = 0.88, 4, 1 / 3
+# A pause rises by this many times the mean change between repaired intervals, which deep breathing does not.
+PAUSE_CHANGES = 3
+# The share of a piece's time that repairs may take out of long intervals, before they are part of the rhythm.
+MOST_TIME_LOST = 0.1
+# The vagus can lengthen a single interval at once, up to about this multiple of the median.
+LONGEST_SLOWING = 1.5
 # In a pulse wave that is less clear than this, scatter is the detector's own, and already shows in its confidence.
 LEAST_CONFIDENCE = 0.8
 
 
-def find_irregular(rr_ms: Floats, follows: Bools, confidence: Floats, stretches: Ints) -> Bools:
-    """Which intervals lie in an irregular piece. Each stretch is cut into equal pieces of about 80 intervals."""
-    sizes = np.diff(stretches, append=len(rr_ms))
-    pieces = np.maximum(np.rint(sizes / PIECE_BEATS).astype(np.intp), 1)
-    place = np.arange(pieces.sum()) - np.repeat(np.cumsum(pieces) - pieces, pieces)
-    firsts = np.repeat(stretches, pieces) + place * np.repeat(sizes, pieces) // np.repeat(pieces, pieces)
-    lengths = np.diff(firsts, append=len(rr_ms))
+def find_irregular(rr_ms: Floats, follows: Bools, confidence: Floats, stretches: Ints, will_repair: bool) -> Bools:
+    """Which intervals lie in an irregular piece. One that repairs would leave steady is none, if they will be made."""
+    firsts, lengths = _pieces(stretches, len(rr_ms))
     mean_ms, mean_confidence = (np.add.reduceat(values, firsts) / lengths for values in (rr_ms, confidence))
 
     sums = np.zeros((4, LAGS, len(firsts)))
@@ -43,14 +50,56 @@ def find_irregular(rr_ms: Floats, follows: Bools, confidence: Floats, stretches:
     size, spread = np.where(sums[:2] >= LEAST_PAIRS, sums[2:] / np.maximum(sums[:2], 1), np.nan)
     least_size = np.fmin.reduce(size)
     even = least_size > LEAST_EVENNESS * np.fmax.reduce(size)
-    scattered = (least_size > np.interp(mean_ms, LIMIT_AT_MS, SIZE_LIMITS)) & (
-        (np.fmin.reduce(spread) > SPREAD_LIMIT) | (least_size > SIZE_OF_NOISE)
-    )
+    limit = np.interp(mean_ms, LIMIT_AT_MS, SIZE_LIMITS)
+    scattered = (least_size > limit) & ((np.fmin.reduce(spread) > SPREAD_LIMIT) | (least_size > SIZE_OF_NOISE))
     steps = np.diff(_steps_up(rr_ms, run).searchsorted(np.append(firsts, len(rr_ms))))
     # Breathing cannot move the heart this far in a cycle of two or three beats.
     alternating = size[0] > np.maximum(SIZE_OF_NOISE, 2 * np.minimum(size[1], size[2]))
-    irregular = even & (scattered | (steps >= LEAST_STEPS)) | alternating
+    irregular = even & scattered | alternating
+    if will_repair and irregular.any():
+        between = _distance_between_ectopic_beats(rr_ms, follows, firsts, np.repeat(mean_ms, lengths))
+        irregular &= ~(between < STEADY_SHARE * limit)
+        # Where nearly every beat is ectopic or its pause, a regular piece beside it shows what to repair them by.
+        joined = ~np.isin(firsts, stretches)
+        beside = joined & np.roll(~irregular, 1) | np.roll(joined & ~irregular, -1)
+        irregular &= ~(np.isnan(between) & beside)
+    irregular |= even & (steps >= LEAST_STEPS)
     return np.repeat(irregular & (mean_confidence >= LEAST_CONFIDENCE), lengths)
+
+
+def find_beyond_repair(measured_ms: Floats, repaired_ms: Floats, confidence: Floats, stretches: Ints) -> Bools:
+    """Which intervals lie in a piece whose repairs show that the rest of it is no sinus rhythm either."""
+    firsts, lengths = _pieces(stretches, len(measured_ms))
+    replaced = np.flatnonzero(measured_ms != repaired_ms)
+    piece = firsts.searchsorted(replaced, side="right") - 1
+    own_ms, before_ms, usual_ms = measured_ms[replaced], measured_ms[replaced - 1], repaired_ms[replaced]
+    change_ms = np.add.reduceat(np.abs(np.diff(repaired_ms, prepend=repaired_ms[0])), firsts) / lengths
+    pause = (own_ms > usual_ms) & (own_ms - before_ms > PAUSE_CHANGES * change_ms[piece])
+    late = pause & (before_ms > HARDLY_EARLY * usual_ms) & (own_ms < LONGEST_SLOWING * usual_ms)
+    pauses, late_beats, lost_ms = (np.bincount(piece, one, len(firsts)) for one in (pause, late, own_ms - usual_ms))
+    beyond = late_beats >= np.maximum(LEAST_LATE_BEATS, LATE_SHARE * pauses)
+    beyond |= lost_ms > MOST_TIME_LOST * np.add.reduceat(measured_ms, firsts)
+    trusted, total = np.add.reduceat(confidence > 0, firsts, dtype=np.intp), np.add.reduceat(confidence, firsts)
+    return np.repeat(beyond & (total >= LEAST_CONFIDENCE * trusted), lengths)
+
+
+def _pieces(stretches: Ints, count: int) -> tuple[Ints, Ints]:
+    """The first interval and the length of each piece. Each stretch is cut into equal ones of about 80 intervals."""
+    sizes = np.diff(stretches, append=count)
+    pieces = np.maximum(np.rint(sizes / PIECE_BEATS).astype(np.intp), 1)
+    place = np.arange(pieces.sum()) - np.repeat(np.cumsum(pieces) - pieces, pieces)
+    firsts = np.repeat(stretches, pieces) + place * np.repeat(sizes, pieces) // np.repeat(pieces, pieces)
+    return firsts, np.diff(firsts, append=count)
+
+
+def _distance_between_ectopic_beats(rr_ms: Floats, follows: Bools, firsts: Ints, mean_ms: Floats) -> Floats:
+    """Each piece's mean distance at one beat, without premature beats and their pauses. NaN if too little is left."""
+    early = np.append((rr_ms[1:] > (1 + STEP) * rr_ms[:-1]) & (rr_ms[1:] > mean_ms[1:]), False) & (rr_ms < mean_ms)
+    normal = ~(early | np.roll(early, 1))
+    pairs = follows & normal & np.roll(normal, 1)
+    distances = np.minimum(np.abs(rr_ms - np.roll(rr_ms, 1)) / mean_ms, SIZE_CAP)
+    count, total = np.add.reduceat([pairs, pairs * distances], firsts, axis=1)
+    return np.asarray(total / np.where(count >= LEAST_NORMAL_PAIRS, count, np.nan))
 
 
 def _steps_up(rr_ms: Floats, run: Ints) -> Ints:
