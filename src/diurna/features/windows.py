@@ -22,7 +22,7 @@ MOST_IRREGULAR = 1 / 3
 # The share of its intervals, and of their time, that may be repairs. One ectopic beat in four makes it half.
 MOST_CORRECTED = 0.55
 # With more repairs, a window needs this many differences between intervals that are sure.
-ENOUGH_DIFFERENCES = 15
+ENOUGH_DIFFERENCES = 20
 
 
 def feature_columns(settings: BeatSettings) -> list[str]:

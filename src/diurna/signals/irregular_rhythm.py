@@ -32,7 +32,7 @@ HARDLY_EARLY, LEAST_LATE_BEATS, LATE_SHARE = 0.88, 4, 1 / 3
 # A pause rises by this many times the mean change between repaired intervals, which deep breathing does not.
 PAUSE_CHANGES = 3
 # The share of a piece's time that repairs may take out of long intervals, before they are part of the rhythm.
-MOST_TIME_LOST = 0.1
+MOST_TIME_LOST = 0.15
 # The vagus can lengthen a single interval at once, up to about this multiple of the median.
 LONGEST_SLOWING = 1.5
 # In a pulse wave that is less clear than this, scatter is the detector's own, and already shows in its confidence.
