@@ -175,3 +175,9 @@ def test_a_diary_is_no_wear_where_the_device_has_no_rows(tmp_path):
     days = features_of(write_study(tmp_path, files | {"b/diary.csv": diary})).days
     assert days["coverage"].tolist() == pytest.approx([16 / 24, 16 / 24, 0, 0])
     assert days["sleep_length_h"][1::2].tolist() == [8, 8]
+
+
+def test_a_knock_does_not_join_a_long_spell_to_the_rest_before_it():
+    counts = np.where(HOUR >= 12, 0, 50 + wrist_counts())
+    counts[[735, 750, 765, 780, 840]] = 60
+    assert np.array_equal(off(activity=counts), np.arange(1440) > 780)

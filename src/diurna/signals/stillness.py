@@ -86,13 +86,12 @@ def _in_sleep(starts: Ints, ends: Ints, still: Bools, epoch: int, midnight: int)
     stirs = np.bincount(rest, np.append(breaks * ~apart, 0))
     seldom = coarse | (np.bincount(rest, lengths * ordinary) >= SELDOM_MINUTES * stirs)
     too_long = ~ordinary & ~(seldom[rest] & (lengths < LONGEST_SELDOM_PAUSE_MINUTES))
-    # A device that lay on the table all evening may be put on for the night, so such a pause stands alone.
-    rest = np.append(0, np.cumsum(apart | too_long[:-1] | too_long[1:]))
-    pauses = np.bincount(rest)
+    # A device that lay on the table all evening may have been put on for the night.
+    pauses, on_table = np.bincount(rest), np.bincount(rest, too_long & (ends > midnight)) > 0
     # Midnight cuts a night short, so the day's two ends vouch for each other.
     morning = ends.searchsorted(midnight, side="right")
     around_midnight = max(starts[morning] - midnight, 0) + len(still) - ends[-1]
-    if rest[morning] != rest[-1] and around_midnight <= 2 * longest_break and not too_long[[morning, -1]].any():
+    if rest[morning] != rest[-1] and around_midnight <= 2 * longest_break and not on_table[rest[[morning, -1]]].any():
         together = pauses[rest[morning]] + pauses[-1] - (around_midnight == 0)
         pauses[[-1] if midnight else [0, -1]] = together
-    return np.asarray(pauses[rest] >= (COARSE_FEWEST_PAUSES if coarse else FEWEST_PAUSES))
+    return np.asarray(((pauses >= (COARSE_FEWEST_PAUSES if coarse else FEWEST_PAUSES)) & ~on_table)[rest])
