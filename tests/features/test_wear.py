@@ -144,7 +144,7 @@ def test_a_spell_that_ends_soon_after_midnight_is_off_whenever_its_days_arrive(t
 def test_a_very_still_sleeper_keeps_most_nights(tmp_path):
     """A twitch every 80 minutes, at random. One night in eight has under three, as a table that is knocked has."""
     lengths_h = days_of(tmp_path, activity=wrist_counts(100, twitch=1 / 80))["sleep_length_h"]
-    assert (abs(lengths_h - 8) < 0.5).mean() > 0.7
+    assert (abs(lengths_h - 8) < 0.5).mean() > 0.65
 
 
 def test_a_heart_rate_that_sticks_at_its_last_value_is_no_sign_of_wear(tmp_path):

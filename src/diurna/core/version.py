@@ -5,10 +5,10 @@ __version__ = "0.1.0"
 # Raise a stage's number when it computes something else from the same input. tests/test_stages.py checks that.
 STAGE_VERSIONS = {
     "samples": 7,  # a file, read and checked
-    "tables": 11,  # minutes, days and windows
+    "tables": 12,  # minutes, days and windows
     "encoders": 2,  # trained day models
     "codes": 2,  # learned features of each day
-    "variants": 11,  # the results that `compare` stores
+    "variants": 12,  # the results that `compare` stores
 }
 
 # Raise a number when a correction moves the features that rest on it. A model stores these, and `predict` asks for a
