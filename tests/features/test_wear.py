@@ -172,7 +172,9 @@ def test_a_noisy_floor_is_no_movement(tmp_path, channel, unit):
 def test_a_diary_is_no_wear_where_the_device_has_no_rows(tmp_path):
     diary = pd.DataFrame({"start": ["2024-05-06 23:00"], "end": ["2024-05-07 07:00"]})
     files = {"a/x.csv": series("2024-05-06", 2880, hr_bpm=70)[~np.tile(NIGHT, 2)], "a/diary.csv": diary}
-    days = features_of(write_study(tmp_path, files | {"b/diary.csv": diary})).days
+    features = features_of(write_study(tmp_path, files | {"b/diary.csv": diary}))
+    days = features.days
+    assert features.recorded_days["usable"].all()
     assert days["coverage"].tolist() == pytest.approx([16 / 24, 16 / 24, 0, 0])
     assert days["sleep_length_h"][1::2].tolist() == [8, 8]
 

@@ -71,8 +71,10 @@ class StudyFeatures:
 
     @property
     def recorded_days(self) -> pd.DataFrame:
-        """`person`, `date` and `coverage`, for display: where a zone is unknown, the days are those of UTC."""
-        return self._days[["person", "date", "coverage"]]
+        """`person`, `date`, `coverage` and `usable`, for display. Where a zone is unknown, the days are UTC's."""
+        # A diary is usable, though it is no wear.
+        usable = (self._days.filter(["coverage", summary_name("asleep", "coverage")]) > 0).any(axis=1)
+        return self._days[["person", "date", "coverage"]].assign(usable=usable)
 
     def require_timezone(self, only_for_segments: bool = False) -> None:
         """Refuse to guess a zone. Segments need none if they are on the same clock as the recordings."""

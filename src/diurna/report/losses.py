@@ -29,7 +29,7 @@ def flows(results: StudyResults) -> Iterator[tuple[str, list[Step]]]:
     yield "Files", [_step(len(files), "file", "found"), _step(read, "file", "gave signals", reasons)]
 
     days, everyone = features.recorded_days, len(study.people)
-    worn = days[days["coverage"] > 0]
+    worn = days[days["usable"]]
     recorded, some = days["person"].nunique(), worn["person"].nunique()
     reasons = {"had no dated recording": everyone - recorded, "had nothing usable": recorded - some}
     usable = f"with usable data, on {counted(len(worn), 'day')}"

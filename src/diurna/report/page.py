@@ -23,7 +23,7 @@ def write_report(results: StudyResults, path: Path) -> None:
         results=results,
         study=study,
         settings=study.settings,
-        dates=days["date"][days["coverage"] > 0],
+        dates=days["date"][days["usable"]],
         titles=TASK_TITLES,
         findings=findings,
         item9=tables.item9_list(results.item9),

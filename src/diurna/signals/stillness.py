@@ -92,6 +92,7 @@ def _in_sleep(starts: Ints, ends: Ints, still: Bools, epoch: int, midnight: int)
     morning = ends.searchsorted(midnight, side="right")
     around_midnight = max(starts[morning] - midnight, 0) + len(still) - ends[-1]
     if rest[morning] != rest[-1] and around_midnight <= 2 * longest_break and not on_table[rest[[morning, -1]]].any():
-        together = pauses[rest[morning]] + pauses[-1] - (around_midnight == 0)
-        pauses[[-1] if midnight else [0, -1]] = together
+        pauses[-1] += pauses[rest[morning]] - (around_midnight == 0)
+        if not midnight:
+            pauses[0] = pauses[-1]
     return np.asarray(((pauses >= (COARSE_FEWEST_PAUSES if coarse else FEWEST_PAUSES)) & ~on_table)[rest])
