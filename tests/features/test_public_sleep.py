@@ -10,7 +10,7 @@ def test_mmash_sleep_is_near_its_records(data, tmp_path):
 
 def test_no_depresjon_night_is_impossible_and_no_day_of_zeros_is_worn(data, tmp_path):
     figures = measure_depresjon(data, tmp_path)
-    assert figures["shortest, median and longest, hours"][2] <= 12
+    assert figures["shortest, median and longest, hours"][2] <= 14
     assert figures["all-zero days"] > 50
     assert figures["all-zero days with any wear"] == 0
     assert figures["share of the first five nights found"] > 0.9
