@@ -67,3 +67,7 @@ def is_vital_sign(name: str) -> bool:
 
 def describe_channel(name: str) -> Channel:
     return KNOWN_CHANNELS.get(name, Channel(name.replace("_", " ")))
+
+
+# A day feature has this suffix where it is of the day up to an answer.
+SO_FAR_SUFFIX = " (so far)"

@@ -31,12 +31,15 @@ def with_night_shifts_dated(features: "StudyFeatures") -> "StudyFeatures":
         return features
     reports = study.reports.assign(date=study.reports["date"].mask(moved, study.reports["date"] - DAY))
     reports = one_row_a_day(reports, study.ratings, study.settings.several_answers)
+    if (hours := study.report_hours) is not None:
+        late = pd.MultiIndex.from_frame(hours[KEYS]).isin(after_a_shift)
+        hours = hours.assign(date=hours["date"].mask(late, hours["date"] - DAY), hour=hours["hour"] + 24 * late)
     reason = "given in the morning after a night awake: counted for the day before"
     counts = study.reports["person"][moved].value_counts(sort=False)
     notes = quality_table([Note("repaired", "report", reason, n, person=str(who)) for who, n in counts.items()])
     return replace(
         features,
-        study=replace(study, reports=reports, morning_reports=None),
+        study=replace(study, reports=reports, morning_reports=None, report_hours=hours),
         quality=pd.concat([features.quality, notes], ignore_index=True),
     )
 

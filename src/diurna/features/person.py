@@ -34,12 +34,14 @@ class PersonFeatures:
     """A person's tables, each read from the cache when first asked for.
 
     `folder` is None with no dated samples. `withheld` has, for a channel, dates on which it counts as missing.
+    With `until`, the tables have only its dates, each up to that minute on the clock.
     """
 
     source: PersonSource
     files: list[CachedFile]
     folder: Path | None
     withheld: dict[str, set[pd.Timestamp]] = field(default_factory=dict)
+    until: dict[str, int] | None = None
 
     @property
     def person(self) -> str:

@@ -15,9 +15,10 @@ import pyarrow.parquet as pq
 from diurna.core.local_time import Itinerary, LocalDay, local_days
 from diurna.core.locks import mark_used
 from diurna.core.quality import Note
-from diurna.core.recording import Signal
+from diurna.core.recording import MINUTE_NS, Signal
 from diurna.core.storage import digest, is_intact, read_json, remove, seal, written_whole
 from diurna.core.version import STAGE_VERSIONS
+from diurna.features.cutoff import minutes_before, missing_after, samples_before
 from diurna.features.extract import DayFeatures, extract_day, tabulate, without_unworn
 from diurna.features.person import EMPTY_COLUMNS, PersonFeatures
 from diurna.features.wear import looks_back
@@ -30,15 +31,23 @@ BATCH_SAMPLES = 4_000_000
 DAY_S = 86_400
 
 
-def refresh_person(source: PersonSource) -> PersonFeatures:
-    """Bring the person's cache up to date. A finished set of tables is never changed, only replaced."""
+def refresh_person(source: PersonSource, until: dict[str, int] | None = None) -> PersonFeatures:
+    """Bring the person's cache up to date. A finished set of tables is never changed, only replaced.
+
+    With `until`, these are a second set of tables, in which each date ends at that minute on the clock.
+    """
     with source.lock():
         files = refresh_files(source)
         of_files = PersonFeatures(source, files, None).day_keys()
         keys = {date: f"{STAGE_VERSIONS['tables']}:{key}" for date, key in of_files.items()}
         versions = source.cache / digest(source.settings.model_dump(mode="json", include={"wrist", "beats"}))
+        if until is not None:
+            # Wear rests on the day before, and so on where that ends.
+            ends = {date: (end, until.get(str(np.datetime64(date) - 1))) for date, end in until.items()}
+            keys = {date: f"{key}:{ends[date]}" for date, key in keys.items() if date in until}
+            versions = versions.with_name(digest(versions.name, "so far"))
         versions.mkdir(exist_ok=True)
-        person = PersonFeatures(source, files, versions / digest(keys) if keys else None)
+        person = PersonFeatures(source, files, versions / digest(keys) if keys else None, until=until)
         if {"utc", "local"} <= person.clocks:
             person.require_timezone()
         older = [path for path in versions.iterdir() if path != person.folder]
@@ -92,15 +101,18 @@ def _recorded(person: PersonFeatures, days: list[LocalDay]) -> Iterator[DayFeatu
         parts = list(person.file_signals(batch[0].start_ns, batch[-1].end_ns))
         logs = [signal for file, signal in parts if signal.channel == "asleep" and DIARY not in file.format]
         for day in batch:
-            (signals, notes), (daily, daily_notes) = (stitch_channels(some, settings) for some in _cut(parts, day))
+            minutes = minutes_before(day, person.until[f"{day.date:%Y-%m-%d}"]) if person.until else day.minutes
+            known = _cut(samples_before(parts, day, minutes), day)
+            (signals, notes), (daily, daily_notes) = (stitch_channels(some, settings) for some in known)
             # A traveller's keys include dates on which nothing may have been recorded.
-            if isinstance(day.timezone, Itinerary) and not any(map(len, (*signals.values(), *daily.values()))):
+            is_empty = not any(map(len, (*signals.values(), *daily.values())))
+            if isinstance(day.timezone, Itinerary) and is_empty and not person.until:
                 continue
-            has_diary = not any(len(log.between(day.start_ns, day.end_ns)) for log in logs)
+            has_diary = not any(len(log.between(day.start_ns, day.start_ns + minutes * MINUTE_NS)) for log in logs)
             values = {name: one.values[0] for name, one in daily.items()}
             features = extract_day(signals, day, settings, values, has_diary)
             features.notes += notes + daily_notes
-            yield features
+            yield missing_after(features, minutes) if person.until else features
 
 
 def _batches(files: list[CachedFile], days: list[LocalDay]) -> Iterator[list[LocalDay]]:

@@ -22,6 +22,11 @@ BASELINE_NAMES = {
 MEASURES = {"mae": "mean absolute error", "brier": "Brier score"}
 
 
+def noun_of(rows: pd.DataFrame) -> str:
+    """What a table of ratings holds, which is also the name of its column."""
+    return "estimate" if "estimate" in rows else "forecast"
+
+
 def natural_order(name: str) -> list[str]:
     """A key that sorts p2 before p10."""
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
@@ -29,7 +34,7 @@ def natural_order(name: str) -> list[str]:
 
 def person_errors(rows: pd.DataFrame, scores: Mapping[str, Any]) -> pd.DataFrame:
     """For one rating, each person's `answers`, `error`, the best simple rule's (`baseline`), and `coverage`."""
-    guesses = {"error": "forecast", "baseline": scores["best_baseline"]}
+    guesses = {"error": noun_of(rows), "baseline": scores["best_baseline"]}
     loss = {
         name: losses(rows["observed"], rows[guess], scores["measure"] == "brier") for name, guess in guesses.items()
     }

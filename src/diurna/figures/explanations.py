@@ -32,7 +32,9 @@ MOST_ROWS, MOST_PEOPLE, MOST_DECODED, MOST_CORRELATED = 8, 150, 6, 12
 
 
 @styled()
-def plot_weights(by_person: pd.DataFrame, words: pd.Series, groups: pd.Series | None = None) -> Chart:
+def plot_weights(
+    by_person: pd.DataFrame, words: pd.Series, groups: pd.Series | None = None, noun: str = "forecast"
+) -> Chart:
     """A dot for each person (row) and each of the first features in `words`. In a large study, a sample of people."""
     words = words.head(MOST_ROWS)
     figure, axes = _worded_rows(list(words), legend=True)
@@ -43,7 +45,7 @@ def plot_weights(by_person: pd.DataFrame, words: pd.Series, groups: pd.Series | 
         label = "A person" if group is None else f"Group {group}"
         axes.plot(rows.to_numpy().ravel(), heights.ravel(), markeredgewidth=0, alpha=0.55, label=label, **dot_style(at))
     axes.plot(by_person[words.index].mean(), range(len(words)), "|", color=INK, markersize=15, label="Mean")
-    axes.set_xlabel("Weight: above zero, more of it raises the forecast")
+    axes.set_xlabel(f"Weight: above zero, more of it raises the {noun}")
     shared_legend(figure)
     return figure
 
@@ -74,7 +76,7 @@ def plot_contributions(parts: pd.DataFrame) -> Chart:
     if len(words) > MOST_ROWS:
         kept = MOST_ROWS - 1
         words, values = [*words[:kept], f"{len(words) - kept} smaller parts"], [*values[:kept], sum(values[kept:])]
-    figure, axes = _worded_rows([*words, "the forecast"])
+    figure, axes = _worded_rows([*words, "the total"])
     starts, total = np.cumsum([0, *values])[:-1], sum(values)
     colours = [BLUE if value > 0 else VERMILION for value in values]
     bars = axes.barh(range(len(values) + 1), [*values, total], 0.6, [*starts, 0], color=[*colours, INK])

@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 from diurna.core.errors import DiurnaError
 from diurna.core.wording import sentence_case
 from diurna.figures.canvas import BLUE, GREY, INK, PALE, Chart, date_axis, panels, shared_legend, short, styled
-from diurna.figures.captions import BASELINE_NAMES, MEASURES, person_errors
+from diurna.figures.captions import BASELINE_NAMES, MEASURES, noun_of, person_errors
 
 EXAMPLES = 4
 
@@ -28,15 +28,16 @@ def typical_people(rows: pd.DataFrame, scores: Mapping[str, Any]) -> list[str]:
 @styled()
 def plot_forecasts(table: pd.DataFrame, people: Sequence[str]) -> Chart:
     """A panel for each person and rating. `table` has person, date, label, forecast, low, high and perhaps observed."""
+    noun = noun_of(table)
     if unknown := set(people) - set(table["person"].unique()):
-        raise DiurnaError(f"There is no forecast for {unknown.pop()!r}. Spell the id as the person's folder is.")
+        raise DiurnaError(f"There is no {noun} for {unknown.pop()!r}. Spell the id as the person's folder is.")
     chosen = pd.DataFrame({"person": people}).merge(table).groupby(["person", "label"], sort=False)
     figure, grid = panels(chosen.ngroups, 2, 1.25, left_in=0.5, legend=True)
     for axes, ((person, label), rows) in zip(grid, chosen, strict=True):
         dates = rows["date"].to_numpy()
         if "observed" in rows:
             axes.plot(dates, rows["observed"], "o", color=INK, markersize=2.6, label="Answer", zorder=3)
-        axes.plot(dates, rows["forecast"], "o" if len(rows) == 1 else "-", color=BLUE, label="Forecast")
+        axes.plot(dates, rows[noun], "o" if len(rows) == 1 else "-", color=BLUE, label=sentence_case(noun))
         axes.fill_between(dates, rows["low"], rows["high"], color=BLUE, alpha=0.16, linewidth=0, label="Interval")
         axes.set_title(f"Person {short(person, 22)}: {short(label, 22)}")
         margin = np.timedelta64(1, "D")
@@ -54,9 +55,10 @@ def plot_forecasts(table: pd.DataFrame, people: Sequence[str]) -> Chart:
 def plot_errors(rows: pd.DataFrame, scores: Mapping[str, Any]) -> Chart:
     """One rating's error beside every baseline's, each person's error, and how often their intervals held."""
     figure, (overall, by_person, held) = panels(3)
+    noun = noun_of(rows)
     measure, errors = sentence_case(MEASURES[scores["measure"]]), person_errors(rows, scores)
     values = [scores["error"]["value"], *(scores["baselines"][name] for name in BASELINE_NAMES)]
-    _bars(overall, ["Forecast", *BASELINE_NAMES.values()], values)
+    _bars(overall, [sentence_case(noun), *BASELINE_NAMES.values()], values)
     overall.set(title="Against the baselines", xlabel=f"{measure} (lower is better)")
 
     top = 1.08 * errors[["error", "baseline"]].max(axis=None) or 1
@@ -65,8 +67,8 @@ def plot_errors(rows: pd.DataFrame, scores: Mapping[str, Any]) -> Chart:
     by_person.plot(
         errors["baseline"], errors["error"], "o", color=BLUE, markersize=size, markeredgewidth=0, alpha=alpha
     )
-    by_person.text(0.98, 0.04, "forecast better", color=GREY, ha="right", transform=by_person.transAxes)
-    by_person.set(title="Error by person", xlabel=BASELINE_NAMES[scores["best_baseline"]], ylabel="Forecast")
+    by_person.text(0.98, 0.04, f"{noun} better", color=GREY, ha="right", transform=by_person.transAxes)
+    by_person.set(title="Error by person", xlabel=BASELINE_NAMES[scores["best_baseline"]], ylabel=sentence_case(noun))
     by_person.set(xlim=(0, top), ylim=(0, top))
 
     counts, edges = np.histogram(errors["coverage"], np.linspace(-0.025, 1.025, 22))

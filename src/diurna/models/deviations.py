@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from diurna.core.arrays import Array, fill_missing
+from diurna.core.channels import SO_FAR_SUFFIX
 from diurna.models.panel import Panel
 from diurna.models.terms import Term, Terms
 
@@ -28,8 +29,10 @@ def group_spreads(panel: Panel, columns: list[str]) -> dict[str, float]:
 
 def span_term(column: str, days_ago: int, days: int) -> Term:
     """The term for a column's deviation on one earlier day, or over the last `days`."""
-    spans = {LATELY: ("lately", f"over the last {days} days"), 1: ("yesterday", "yesterday")}
-    name, words = spans.get(days_ago, (f"{days_ago} days ago",) * 2)
+    # What a day had up to its answer stands in the row of the day before.
+    back = days_ago - column.endswith(SO_FAR_SUFFIX)
+    day = {0: "today", 1: "yesterday"}.get(back, f"{back} days ago")
+    name, words = ("lately", f"over the last {days} days") if days_ago == LATELY else (day, day)
     return Term(f"{name}:{column}", words, column, relative=True)
 
 

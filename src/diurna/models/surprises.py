@@ -110,7 +110,7 @@ def echo_products(sizes: Floats) -> Floats:
     sizes = sizes.clip(-2, 2)
     products = 2 * sizes * _fading_sums(np.nan_to_num(sizes), ECHO, 1).clip(-3, 3)
     products[:FIRST_ANSWERS] = np.nan
-    return products
+    return np.asarray(products)
 
 
 def _settled_mean(values: Floats, start: float, start_answers: int) -> Floats:

@@ -53,13 +53,14 @@ def findings(results: StudyResults) -> Iterator[Finding]:
 
 def _forecast(result: "ForecastResult", label: str) -> Finding:
     scores, judged = result.metrics[label], judged_scores(result.metrics[label])
-    values = {"Forecast": judged["value"]}
+    values = {sentence_case(result.noun): judged["value"]}
     values |= {BASELINE_NAMES[name]: judged["baselines"][name] for name in ("without_sensors", judged["best_baseline"])}
     figures: dict[str, str] = {name: number(value, error_decimals(scores)) for name, value in values.items()}
     measure = f"{sentence_case(MEASURES[scores['measure']])}, lower is better"
     measure = "AUC, higher is better" if scores["judged_by"] == "auc" else measure
     sentences, details = list(forecast.describe_verdict(result, label)), list(forecast.describe_splits(scores, label))
-    return Finding("forecast", f"Next-day forecast: {label}", result.gains(label), measure, figures, sentences, details)
+    title = f"{'Same-day' if result.model.same_day else 'Next-day'} {result.noun}: {label}"
+    return Finding("forecast", title, result.gains(label), measure, figures, sentences, details)
 
 
 def _affect(result: "AffectResult", task: str) -> Finding:

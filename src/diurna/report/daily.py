@@ -73,16 +73,16 @@ def _when(date: pd.Timestamp, predictions: Predictions) -> str:
 
 
 def _add_forecasts(predictions: Predictions, sections: Sections) -> list[Track]:
-    tracks = []
-    for label, rows in () if predictions.forecasts is None else predictions.forecasts.groupby("label", sort=False):
+    tracks, noun = [], predictions.noun
+    for label, rows in () if predictions.ratings is None else predictions.ratings.groupby("label", sort=False):
         width = (rows["high"] - rows["low"]).median()
         places = 0 if width >= 15 else 1 if width >= 1.5 else decimals(width)
         for own in _latest(rows).itertuples():
-            forecast = interval({"value": own.forecast, "low": own.low, "high": own.high}, places)
+            forecast = interval({"value": getattr(own, noun), "low": own.low, "high": own.high}, places)
             section = sections[own.person]
-            section.row[f"Forecast of {label}"] = forecast + _when(own.date, predictions)
-            section.sentences.append(f"The forecast of {label} for {day(own.date)} rests on {own.basis}.")
-        tracks.append(Track(str(label), rows[["person", "date", "low", "high"]].assign(line=rows["forecast"])))
+            section.row[f"{sentence_case(noun)} of {label}"] = forecast + _when(own.date, predictions)
+            section.sentences.append(f"The {noun} of {label} for {day(own.date)} rests on {own.basis}.")
+        tracks.append(Track(str(label), rows[["person", "date", "low", "high"]].assign(line=rows[noun])))
     return tracks
 
 
@@ -116,5 +116,5 @@ def _add_affect(predictions: Predictions, sections: Sections) -> None:
             f"Affect in the last 24 hours recorded, as means of {counted(counts[person], 'window')} and relative to "
             f"the person: {', '.join(map(' '.join, figures.items()))}."
         )
-        if predictions.forecasts is None and predictions.screening is None:
+        if predictions.ratings is None and predictions.screening is None:
             section.row = figures

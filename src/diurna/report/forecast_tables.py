@@ -57,15 +57,14 @@ def alone(scores: Scores) -> Rows:
     errors |= {ALONE[name]: number(error["value"], places) for name, error in scores["alone"].items()}
     if scores["uses_physiology"]:
         errors["All of these together"] = number(scores["baselines"]["without_sensors"], places)
-    errors["The chosen forecast"] = number(scores["error"]["value"], places)
-    return [{"A forecast from": words, "Error": error} for words, error in errors.items()]
+    errors[f"The chosen {scores['kind']}"] = number(scores["error"]["value"], places)
+    return [{"From": words, "Error": error} for words, error in errors.items()]
 
 
 def yes_no(scores: Scores) -> Rows:
     measures = {"AUC": scores["auc"], "Balanced accuracy": scores["balanced_accuracy"]}
-    return [{"Forecaster": "Forecast"} | {words: interval(one) for words, one in measures.items()}] + [
-        {"Forecaster": BASELINE_NAMES[name]}
-        | {words: number(one["baselines"][name]) for words, one in measures.items()}
+    return [{"Model": sentence_case(scores["kind"])} | {words: interval(one) for words, one in measures.items()}] + [
+        {"Model": BASELINE_NAMES[name]} | {words: number(one["baselines"][name]) for words, one in measures.items()}
         for name in dict.fromkeys(["without_sensors", *(one["best_baseline"] for one in measures.values())])
     ]
 

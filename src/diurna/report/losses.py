@@ -40,9 +40,14 @@ def flows(results: StudyResults) -> Iterator[tuple[str, list[Step]]]:
         given, used = int(answers.sum(axis=None)), answers[list(results.forecast.model.ratings)]
         kept, scored = int(used.sum(axis=None)), len(results.forecast.heldout)
         first = _step(given, "answer", "over all ratings")
-        second = _step(kept, "answer", "of ratings that were forecast", {"in ratings with too few": given - kept})
+        second = _step(
+            kept,
+            "answer",
+            f"of ratings that were {study.settings.forecast.participle}",
+            {"in ratings with too few": given - kept},
+        )
         last = _step(scored, "answer", "held out and scored", {"came before the cut, for training": kept - scored})
-        yield "Forecasts", [first, second, last] if given > kept else [first, last]
+        yield sentence_case(f"{results.forecast.noun}s"), [first, second, last] if given > kept else [first, last]
     if results.affect and study.segments is not None:
         reason = results.affect.heldout["reason"]
         short = sum(row["too_short"] for task in results.affect.metrics.values() for row in task["lost"].values())

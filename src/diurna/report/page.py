@@ -24,7 +24,7 @@ def write_report(results: StudyResults, path: Path) -> None:
         study=study,
         settings=study.settings,
         dates=days["date"][days["usable"]],
-        titles=TASK_TITLES,
+        titles=TASK_TITLES | ({"forecast": "Same-day estimates"} if study.settings.forecast.same_day else {}),
         findings=findings,
         item9=tables.item9_list(results.item9),
         flows=losses.flows,

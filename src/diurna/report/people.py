@@ -93,7 +93,7 @@ def _add_forecasts(result: "ForecastResult", study: Study, sections: Sections) -
                 f"{number(own.baseline, places)}). The intervals held {percent(own.coverage)} of them."
             )
         answers = study.reports[["person", "date"]].assign(dots=study.reports[label]).dropna()
-        forecasts = rows[["person", "date", "low", "high"]].assign(line=rows["forecast"])
+        forecasts = rows[["person", "date", "low", "high"]].assign(line=rows[result.noun])
         tracks.append(Track(label, answers.merge(forecasts, "left"), study.ratings[label].range))
     return tracks
 
@@ -104,7 +104,8 @@ def _add_weights(explanations: "Explanations", sections: Sections) -> None:
         for person, own in zip(weights.index, weights.to_numpy(), strict=True):
             largest = [f"{own[at]:+.2g} for {words[at]}" for at in np.argsort(-abs(own))[:MOST_WEIGHTS] if own[at]]
             if largest:
-                sections[person].sentences.append(f"Largest weights in the forecast of {label}: {'; '.join(largest)}.")
+                where = f"the {explanations.noun} of {label}"
+                sections[person].sentences.append(f"Largest weights in {where}: {'; '.join(largest)}.")
 
 
 def _add_affect(result: "AffectResult", sections: Sections) -> None:

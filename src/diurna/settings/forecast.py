@@ -1,8 +1,8 @@
 """Settings for next-day forecasts."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from diurna.settings.section import Section, registered
 
@@ -29,6 +29,10 @@ class ForecastSettings(Section):
     """A day with a smaller share of its minutes recorded counts as one with no sensor data."""
     sensors_only: bool = False
     """Use no answer given after training, as for people who have stopped answering."""
+    same_day: bool = False
+    """Also use that day's sensors, up to the time of the answer. The result is then an estimate, and is called so."""
+    answered_after_hour: float | None = Field(None, ge=0, le=24)
+    """With `same_day`: no answer with only a date was given before this hour. 24 says that the day was over."""
     interval: float = Field(0.8, ge=0.5, le=0.99)
     """The share of answers that should lie between `low` and `high`."""
     cut: float = Field(0.6, ge=0.1, le=0.95)
@@ -47,6 +51,20 @@ class ForecastSettings(Section):
     """The multitask model's ridge penalty."""
     intercept: bool = True
     """Give each task of the multitask model an intercept, shrunk toward everyone's."""
+
+    @property
+    def noun(self) -> str:
+        return "estimate" if self.same_day else "forecast"
+
+    @property
+    def participle(self) -> str:
+        return "estimated" if self.same_day else "forecast"
+
+    @model_validator(mode="after")
+    def _same_day_needs_the_default_model(self) -> Self:
+        if self.same_day and self.model != "personal":
+            raise ValueError('same_day needs model = "personal": the other models read whole days only')
+        return self
 
 
 PAPER_FORECAST: dict[str, Any] = {

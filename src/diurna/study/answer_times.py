@@ -43,7 +43,10 @@ def drop_undated(sheet: Sheet) -> None:
 def read_answer_times(
     sheet: Sheet, people: pd.Series, roster: Roster, settings: StudySettings, by_timestamp: bool = False
 ) -> pd.DataFrame:
-    """For each row: the person, the `date`, the `hour` (NaN for a date alone), and `wall_ns`, which orders rows."""
+    """For each row: the person, the `date`, the `hour` (NaN for a date alone), and `wall_ns`, which orders rows.
+
+    `given` is the answer's time on its own clock or on the person's, whichever shows the earlier. It is NaT for a date.
+    """
     date_column, time_column, zone_column = when_columns(sheet)
     # Beside a date, a full timestamp may only say when the form was sent, so the date decides by default.
     column = date_column
@@ -61,7 +64,8 @@ def read_answer_times(
         sheet.note("noted", "row", reason, (np.isfinite(home_s) & (wall_ns // DAY_NS != home_ns // DAY_NS)).sum())
     dates = (wall_ns // DAY_NS * DAY_NS).view("datetime64[ns]")
     hours = _hours(times, wall_ns, people)
-    return pd.DataFrame({"person": people, "date": dates, "hour": hours, "wall_ns": wall_ns})
+    given = _given(times, np.fmin(offsets_s, home_s), hours)
+    return pd.DataFrame({"person": people, "date": dates, "hour": hours, "wall_ns": wall_ns, "given": given})
 
 
 def with_hours_of_timestamps(sheet: Sheet, when: pd.DataFrame, roster: Roster, settings: StudySettings) -> pd.DataFrame:
@@ -71,10 +75,17 @@ def with_hours_of_timestamps(sheet: Sheet, when: pd.DataFrame, roster: Roster, s
         return when
     zones = roster.zones_of(when["person"])
     times, stated_s = sheet.times(time_column, date_column, zone_column, zones, required=False)
-    offsets_s = _offsets_s(times, stated_s, when["person"], roster, zone_column, settings)[0]
+    offsets_s, home_s = _offsets_s(times, stated_s, when["person"], roster, zone_column, settings)
     wall_ns = _shifted_ns(times, offsets_s)
     agrees = np.isfinite(offsets_s) & (wall_ns // DAY_NS == when["wall_ns"] // DAY_NS)
-    return when.assign(hour=np.where(agrees, _hours(times, wall_ns, when["person"]), np.nan))
+    hours = _hours(times, wall_ns, when["person"])
+    given = _given(times, np.fmin(offsets_s, home_s), hours)
+    return when.assign(hour=np.where(agrees, hours, np.nan), given=given)
+
+
+def _given(times: Times, offsets_s: Floats, hours: Floats) -> np.ndarray:
+    known = np.isfinite(offsets_s + hours) & np.isin(times.kinds, (TimeKind.UTC, TimeKind.LOCAL))
+    return np.where(known, _shifted_ns(times, offsets_s).view("datetime64[ns]"), np.datetime64("NaT", "ns"))
 
 
 def _offsets_s(

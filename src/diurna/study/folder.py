@@ -29,6 +29,8 @@ class Study:
 
     - `people`: everyone known, indexed by person, with any of timezone, gender, age, numeric traits and categories.
     - `reports`: person, date and a column for each of `ratings`; one row a person and day.
+    - `report_hours`: person, date and `hour` of each answer that counts, from the start of the day that it describes.
+      That is over 24 in the small hours, and NaN for a date with no time.
     - `morning_reports`: person and date of those given in the morning, which the recordings may show to end a night.
     - `segments`: person, start, end, label and perhaps task. Times are in UTC, unless they have no offset and no
       zone is known: then they stand as written, labelled UTC, and `segments_clock` is "local".
@@ -52,6 +54,7 @@ class Study:
     folder: Path | None = None
     feeds: list[Feed] = field(default_factory=list)
     in_no_table: list[str] = field(default_factory=list)
+    report_hours: pd.DataFrame | None = None
 
     @property
     def all_notes(self) -> list[Note]:
@@ -121,7 +124,7 @@ def _read_study(path: Path, settings: Settings, itineraries: dict[str, Itinerary
     roster = Roster(dict.fromkeys(recordings, zone), zone, itineraries=itineraries)
     sheets = {name: [open_sheet(feed, settings, recordings) for feed in feeds if feed.table == name] for name in TABLES}
     listed = join_people(sheets["people"], roster, settings)
-    reports, ratings, mornings = join_reports(sheets["reports"], roster, settings)
+    reports, ratings, mornings, hours = join_reports(sheets["reports"], roster, settings)
     of_files = labelled_files(recordings, settings, roster.zones.__getitem__)
     segments, clock = join_segments(sheets["segments"], of_files, roster, settings)
     assessments = join_assessments(sheets["assessments"], roster, settings)
@@ -140,7 +143,9 @@ def _read_study(path: Path, settings: Settings, itineraries: dict[str, Itinerary
     )
     in_no_table = sorted(recordings.keys() - in_tables - received.folders.keys()) * bool(in_tables)
     notes += received.set_aside
-    return _without_withdrawn(replace(study, folder=folder, feeds=feeds, in_no_table=in_no_table), received)
+    return _without_withdrawn(
+        replace(study, folder=folder, feeds=feeds, report_hours=hours, in_no_table=in_no_table), received
+    )
 
 
 def _without_withdrawn(study: Study, received: Received) -> Study:
@@ -160,6 +165,7 @@ def _without_withdrawn(study: Study, received: Received) -> Study:
         recordings={person: parts for person, parts in study.recordings.items() if person not in gone},
         reports=others(study.reports),
         morning_reports=others(study.morning_reports),
+        report_hours=others(study.report_hours),
         segments=others(study.segments),
         assessments=others(study.assessments),
         in_no_table=[person for person in study.in_no_table if person not in gone],

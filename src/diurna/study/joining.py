@@ -40,20 +40,21 @@ def _agreed(rows: pd.DataFrame, sheets: list[Sheet], cure: str) -> pd.DataFrame:
 
 def join_reports(
     sheets: list[Sheet], roster: Roster, settings: Settings
-) -> tuple[pd.DataFrame | None, dict[str, RatingSettings], pd.DataFrame | None]:
+) -> tuple[pd.DataFrame | None, dict[str, RatingSettings], pd.DataFrame | None, pd.DataFrame | None]:
     """As `read_reports` gives them. A rating that several sources give on one day counts as several answers."""
     found = [read_reports(sheet, roster, own) for sheet, own in _with_own_ratings(sheets, settings)]
     if len(found) < 2:
-        return found[0] if found else (None, {}, None)
+        return found[0] if found else (None, {}, None, None)
     ratings: dict[str, RatingSettings] = {}
-    for name, rating in (each for _, own, _ in found for each in own.items()):
+    for name, rating in (each for _, own, *_ in found for each in own.items()):
         ratings[name] = rating if name not in ratings or not rating.yes_no else ratings[name]
-    reports = pd.concat([table for table, _, _ in found])
+    reports = pd.concat([table for table, *_ in found])
     # A day is a morning's only if every source that has it says so.
-    mornings = pd.concat([reports[["person", "date"]][:0], *(table for _, _, table in found)]).value_counts()
+    mornings = pd.concat([reports[["person", "date"]][:0], *(table for _, _, table, _ in found)]).value_counts()
     is_morning = mornings == reports[["person", "date"]].value_counts().reindex(mornings.index)
     days = mornings.index[is_morning].to_frame(index=False) if is_morning.any() else None
-    return one_row_a_day(reports, ratings, settings.several_answers), ratings, days
+    hours = pd.concat([table for *_, table in found], ignore_index=True)
+    return one_row_a_day(reports, ratings, settings.several_answers), ratings, days, hours
 
 
 def _with_own_ratings(sheets: list[Sheet], settings: Settings) -> Iterator[tuple[Sheet, Settings]]:

@@ -25,8 +25,9 @@ FEWEST_ROWS_OF_A_TRAIT = 10
 
 def read_reports(
     sheet: Sheet, roster: Roster, settings: StudySettings
-) -> tuple[pd.DataFrame, dict[str, RatingSettings], pd.DataFrame | None]:
-    """The daily ratings, each one's settings with `yes_no` decided, and the days with only morning answers."""
+) -> tuple[pd.DataFrame, dict[str, RatingSettings], pd.DataFrame | None, pd.DataFrame]:
+    """The daily ratings, each one's settings with `yes_no` decided, the days with only morning answers, and the
+    hours of the answers that count."""
     drop_undated(sheet)
     columns = _rating_columns(sheet, settings)
     sheet.note_unused([sheet.table.find("person"), *when_columns(sheet), *columns.values()])
@@ -52,7 +53,12 @@ def read_reports(
     sheet.note("noted", "report", f"a further answer on one day ({settings.several_answers} taken)", further)
     is_open = is_morning(when["hour"]) & ~moved & (settings.day_ends_hour is None)
     mornings = keys[is_open.groupby([keys["person"], keys["date"]]).transform("all")].drop_duplicates()
-    return one_row_a_day(answers, ratings, settings.several_answers), ratings, mornings if len(mornings) else None
+    hours = keys.assign(hour=(when["given"] - keys["date"]) / pd.Timedelta(hours=1))
+    if settings.several_answers == "last":
+        lasts = [answers.dropna(subset=name).drop_duplicates(["person", "date"], keep="last").index for name in ratings]
+        hours = hours[hours.index.isin(np.concatenate(lasts))] if lasts else hours
+    daily = one_row_a_day(answers, ratings, settings.several_answers)
+    return daily, ratings, mornings if len(mornings) else None, hours.reset_index(drop=True)
 
 
 def _resent(sheet: Sheet, when: pd.DataFrame, answers: pd.DataFrame, rating_columns: Iterable[int]) -> Bools:

@@ -26,7 +26,7 @@ def person_errors(results: StudyResults, task: str) -> pd.DataFrame:
             own.assign(
                 outcome=label,
                 condition=split,
-                error=losses(own["observed"], own["forecast"], bool(ratings[str(label)].yes_no)),
+                error=losses(own["observed"], own[results.forecast.noun], bool(ratings[str(label)].yes_no)),
             )
             for split, table in splits.items()
             for label, own in table.groupby("label", sort=False)

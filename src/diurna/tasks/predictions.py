@@ -48,7 +48,7 @@ class Predictions(Result):
 
     `caveats` say where the data are unlike the training data, and what was withheld. `item9` has the
     answers above zero to PHQ-9 item 9, and is None if the study has no such item. `unwatched` says for whom a
-    kind of alert cannot be raised, and why.
+    kind of alert cannot be raised, and why. A model of same-day estimates gives `estimates`, and no `forecasts`.
     """
 
     kind = "predictions"
@@ -64,6 +64,16 @@ class Predictions(Result):
     affect_model: "AffectModel | None" = None
     screen_model: "ScreenModel | None" = None
     unwatched: pd.DataFrame | None = None
+    estimates: pd.DataFrame | None = None
+
+    @property
+    def noun(self) -> str:
+        return "forecast" if self.estimates is None else "estimate"
+
+    @property
+    def ratings(self) -> pd.DataFrame | None:
+        """The forecasts or the estimates, whichever the model makes."""
+        return self.forecasts if self.estimates is None else self.estimates
 
     def screenings(self) -> Iterator[tuple[Outcome, pd.DataFrame]]:
         """Each outcome, with its rows of `screening`."""
@@ -85,9 +95,9 @@ class Predictions(Result):
         """One person's forecasts of each rating, with their intervals."""
         from diurna.figures.forecast import plot_forecasts
 
-        if self.forecasts is None:
+        if self.ratings is None:
             raise DiurnaError("This model makes no forecasts. Fit one on a study with reports.csv.")
-        return plot_forecasts(self.forecasts, [person])
+        return plot_forecasts(self.ratings, [person])
 
     def save(self, folder: Path) -> None:
         """Write each table as a CSV file, and `affect`, which has a row for every window, as Parquet."""
@@ -96,6 +106,6 @@ class Predictions(Result):
             self.affect.to_parquet(folder / "affect.parquet", index=False)
 
     def _parts(self) -> Parts:
-        names = ("forecasts", "screening", "alerts", "unwatched", "item9", "quality")
+        names = ("forecasts", "estimates", "screening", "alerts", "unwatched", "item9", "quality")
         tables = {name: getattr(self, name) for name in names}
         return {name: table for name, table in tables.items() if table is not None}

@@ -40,6 +40,10 @@ class StudyResults(Result):
         results = {"forecast": self.forecast, "affect": self.affect, "screen": self.screen}
         return {name: result for name, result in results.items() if result is not None}
 
+    def name_of(self, task: str) -> str:
+        """What a task is called in sentences and folders. Same-day estimates are no forecasts."""
+        return self.features.study.settings.forecast.noun if task == "forecast" else task
+
     @property
     def models_to_store(self) -> dict[str, Any]:
         """A user's own estimator could be stored only as a pickle, which runs code when it is read."""
@@ -71,7 +75,11 @@ class StudyResults(Result):
         return plot_reconstructions(examples, self.features.study.settings.autoencoder.scale_daily)
 
     def _parts(self) -> Parts:
-        return {**self.tasks, "quality": self.quality, **({} if self.item9 is None else {"item9": self.item9})}
+        return {
+            **{self.name_of(task): result for task, result in self.tasks.items()},
+            "quality": self.quality,
+            **({} if self.item9 is None else {"item9": self.item9}),
+        }
 
     def _notebook_plots(self) -> Plots:
         return [self.plot_wear]

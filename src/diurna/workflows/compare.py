@@ -82,6 +82,8 @@ def compare(
     chosen, path = read_plan(plan), Path(study).absolute()
     variants = {name: merge(own, settings or {}) for name, own in chosen.expand().items()}
     task, shared = _check(path, chosen, variants)
+    if task == "forecast":
+        variants = {_labelled(name, study_settings(path, own)): own for name, own in variants.items()}
     inputs = [path, data_folder(path, shared)]
     with nullcontext() if out is None else output_folder(out, "compare", OUTPUTS, inputs) as folder:
         work = partial(_try_variant, path, shared, _file_states(path, shared), task)
@@ -117,6 +119,11 @@ def _check(path: Path, plan: Plan, variants: dict[str, dict[str, Any]]) -> tuple
                 "Put that setting under [settings], for all variants."
             )
     return task, study.settings
+
+
+def _labelled(name: str, settings: Settings) -> str:
+    """In every table and sentence, an estimate must not pass for a forecast."""
+    return f"{name} (same-day estimate)" if settings.forecast.same_day else name
 
 
 def _splitting(settings: Settings, task: str) -> tuple[object, ...]:
@@ -201,6 +208,7 @@ def _inputs(features: StudyFeatures, task: str) -> list[object]:
         STAGE_VERSIONS,
         study.settings.model_dump(mode="json", exclude={*UNUSED_SETTINGS[task], "service"}),
         [table.to_csv() for table in tables],
+        study.report_hours.to_csv() if study.settings.forecast.same_day and study.report_hours is not None else None,
         [file.key for person in study.people.index for file in features.person(person).files],
         [file.stat().st_mtime_ns for file in sorted((home_folder(study.path) / borrowed).glob("affect/*"))]
         if borrowed

@@ -147,7 +147,7 @@ def _add_forecast(result: Export, model: ForecastModel, person: str | None, cata
             for column in rating.forecaster.sensor_columns
         ]
         graph, remarks = forecast_graph(model, label, person, sensors)
-        name = result.add("forecast", graph)
+        name = result.add(model.noun, graph)
         result.remarks += [f"{name} {remark}" for remark in remarks]
 
 

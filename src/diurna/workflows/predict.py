@@ -26,7 +26,7 @@ from diurna.workflows.output import output_folder
 from diurna.workflows.stored_model import StudyModel, load_model
 
 TABLES = ("forecasts.csv", "screening.csv", "affect.parquet", "alerts.csv", "unwatched.csv", "item9.csv", "quality.csv")
-OUTPUTS = (*TABLES, "report.html")
+OUTPUTS = (*TABLES, "estimates.csv", "report.html")
 DAY = pd.Timedelta(days=1)
 
 
@@ -62,7 +62,8 @@ def predict(
     Predictions
         The tables `forecasts` (in rating points), `screening` and `affect` (probabilities), `alerts`, and
         the people who are `unwatched`. Each row uses earlier data only. A day with no recording is still forecast,
-        from earlier answers. A screening with too little data is NaN, and has a `reason`.
+        from earlier answers. A screening with too little data is NaN, and has a `reason`. A model that was fitted
+        with ``forecast.same_day`` gives `estimates` in place of `forecasts`.
 
     Notes
     -----
@@ -137,10 +138,12 @@ def apply_model(model: StudyModel, features: StudyFeatures, date: pd.Timestamp |
         watch.screening(one, familiar, None if date else screening)
     caveats.unfamiliar_channels = notes
     _check_answers(model, reports, caveats)
+    ratings = model.forecast and model.forecast.predict(familiar, dates)
+    same_day = model.forecast and model.forecast.same_day
     return Predictions(
         tomorrow,
         pd.concat([features.quality, quality_table(notes)], ignore_index=True),
-        model.forecast and model.forecast.predict(familiar, dates),
+        None if same_day else ratings,
         screening,
         model.affect and model.affect.predict(familiar, date and [date - DAY]),
         with_details(watch.alerts),
@@ -148,6 +151,7 @@ def apply_model(model: StudyModel, features: StudyFeatures, date: pd.Timestamp |
         affect_model=model.affect,
         screen_model=screen,
         unwatched=watch.unwatched,
+        estimates=ratings if same_day else None,
     )
 
 

@@ -24,7 +24,7 @@ from diurna.workflows.stored_model import StudyModel, library_versions
 if TYPE_CHECKING:
     from diurna.tasks.affect.model import AffectModel
 
-FOLDERS = ("model", "model_before_cut", "forecast", "affect", "screen")
+FOLDERS = ("model", "model_before_cut", "forecast", "estimate", "affect", "screen")
 OUTPUTS = ("report.html", "item9.csv", "quality.csv", "settings.json", *FOLDERS)
 
 

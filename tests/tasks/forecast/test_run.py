@@ -149,7 +149,7 @@ def test_ssaqs(data, tmp_path):
     scores = run(features_of(tmp_path)).metrics["stress"]
     assert (scores["answers"], scores["cut"]) == (1267, "2025-05-06")
     assert scores["error"]["value"] <= 12.24
-    assert scores["interval_score"] <= 57.5
+    assert scores["interval_score"] <= 56.8
     assert 0.77 <= scores["coverage"]["value"] <= 0.85
     references = {"own_mean": 15.81, "last_answer": 14.19, "moving_average": 12.62}
     assert {name: round(scores["baselines"][name], 2) for name in references} == references

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from diurna.core.channels import KNOWN_CHANNELS
+from diurna.core.channels import KNOWN_CHANNELS, SO_FAR_SUFFIX
 from diurna.features import crafted_names
 from diurna.features.catalogue import days, hours, windows
 from diurna.features.catalogue.entry import Feature, Table
@@ -61,6 +61,10 @@ class Catalogue:
         """A day feature by name. A `family` tells apart two that share it."""
         if (found := self._find("day", name, family)).function:
             return found
+        if name.endswith(SO_FAR_SUFFIX):
+            whole = self.day(name.removesuffix(SO_FAR_SUFFIX), family)
+            recipe = {**whole.recipe, "until_answer": True}
+            return replace(whole, name=name, words=f"{whole.words} up to the time of the answer", recipe=recipe)
         same = (replace(one, name=name) for one in self._index.values() if one.name + SENSOR_SUFFIX == name)
         return next((one for one in same if one.table == "day"), found)
 

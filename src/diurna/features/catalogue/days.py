@@ -24,7 +24,7 @@ UNWORN = Feature(
     "days without the device",
     "diurna.tasks.forecast.inputs:DayTables",
     "1 on a day with no data and 0 on any other, also where the rest of the row is NaN. It is NaN before the first "
-    "day with data, and is made for forecasts alone",
+    "day with data, and is made for the models of ratings alone",
     "coverage",
 )
 # How much and when the device was worn.

@@ -16,7 +16,7 @@ def summary(found: "Explanations") -> Iterator[str]:
     """For each rating, its largest sensor weight, whether people fall into groups, and where attention goes."""
     for label, weights in found.by_person.items():
         words = found.words_of(label)
-        yield _largest_weight(label, words.iloc[0], weights[words.index[0]])
+        yield _largest_weight(label, words.iloc[0], weights[words.index[0]], found.noun)
         for row in found.silhouettes.itertuples():
             if row.label == label and row.chosen:
                 groups = f"fall into {row.clusters} groups" if row.clear else "form no clear groups"
@@ -28,10 +28,10 @@ def summary(found: "Explanations") -> Iterator[str]:
             yield _attention(str(name), by_day)
 
 
-def _largest_weight(label: str, words: str, weights: pd.Series) -> str:
+def _largest_weight(label: str, words: str, weights: pd.Series, noun: str) -> str:
     shares = {"raises": (weights > 0).mean(), "lowers": (weights < 0).mean()}
     effects = " and ".join(f"{verb} it for {share:.0%}" for verb, share in shares.items() if share)
-    return f"The {label} forecast's largest sensor weight is on {words}. A higher value {effects} of people."
+    return f"The {label} {noun}'s largest sensor weight is on {words}. A higher value {effects} of people."
 
 
 def _attention(label: str, by_day: pd.DataFrame) -> str:

@@ -51,7 +51,7 @@ def describe_verdict(result: "ForecastResult", label: str) -> Iterator[str]:
     value, baselines, best = number(judged["value"], places), judged["baselines"], judged["best_baseline"]
     measure = "an AUC" if by_auc else f"a {MEASURES[scores['measure']]}"
     yield (
-        f"Forecasts of {label} have {measure} of {value} on "
+        f"{'Same-day estimates' if result.model.same_day else 'Forecasts'} of {label} have {measure} of {value} on "
         f"{scores['answers']:,} held-out answers from {counted(scores['people'], 'person')}: "
         f"{verdict(gains['simple_rule'])}, {SIMPLE_RULES[best]} ({number(baselines[best], places)}). "
         f"{_imbalance(scores) if by_auc else ''}The {scores['interval']:.0%} prediction intervals held "
@@ -112,7 +112,7 @@ def describe_skipping(result: "ForecastResult", label: str) -> str:
     error = f", and the error over all days about {number(skipped['mae_all_days'], places)}"
     return (
         f"{opening} If it is the day itself that makes them skip, those days are about "
-        f"{number(abs(skipped['shift']), places)} {above} than the answered ones, their forecasts about "
+        f"{number(abs(skipped['shift']), places)} {above} than the answered ones, their {result.noun}s about "
         f"{number(abs(skipped['bias']), places)} too {low}{error if scores['measure'] == 'mae' else ''}."
     )
 

@@ -15,6 +15,11 @@ def summary(predictions: Predictions) -> Iterator[str]:
     yield from describe_item9(predictions.item9, MOST_IN_SUMMARY)
     if (rows := predictions.forecasts) is not None and predictions.date:
         yield f"{len(rows):,} forecasts for {rows['person'].nunique():,} people, up to {predictions.date.date()}."
+    if (rows := predictions.estimates) is not None:
+        yield (
+            f"{len(rows):,} same-day estimates for {rows['person'].nunique():,} people, up to "
+            f"{rows['date'].max().date()}. Each uses its own day's sensors up to the time of the answer."
+        )
     for outcome, rows in predictions.screenings():
         share = predictions.screen_model and predictions.screen_model.outcomes[outcome.label].prevalence
         yield (
@@ -24,15 +29,16 @@ def summary(predictions: Predictions) -> Iterator[str]:
     if (rows := predictions.affect) is not None:
         yield f"Affect in {(rows['reason'] == '').sum():,} of {len(rows):,} windows, each relative to the person."
     yield from describe_alerts(predictions)
-    yield from _caveats(predictions.caveats)
+    yield from _caveats(predictions.caveats, predictions.noun)
     yield from summarise_quality(predictions.quality)
 
 
-def _caveats(caveats: Caveats) -> Iterator[str]:
+def _caveats(caveats: Caveats, noun: str) -> Iterator[str]:
     if caveats.simulated_data or caveats.simulated_model:
         yield "The data are simulated." if caveats.simulated_data else "The model was fitted on simulated data."
     if caveats.refit_due:
-        tasks = "; ".join(f"{task}: {', '.join(inputs)}" for task, inputs in caveats.refit_due.items())
+        due = {noun if task == "forecast" else task: inputs for task, inputs in caveats.refit_due.items()}
+        tasks = "; ".join(f"{task}: {', '.join(inputs)}" for task, inputs in due.items())
         yield (
             f"A refit is due. The model was fitted on inputs that this release computes differently ({tasks}), "
             "so its numbers may have moved. Fit it again with 'diurna run'."
@@ -44,7 +50,7 @@ def _caveats(caveats: Caveats) -> Iterator[str]:
         more = f" and {len(people) - MOST_NAMED} more" if len(people) > MOST_NAMED else ""
         yield f"{channel} {fate} for {', '.join(people[:MOST_NAMED])}{more}: {reason}."
     for label in caveats.missing_ratings:
-        yield f"The reports have no column {label}, so its forecasts use none of the answers to it."
+        yield f"The reports have no column {label}, so its {noun}s use none of the answers to it."
     for label, (low, high, days) in caveats.unfamiliar_ratings.items():
         yield (
             f"{label} ran from {low:g} to {high:g} in training, "

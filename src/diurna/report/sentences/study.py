@@ -20,7 +20,7 @@ def summary(results: "StudyResults") -> Iterator[str]:
     for result in results.tasks.values():
         yield from result.summary()
     for task, reason in results.failures.items():
-        yield f"The {task} task could not run. {reason}"
+        yield f"The {results.name_of(task)} task could not run. {reason}"
     yield from remarks(results)
     yield from summarise_quality(results.features.quality)
 
@@ -30,15 +30,15 @@ def remarks(results: "StudyResults") -> Iterator[str]:
     for task, estimator in results.estimators.items():
         if task in results.tasks:
             yield (
-                f"The {task} task used your own {type(estimator).__name__}. It was evaluated but is not stored, so "
-                "'predict' and 'export' leave this task out."
+                f"The {results.name_of(task)} task used your own {type(estimator).__name__}. It was evaluated "
+                "but is not stored, so 'predict' and 'export' leave this task out."
             )
     yield from describe_stray_dates(results.features.calendar)
     days = results.features.recorded_days
     if results.forecast and (last := days["date"][days["coverage"] > 0].max()) < results.forecast.cut:
         yield (
             f"The recordings end on {last.date()}, before the cut on {results.forecast.cut.date()}, so the held-out "
-            "forecasts say little about the sensors. Lower forecast.cut to test them."
+            f"{results.forecast.noun}s say little about the sensors. Lower forecast.cut to test them."
         )
 
 

@@ -42,12 +42,13 @@ class Explanations(Result):
     silhouettes: pd.DataFrame = field(default_factory=pd.DataFrame)
     by_person: dict[str, pd.DataFrame] = field(default_factory=dict)
     weighted_columns: dict[str, str] = field(default_factory=dict)
+    noun: str = "forecast"
 
     def person_weights(self, person: str, label: str) -> pd.DataFrame:
         """One person's `weight` for each `feature`, largest first, beside everyone's `mean` and `sd`."""
         if label not in self.by_person:
             have = ", ".join(self.by_person) or "no rating"
-            raise DiurnaError(f"There are no sensor weights for {label!r}. The forecasters have them for {have}.")
+            raise DiurnaError(f"There are no sensor weights for {label!r}. The models have them for {have}.")
         if person not in self.by_person[label].index:
             raise DiurnaError(f"There are no weights for {person!r}, who gave no answer about {label}. Check the id.")
         table = self.weights.loc[self.weights["label"] == label, ["feature", "words", "mean", "sd"]]
@@ -68,7 +69,7 @@ class Explanations(Result):
         words, scores, groups = self.words_of(label), self.silhouettes, None
         if len(scores) and ((scores["label"] == label) & scores["clear"]).any():
             groups = _rows(self.clusters, label=label).set_index("person")["cluster"]
-        return plot_weights(self.by_person[label], words, groups)
+        return plot_weights(self.by_person[label], words, groups, self.noun)
 
     def plot_attention(self, label: str | None = None) -> "Chart":
         """The LSTM's attention by days before, for one rating or all."""
@@ -92,7 +93,7 @@ class Explanations(Result):
         return [partial(self.plot_weights, label) for label in self.by_person]
 
     def __str__(self) -> str:
-        return super().__str__() or "No forecaster uses the sensors, so there are no weights to explain."
+        return super().__str__() or "No model uses the sensors, so there are no weights to explain."
 
 
 def term_words(term: Term, meanings: Meanings, catalogue: Catalogue) -> str:
@@ -108,7 +109,7 @@ def meanings_of(names: pd.DataFrame) -> Meanings:
 def _rows(table: pd.DataFrame, **wanted: str | None) -> pd.DataFrame:
     for column, value in wanted.items():
         if table.empty:
-            raise DiurnaError("The forecasters give no ground for this explanation. See docs/explanations.md.")
+            raise DiurnaError("The models give no ground for this explanation. See docs/explanations.md.")
         if value is not None and value not in (found := list(table[column].unique())):
             raise DiurnaError(f"There is no such explanation for the {column} {value!r}. Choose from: {found}.")
         table = table if value is None else table[table[column] == value]

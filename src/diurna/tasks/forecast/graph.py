@@ -23,8 +23,17 @@ ABOUT = {
     "is a measure of sleep, rhythm or the heart, as its `meaning` and Diurna's docs/sleep.md define it.",
     "profile": PROFILE,
     "forecast": "The forecast of the answer on `date`. For a yes/no rating, the probability of yes.",
+    "estimate": "The estimate of the answer on `date`. For a yes/no rating, the probability of yes.",
     "low": "The lower end of the interval.",
     "high": "The upper end of the interval.",
+}
+SAME_DAY = {
+    "use": "Run it at the time of the answer, on the person's whole history. It keeps no state.",
+    "date": "The day to estimate, as days since 1970-01-01.",
+    "sensors": ABOUT["sensors"] + " A column with `until_answer` is of the day after its row, so the last row has that "
+    "of `date`, and the rows start a day before the first recording. It is computed as if that day's recording ended "
+    "at the whole minute of its first answer, without any sample whose epoch runs past that. A day with no answer ends "
+    "at the median hour of the person's earlier answers or, before their first, at `usual_hour`.",
 }
 
 
@@ -32,13 +41,14 @@ def forecast_graph(
     model: ForecastModel, label: str, person: str | None, sensors: list[dict[str, Any]]
 ) -> tuple[Graph, list[str]]:
     """The graph, and remarks on how it departs from the model. `sensors` describes the forecaster's sensor columns."""
-    rating, graph = model.ratings[label], Graph(kind="forecast", label=label, use=ABOUT["use"])
+    words, hours = (ABOUT | SAME_DAY, {"usual_hour": model.same_day.usual}) if model.same_day else (ABOUT, {})
+    rating, graph = model.ratings[label], Graph(kind=model.noun, label=label, use=words["use"], **hours)
     forecaster, remarks = rating.forecaster.for_export(person)
 
     def table(name: str, rows: list[str], columns: list[dict[str, Any]], **about: Any) -> Any:
-        return graph.input(name, [*rows, len(columns)], meaning=ABOUT[name], **about, columns=columns)
+        return graph.input(name, [*rows, len(columns)], meaning=words[name], **about, columns=columns)
 
-    date = graph.input("date", [1], meaning=ABOUT["date"])
+    date = graph.input("date", [1], meaning=words["date"])
     ranges = {name: one.scale.range for name, one in model.ratings.items()}
     answers = table("answers", ["days"], [{"name": name, "range": ranges.get(name)} for name in model.labels])
     # The last column is for the interval, which follows the answers even where the forecast may not.
@@ -55,7 +65,7 @@ def forecast_graph(
     forecast, doubt = add_up(forecaster.terms(panel, given)), forecaster.doubt(panel, given)
     record = rating.record(panel, given, observed, forecast, doubt)
     for name, value in (
-        {"forecast": record["forecast"]} | (rating.interval(record) if rating.conformal else {})
+        {model.noun: record["forecast"]} | (rating.interval(record) if rating.conformal else {})
     ).items():
-        graph.output(name, value[-1], [1], meaning=ABOUT[name])
+        graph.output(name, value[-1], [1], meaning=words[name])
     return graph, remarks

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Bools
+from diurna.core.channels import SO_FAR_SUFFIX
 from diurna.features.catalogue import SENSOR_SUFFIX
 from diurna.features.catalogue.days import UNWORN
+from diurna.features.so_far import AnswerHours, days_so_far
 from diurna.features.study import StudyFeatures
+from diurna.features.withholding import withhold
 from diurna.models.panel import KEYS
 from diurna.settings import Settings
 from diurna.study.covariates import control_columns
@@ -21,13 +24,18 @@ if TYPE_CHECKING:
     from diurna.features.learned.encoder import DayEncoder
 
 NO_SENSORS, WEAR = "none", "wear"
+DAY = pd.Timedelta(days=1)
 
 
 @dataclass
 class DayTables:
     """One table for each kind of feature, built when first asked for. All have the same rows, sorted by person and
     date: every day from their first to their last with a report, a recording or a place in `wanted`. `only_people`
-    leaves the others out."""
+    leaves the others out.
+
+    With `same_day`, a row also has the features of the next day up to its answer, as columns that end in "(so far)".
+    A forecaster looks at earlier rows only, so that is how it gets to see them, and nothing else of that day.
+    """
 
     features: StudyFeatures
     labels: Sequence[str]
@@ -35,12 +43,17 @@ class DayTables:
     encoders: "dict[str, DayEncoder]" = field(default_factory=dict)
     wanted: pd.DataFrame | None = None
     only_people: Sequence[str] | None = None
+    same_day: AnswerHours | None = None
     _built: dict[str, pd.DataFrame] = field(default_factory=dict, init=False)
 
     def __getitem__(self, kind: str) -> pd.DataFrame:
         if kind not in self._built:
             build = {NO_SENSORS: self._ratings, WEAR: self._with_wear}.get(kind, partial(self._with_sensors, kind))
             self._built[kind] = build()
+            if self.same_day and kind != NO_SENSORS:
+                so_far = self._so_far
+                wear = [name for name in so_far if self.features.catalogue.day(name).is_wear]
+                self._built[kind] = self._built[kind].join(so_far[wear] if kind == WEAR else so_far)
         return self._built[kind]
 
     @property
@@ -54,7 +67,7 @@ class DayTables:
         if self.only_people is not None:
             keys = keys[keys["person"].isin(self.only_people)]
         span = keys.groupby("person")["date"].agg(["min", "max"])
-        keys = days_between(span["min"], span["max"])
+        keys = days_between(span["min"] - DAY * (1 if self.same_day else 0), span["max"])
         table = keys if reports is None else keys.merge(reports, "left", KEYS)
         return table.reindex(columns=[*KEYS, *self.labels])
 
@@ -70,19 +83,33 @@ class DayTables:
         days, entry = self.features.days, self.features.catalogue.day
         wear = days[[*KEYS, *(name for name in days.columns.drop(KEYS) if entry(name).is_wear)]]
         table = self[NO_SENSORS].merge(wear, "left", KEYS, suffixes=("", SENSOR_SUFFIX))
-        shares = table[
-            [name for name in table.columns.drop([*KEYS, *self.labels]) if entry(name).statistic == "coverage"]
-        ]
+        shares = self._shares(table.drop(columns=[*KEYS, *self.labels]))
         recorded = (shares > 0).any(axis=1)
         unworn = (1.0 - recorded).where(recorded.groupby(table["person"]).cummax())
-        has_begun = shares.notna().groupby(table["person"]).cummax()
-        return table.assign(**shares.fillna(0).where(has_begun), **{UNWORN.name: unworn})
+        return table.assign(**shares, **{UNWORN.name: unworn})
+
+    @cached_property
+    def _so_far(self) -> pd.DataFrame:
+        """A channel that is withheld on a day is withheld in the next day's part too. Judging that day itself would
+        take all of it."""
+        assert self.same_day is not None
+        keys, features = self[NO_SENSORS][KEYS], self.features
+        days = days_so_far(features, self.same_day, keys["person"].unique())
+        days = days.assign(date=days["date"] - DAY)
+        parts = [withhold(own, features.person(str(who)).withheld) for who, own in days.groupby("person")]
+        table = keys.merge(pd.concat(parts or [days]), "left", KEYS).drop(columns=KEYS)
+        return table.assign(**self._shares(table)).add_suffix(SO_FAR_SUFFIX)
+
+    def _shares(self, sensors: pd.DataFrame) -> pd.DataFrame:
+        """The columns of coverage, with 0 where they are missing after the person's first value."""
+        shares = sensors[[name for name in sensors if self.features.catalogue.day(str(name)).statistic == "coverage"]]
+        return shares.fillna(0).where(shares.notna().groupby(self[NO_SENSORS]["person"]).cummax())
 
 
 def days_between(first: pd.Series, last: pd.Series) -> pd.DataFrame:
     """`person` and `date` for every day from each person's first to their last. Both are indexed by person."""
     starts = first.rename("date").repeat((last - first).dt.days + 1)
-    return (starts + starts.groupby("person").cumcount().to_numpy() * pd.Timedelta(days=1)).reset_index()
+    return (starts + starts.groupby("person").cumcount().to_numpy() * DAY).reset_index()
 
 
 def profiles_of(study: Study, settings: Settings) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Array, Bools, Floats, namespace
+from diurna.core.channels import SO_FAR_SUFFIX
 from diurna.evaluation.conformal import Conformal, error_record
 from diurna.features.catalogue.days import UNWORN
 from diurna.models.contract.forecast import Forecaster, Setup
@@ -78,6 +79,9 @@ class RatingModel:
         kept = latest_share(table, train & table[label].notna().to_numpy(), chosen.training_fraction)
         rows = table["date"] <= table["date"].where(kept).groupby(table["person"]).transform("max")
         table = table[rows].copy()
+        if so_far := [name for name in table if str(name).endswith(SO_FAR_SUFFIX)]:
+            # On a person's last row, these are of the day after.
+            table.loc[~table["person"].duplicated(keep="last"), so_far] = np.nan
         table.loc[~train[rows], list(tables.labels)] = np.nan
         answers = table.pop(label).where(kept[rows]).to_numpy(float)
         others = [other for other in tables.labels if other != label]

@@ -50,6 +50,11 @@ class ForecastResult(Result):
     has_sensor_data: bool
 
     @property
+    def noun(self) -> str:
+        """Either "forecast" or, with `forecast.same_day`, "estimate". That is the name of its column in `heldout`."""
+        return self.model.noun
+
+    @property
     def weights(self) -> dict[str, pd.DataFrame]:
         """For each rating, `model`'s sensor weights: a row a person and a column a feature, if it uses any."""
         return {label: rating.forecaster.person_weights() for label, rating in self.model.ratings.items()}
@@ -73,7 +78,7 @@ class ForecastResult(Result):
         """The held-out rows of one rating, by default the first."""
         rows = self.heldout[self.heldout["label"] == (label or next(iter(self.metrics), None))]
         if rows.empty:
-            raise DiurnaError(f"No forecast of {label!r} was scored. Choose from: {', '.join(self.metrics)}.")
+            raise DiurnaError(f"No {self.noun} of {label!r} was scored. Choose from: {', '.join(self.metrics)}.")
         return rows
 
     def plot_errors(self, label: str | None = None) -> "Chart":

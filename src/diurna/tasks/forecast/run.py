@@ -9,10 +9,14 @@ import pandas as pd
 from diurna.core.errors import DiurnaError
 from diurna.core.progress import track
 from diurna.core.quality import Note
+from diurna.core.wording import counted
 from diurna.evaluation.splits import forward_cut
+from diurna.features.so_far import AnswerHours
 from diurna.features.study import StudyFeatures
 from diurna.models.panel import KEYS, sample_of_people
 from diurna.settings import Settings
+from diurna.settings.forecast import ForecastSettings
+from diurna.study.folder import Study
 from diurna.tasks.familiarity import channel_ranges, withhold_unfamiliar
 from diurna.tasks.forecast.explaining import explain_forecast
 from diurna.tasks.forecast.heldout import COLUMNS, hold_out, paper_split
@@ -34,7 +38,8 @@ def run_forecast(features: StudyFeatures, settings: Settings, estimator: Any = N
     features : StudyFeatures
         Of a study with a reports.csv. A report with no sensor data is still forecast, from earlier answers.
     settings : Settings
-        The complete settings, usually ``features.study.settings``.
+        The complete settings, usually ``features.study.settings``. With ``forecast.same_day``, the results are same-day
+        estimates, in a column `estimate`.
     estimator : scikit-learn regressor, optional
         Is evaluated in place of the sensor model, and cannot be stored. See docs/forecast.md.
 
@@ -59,21 +64,23 @@ def run_forecast(features: StudyFeatures, settings: Settings, estimator: Any = N
         raise DiurnaError(f"{study.path} has no ratings to forecast. Add reports.csv with person, date and a rating.")
     profiles_of(study, settings)  # A misspelt covariate is refused before anything is trained.
     cut = forward_cut(features.calendar.believed(study.reports)["date"], chosen.cut)
-    labels, notes = _labels_with_enough(study.reports, cut)
+    labels, notes = _labels_with_enough(study.reports, cut, chosen)
+    same_day = AnswerHours.fit(study, cut, chosen.answered_after_hour) if chosen.same_day else None
+    notes += _untimed(study, chosen)
     candidates, encoders, encoder_notes = fit_encoders(
         features, (features.days["date"] < cut).to_numpy(), settings, estimator
     )
     too_short = int((features.days["coverage"].fillna(0) < chosen.min_coverage).sum())
     notes += [*encoder_notes, Note("dropped", "day", "less was recorded than forecast.min_coverage asks", too_short)]
 
-    tables = DayTables(features, list(study.ratings), chosen.min_coverage, encoders)
+    tables = DayTables(features, list(study.ratings), chosen.min_coverage, encoders, same_day=same_day)
     # What is scored is what `predict` would give. It withholds no day before the cut, since those set the ranges.
     familiar, unlike = withhold_unfamiliar(features, channel_ranges(features, cut))
     scored = tables if familiar is features else replace(tables, features=familiar)
     notes += (withheld := [note for note in unlike if note.action == "dropped"])
     train = (tables[NO_SENSORS]["date"] < cut).to_numpy()
     early, final, heldout, tried = {}, {}, [], []
-    for label in track(labels, "Forecasting"):
+    for label in track(labels, "Estimating" if same_day else "Forecasting"):
         sample = _validation_tables(tables, label, cut, settings.seed)
         table = sample[NO_SENSORS]
         folds = forward_folds(table, ((table["date"] < cut) & table[label].notna()).to_numpy(), settings)
@@ -92,12 +99,13 @@ def run_forecast(features: StudyFeatures, settings: Settings, estimator: Any = N
     # Choosing has already encoded the last sample's days in every way.
     explanations = explain_forecast(final, attention, sample, cut, settings.seed)
     meanings = {kind: explanations.meanings(kind) for kind in used}
-    model_before_cut = ForecastModel(early, list(study.ratings), chosen.min_coverage, used, meanings)
+    model_before_cut = ForecastModel(early, list(study.ratings), chosen.min_coverage, used, meanings, same_day)
+    named = {"forecast": chosen.noun}
     return ForecastResult(
-        pd.concat(heldout).sort_index(kind="stable").reset_index(drop=True),
+        pd.concat(heldout).sort_index(kind="stable").reset_index(drop=True).rename(columns=named),
         {
             label: rating_scores(early[label], rows, other_splits, scored, train, settings, estimator)
-            | {"cut": cut.date().isoformat(), "withheld": withheld_days(withheld)}
+            | {"kind": chosen.noun, "cut": cut.date().isoformat(), "withheld": withheld_days(withheld)}
             for label, rows in zip(labels, heldout, strict=True)
             if len(rows)
         },
@@ -105,32 +113,47 @@ def run_forecast(features: StudyFeatures, settings: Settings, estimator: Any = N
         model_before_cut,
         cut,
         pd.concat(tried, ignore_index=True),
-        other_splits,
+        {split: rows.rename(columns=named) for split, rows in other_splits.items()},
         attention,
         encoders,
-        explanations,
+        replace(explanations, noun=chosen.noun),
         [note for note in notes if note.count],
         bool(features.catalogue.channels),
     )
 
 
-def _labels_with_enough(reports: pd.DataFrame, cut: pd.Timestamp) -> tuple[list[str], list[Note]]:
+def _untimed(study: Study, chosen: ForecastSettings) -> list[Note]:
+    if not chosen.same_day or chosen.answered_after_hour is not None or study.report_hours is None:
+        return []
+    count = int(study.report_hours["hour"].isna().sum())
+    reason = (
+        f"Nothing of their own day is used for {counted(count, 'answer')} with a date but no time. "
+        "To change that, set forecast.answered_after_hour."
+    )
+    return [Note("noted", "report", reason, count)]
+
+
+def _labels_with_enough(
+    reports: pd.DataFrame, cut: pd.Timestamp, chosen: ForecastSettings
+) -> tuple[list[str], list[Note]]:
     labels, notes = [], []
     need = f"{FEWEST_ANSWERS} answers on at least {FEWEST_DATES} dates before the cut"
     for label in reports.columns.drop(KEYS):
         dates = reports["date"][reports[label].notna()]
         if (dates < cut).sum() < FEWEST_ANSWERS or dates[dates < cut].nunique() < FEWEST_DATES:
-            notes.append(Note("dropped", "report", f"{label} is not forecast: that needs {need}", len(dates)))
+            notes.append(
+                Note("dropped", "report", f"{label} is not {chosen.participle}: that needs {need}", len(dates))
+            )
             continue
         labels.append(label)
         if dates.max() < cut:
             notes.append(
-                Note("noted", "rating", f"{label} has no answer after the cut, so its forecasts have no score")
+                Note("noted", "rating", f"{label} has no answer after the cut, so its {chosen.noun}s have no score")
             )
     if not labels:
         raise DiurnaError(
-            f"A forecast needs {need} ({cut.date()}), and there are {(reports['date'] < cut).sum()} reports before it. "
-            "Collect more days, or raise forecast.cut."
+            f"{'An' if chosen.same_day else 'A'} {chosen.noun} needs {need} ({cut.date()}), and there are "
+            f"{(reports['date'] < cut).sum()} reports before it. Collect more days, or raise forecast.cut."
         )
     return labels, notes
 

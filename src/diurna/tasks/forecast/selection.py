@@ -47,7 +47,7 @@ def fit_encoders(
             except DiurnaError as error:
                 if chosen.features:
                     raise
-                notes.append(Note("noted", "study", f"the forecast tried no learned features. {error}"))
+                notes.append(Note("noted", "study", f"the {chosen.noun} tried no learned features. {error}"))
                 continue
             notes += encoders[kind].notes
         candidates += [Candidate(kind, selection) for selection in selections]
