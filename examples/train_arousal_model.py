@@ -20,6 +20,7 @@ from diurna.study.folder import open_study
 from diurna.tasks.affect.inputs import is_usable, with_inputs
 from diurna.tasks.affect.labelled import Labelled, labelled_windows
 from diurna.tasks.affect.model import BUILTIN, AffectModel, Head, TaskModel
+from diurna.tasks.affect.windowing import Windowing
 from examples.studies import build_study
 
 RATE = "log_trusted_hr_bpm"
@@ -39,7 +40,7 @@ def train(data: Path, work: Path) -> tuple[AffectModel, pd.DataFrame]:
     sets = {}
     for name in ("gudb", "stress_predict"):
         build_study(name, data, work / name)
-        study = open_study(work / name)
+        study = open_study(work / name, {"affect": {"sensors": ["beats"]}})
         labelled = labelled_windows(build_features(study), study.segments.assign(task="arousal"), study.settings)
         sets[name] = labelled.take(is_usable(labelled.windows))
 
@@ -52,7 +53,9 @@ def train(data: Path, work: Path) -> tuple[AffectModel, pd.DataFrame]:
         heads[norm] = _fit(list(sets.values()), *candidates[best])
         named = pd.DataFrame(candidates, columns=["features", "scaling"])
         rows.append(named.join(aucs).assign(norm=norm, chosen=aucs.index == best))
-    return AffectModel({"arousal": TaskModel(["neutral", "aroused"], heads)}), pd.concat(rows, ignore_index=True)
+    return AffectModel({"arousal": TaskModel(["neutral", "aroused"], heads, Windowing(by_session=True))}), pd.concat(
+        rows, ignore_index=True
+    )
 
 
 def _transfer_auc(sets: dict[str, Labelled], held_out: str, features: list[str], scaling: str | None) -> float:

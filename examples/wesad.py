@@ -18,7 +18,7 @@ def build_study(source: Path, out: Path) -> None:
     for person in segments["person"].unique():
         folder = out / "recordings" / person
         folder.mkdir(parents=True, exist_ok=True)
-        for name in ("BVP.csv", "IBI.csv"):
+        for name in ("BVP.csv", "IBI.csv", "EDA.csv", "TEMP.csv", "ACC.csv"):
             shutil.copyfile(source / person / name, folder / name)
     segments["label"] = segments["label"].where(segments["label"] == "stress", "no_stress")
     segments.to_csv(out / "segments.csv", index=False)

@@ -31,7 +31,7 @@ from tests.studies import features_of, series, write_study
 
 RECORD = Path(__file__).with_name("stages.json")
 MOST_BYTES = 50_000
-TOLERANCES = {"samples": 1e-7, "tables": 1e-4, "encoders": 1e-2, "codes": 1e-2, "variants": 1e-2}
+TOLERANCES = {"samples": 1e-7, "tables": 1e-4, "windows": 1e-4, "encoders": 1e-2, "codes": 1e-2, "variants": 1e-2}
 TRAINED = ("encoders", "codes", "variants")
 PLATFORM = digest(
     [platform.system(), platform.libc_ver(), get_host_cpu_name(), get_host_cpu_features().flatten()],
@@ -103,6 +103,13 @@ def tables(folder):
             yield f"{name} {table}", figures(getattr(features.person(name), table))
 
 
+def windows(folder):
+    dict(tables(folder))
+    features = features_of(folder)
+    for name in ("beats", "wrist", "pulse"):
+        yield name, figures(diurna.sensor_windows(features.person(name), 60))
+
+
 def fitted(folder):
     settings = {"autoencoder": {"channels": ["hr_bpm"], "n_features": 8, "epochs": 3, "fine_tune": True}}
     features = features_of(write_study(folder, {"a/minutes.parquet": minutes(30)}), settings)
@@ -133,7 +140,7 @@ def variants(folder):
         yield task, figures(diurna.compare(folder, {"task": task, "variants": {task: {task: chosen}}}).errors)
 
 
-STAGES = {stage.__name__: stage for stage in (samples, tables, encoders, codes, variants)}
+STAGES = {stage.__name__: stage for stage in (samples, tables, windows, encoders, codes, variants)}
 
 
 def changes(stage, found, record):

@@ -22,6 +22,7 @@ from .features.catalogue import Catalogue as Catalogue
 from .features.hrv_transformer import HeartbeatFeatures as HeartbeatFeatures
 from .features.learned.encoder import DayEncoder as DayEncoder
 from .features.norms import Norm as Norm
+from .features.sensor_windows import sensor_windows as sensor_windows
 from .features.study import build_features as build_features
 from .features.windows import beat_windows as beat_windows
 from .features.windows import recording_windows as recording_windows

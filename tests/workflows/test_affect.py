@@ -36,7 +36,7 @@ def test_planted_arousal_is_found_in_consecutive_windows(tmp_path, channel):
     assert list(table["start"]) == list(pd.date_range(START, periods=16, freq="90s"))
     assert str(table["end"].dt.tz) == "Asia/Tokyo"
     assert list(table["p_aroused"] > 0.5) == list(AROUSED == 1)
-    assert "relative to the rest of this recording" in describe_arousal(table)[1]
+    assert "relative to the rest of each session" in describe_arousal(table)[1]
     assert list(pd.read_csv(tmp_path / "out.csv").columns[:3]) == ["start", "end", "p_aroused"]
     assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
 

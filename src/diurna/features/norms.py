@@ -27,7 +27,6 @@ PAPER_FEATURES = PAPER_INDICES + SAI_PAI + RR_PROFILE + DERIVED
 # A beat-by-beat series is pooled from each window's count, mean and SD.
 POOLED = {"rr": ("mean_rr_ms", "sdnn_ms"), "sai": ("sai_mean", "sai_sd"), "pai": ("pai_mean", "pai_sd")}
 RR_COLUMNS = ["mean_rr_ms", "min_rr_ms", "max_rr_ms", "range_rr_ms", "sdnn_ms", "median_rr_ms"]
-PRIOR_WINDOWS = 3
 
 
 @dataclass(frozen=True)
@@ -40,6 +39,8 @@ class Norm:
         Numeric columns of a table of windows, your own included, or names from `RR_PROFILE` and `DERIVED`.
     mean, sd : list of float
         For each of `normed_names(features)`, in its own unit.
+    prior_windows : int
+        For how many of a person's windows the population counts, in a norm from earlier windows.
 
     Notes
     -----
@@ -58,6 +59,7 @@ class Norm:
     features: list[str]
     mean: list[float]
     sd: list[float]
+    prior_windows: int = 3
 
     @classmethod
     def fit(cls, windows: pd.DataFrame, features: Sequence[str]) -> Self:
@@ -81,8 +83,8 @@ class Norm:
         """`features` under this norm, or under the norm of the one person whose windows these are.
 
         An individual norm is taken from `own`, which is `windows` unless given. If `causal`, each row uses only
-        the windows that had ended by its start, pooled with the population's norm, which counts for three
-        windows. Without `own_sd`, only the mean is the person's. What a person has never shown keeps the
+        the windows that had ended by its start, pooled with the population's norm, which counts for
+        `prior_windows`. Without `own_sd`, only the mean is the person's. What a person has never shown keeps the
         population's mean, and what never varied keeps its SD.
         """
         columns, moments = _read(windows, self.features), self.moments
@@ -114,7 +116,7 @@ class Norm:
 
     def own_moments(self, sums: Array, causal: bool, least_sd: float) -> tuple[Array, Array]:
         """A person's mean and SD from sums of `terms`. An SD under `least_sd` of the population's is not used."""
-        xp, (mean, sd), prior = namespace(sums), self.moments, PRIOR_WINDOWS if causal else 0
+        xp, (mean, sd), prior = namespace(sums), self.moments, self.prior_windows if causal else 0
         count = xp.maximum(sums[0, ...] + prior, 1e-12)
         shift = sums[1, ...] / count
         scale = xp.sqrt(xp.maximum((sums[2, ...] + prior) / count - shift * shift, 0.0))

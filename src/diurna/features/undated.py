@@ -19,9 +19,10 @@ def with_assessments_dated(features: "StudyFeatures") -> "StudyFeatures":
 
     With `days`, it ends that many days after the day on which it began, if that is sooner.
     """
-    rows, days = features.study.assessments, features.days
+    rows = features.study.assessments
     if rows is None or rows["date"].notna().all():
         return features
+    days = features.days
     best = days.groupby("person")["coverage"].transform("max")
     first, last = (
         days.groupby("person")["date"].min(),

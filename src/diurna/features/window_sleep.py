@@ -23,8 +23,8 @@ def grid_cells(windows: pd.DataFrame, grid: DayGrid, timezone: Zone) -> tuple[In
     return day, wall_clock_ns(start_ns + (end_ns - start_ns) // 2, timezone) % DAY_NS // MINUTE_NS
 
 
-def waking_windows(person: PersonFeatures) -> pd.DataFrame:
-    if (windows := person.windows).empty:
+def waking_windows(person: PersonFeatures, windows: pd.DataFrame) -> pd.DataFrame:
+    if windows.empty:
         return windows
     return windows[~asleep_windows(windows, DayGrid.from_minutes(person.read_table("minutes")), person.timezone)]
 

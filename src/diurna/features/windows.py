@@ -55,14 +55,18 @@ def recording_windows(beats: Beats, settings: BeatSettings) -> pd.DataFrame:
     >>> recording_windows(beats, settings)["rmssd_ms"].tolist()
     [20.0, 20.0]
     """
-    window_ns, time_ns = WINDOW_S * SECOND_NS, beats.time_ns
+    return beat_windows(beats, consecutive_starts_ns(beats.time_ns, WINDOW_S), settings)
+
+
+def consecutive_starts_ns(time_ns: Ints, window_s: int) -> Ints:
+    """Where windows start over samples at these times, by the rules of `recording_windows`."""
+    window_ns = window_s * SECOND_NS
     breaks = np.flatnonzero(np.diff(time_ns) > window_ns)
     begins_ns = np.append(time_ns[:1], time_ns[breaks + 1]) // SECOND_NS * SECOND_NS
     ends_ns = np.append(time_ns[breaks], time_ns[-1:])
     counts = np.maximum((ends_ns - begins_ns + window_ns // 10) // window_ns, 1)
     earlier = np.cumsum(counts) - counts
-    starts_ns = np.repeat(begins_ns - earlier * window_ns, counts) + np.arange(counts.sum()) * window_ns
-    return beat_windows(beats, starts_ns, settings)
+    return np.repeat(begins_ns - earlier * window_ns, counts) + np.arange(counts.sum()) * window_ns
 
 
 def beat_windows(beats: Beats, starts_ns: Ints, settings: BeatSettings, length_s: float = WINDOW_S) -> pd.DataFrame:

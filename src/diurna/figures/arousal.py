@@ -29,7 +29,7 @@ def plot_arousal(table: pd.DataFrame) -> Chart:
     arousal.fill_between(edges, chances, color=VERMILION, alpha=0.15, linewidth=0)
     arousal.plot(edges, chances, color=VERMILION)
     arousal.axhline(0.5, color=GREY, linewidth=0.8, linestyle=":")
-    against = "the rest of this recording" if table["norm"].iloc[0] == "individual" else "other people"
+    against = "the rest of the session" if (table["norm"] == "individual").any() else "other people"
     arousal.set(ylim=(0, 1), ylabel="Probability of arousal", title=f"Arousal, relative to {against}")
     rate.plot(edges, rates, color=BLUE)
     rate.set_ylabel("Heart rate (bpm)")

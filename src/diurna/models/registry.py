@@ -17,6 +17,7 @@ MODELS: dict[Role, dict[str, str]] = {
         "linear": "diurna.models.affect.linear:LinearScorer",
         "svm": "diurna.models.affect.svm:SvmScorer",
         "forest": "diurna.models.affect.forest:ForestScorer",
+        "blend": "diurna.models.affect.blend:BlendScorer",
     },
     "screen": {
         "linear": "diurna.models.episode.linear:LinearComponent",

@@ -66,7 +66,8 @@ def _forecast(result: "ForecastResult", label: str) -> Finding:
 def _affect(result: "AffectResult", task: str) -> Finding:
     metrics = result.metrics[task]
     measure = f"{sentence_case(affect.lift_measure(metrics))}, {'higher' if metrics['labels'] else 'lower'} is better"
-    shown = {"Model": "score", "No physiology": "baseline_score", "Heart rate and quality": "heart_rate_and_controls"}
+    shown = {"Model": "score", "No physiology": "baseline_score"}
+    shown |= {"Heart rate and quality": "heart_rate_and_controls"} if "beats" in metrics["sensors"] else {}
     figures: dict[str, str] = {words: number(metrics[name]["value"]) for words, name in shown.items()}
     title = TASK_TITLES["affect"] + ("" if task == "affect" else f": {task}")
     sentences, details = (list(words(result, task)) for words in (affect.describe_verdict, affect.describe_details))

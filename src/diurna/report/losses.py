@@ -51,9 +51,16 @@ def flows(results: StudyResults) -> Iterator[tuple[str, list[Step]]]:
     if results.affect and study.segments is not None:
         reason = results.affect.heldout["reason"]
         short = sum(row["too_short"] for task in results.affect.metrics.values() for row in task["lost"].values())
-        scored_windows = _step(len(reason), "window", "of 90 s, all scored", {"segments were too short": short})
+        length = f"of {results.affect.model.window_s} s, all scored"
+        scored_windows = _step(len(reason), "window", length, {"segments were too short": short})
         steps = [_step(len(study.segments), "segment", "labelled"), scored_windows]
-        yield "Affect", [*steps, _step(int((reason == "").sum()), "window", "with a usable signal", _tally(reason))]
+        yield (
+            "Affect",
+            [
+                *steps,
+                _step(int((reason == "").sum()), "window", "with a usable signal and no exercise", _tally(reason)),
+            ],
+        )
     for screen in results.screen.outcomes.values() if results.screen else ():
         assert study.assessments is not None
         rows, title = screen.heldout, sentence_case(screen.model.outcome.screening)

@@ -15,7 +15,7 @@ from diurna.models.episode.linear import PROFILE_PARTS
 from diurna.models.registry import model_class
 from diurna.report.numbers import Numeral, decimals, interval, number, p_value, percent
 from diurna.report.rendering import Rows
-from diurna.report.sentences.affect import NO_PHYSIOLOGY, lift_measure
+from diurna.report.sentences.affect import NO_PHYSIOLOGY, describe_norm, describe_sensors, lift_measure
 from diurna.settings.screen import ScreenSettings
 
 if TYPE_CHECKING:
@@ -49,19 +49,28 @@ def reconstruction_errors(table: pd.DataFrame) -> Rows:
     ]
 
 
+def affect_inputs(metrics: Mapping[str, Scores]) -> dict[str, Any]:
+    """What all tasks share: the length of a window, the sensors, and what an individual norm spans."""
+    first = next(iter(metrics.values()))
+    return {"seconds": first["window_s"], "sensors": describe_sensors(first["sensors"]), "norm": describe_norm(first)}
+
+
 def affect_norms(metrics: Scores) -> Rows:
     shown = {"AUC": "auc", "Accuracy": "accuracy"} if metrics["labels"] else {"Error": "mae", "RMSE": "rmse"}
     main = next(iter(shown.values()))
     return [
         {"Norm": NORMS[norm]}
         | {words: interval(scores[name]) for words, name in shown.items()}
-        | {"Heart rate alone": number(scores["heart_rate"][main]["value"]), "Gain": interval(scores["sensor_lift"])}
+        | ({"Heart rate alone": number(scores["heart_rate"][main]["value"])} if "beats" in metrics["sensors"] else {})
+        | {"Gain": interval(scores["sensor_lift"])}
         for norm, scores in metrics["norms"].items()
     ]
 
 
 def affect_baselines(metrics: Scores) -> Rows:
-    scores = {"the model": metrics["score"], "heart rate and signal quality": metrics["heart_rate_and_controls"]}
+    scores = {"the model" + " with earlier answers" * metrics["with_earlier_answers"]: metrics["score"]}
+    if "beats" in metrics["sensors"]:
+        scores["heart rate and signal quality"] = metrics["heart_rate_and_controls"]
     scores |= {NO_PHYSIOLOGY[name]: score for name, score in metrics["no_physiology"].items()}
     measure = sentence_case(lift_measure(metrics))
     return [{"Judged by": sentence_case(name), measure: interval(score)} for name, score in scores.items()]
@@ -107,7 +116,9 @@ def affect_model_words(chosen: Scores, estimator: Any) -> str:
     sets = {
         "rate": "heart rate",
         "core": "a core set of features",
-        "all": "all features",
+        "all": "all features of the heartbeats",
+        "sensors": "features of every sensor",
+        "changes": "features of every sensor and their changes from the minutes before",
         "paper": "the paper's features",
     }
     return f"a {model} on {sets[chosen['features']]}"

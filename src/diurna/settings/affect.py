@@ -1,13 +1,14 @@
 """Settings for momentary affect."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from diurna.settings.section import Section, registered
 
 ModelKind = Annotated[str, registered("affect")]
-FeatureSet = Literal["rate", "core", "all", "paper"]
+FeatureSet = Literal["rate", "core", "all", "paper", "sensors", "changes"]
+Sensor = Literal["beats", "pulse", "conductance", "temperature", "movement"]
 Scaling = Literal["centred", "standardised"]
 Seconds = Annotated[int, Field(ge=30, le=3600)]
 
@@ -17,9 +18,19 @@ class AffectSettings(Section):
 
     labels: Literal["auto", "classes", "numbers"] = "auto"
     """Whether labels are classes or a scale. With "auto", five or more distinct numbers are a scale."""
-    models: tuple[ModelKind, ...] = Field(("linear", "svm", "forest"), min_length=1)
+    ratings: tuple[str, ...] = ()
+    """Ratings of reports.csv whose timed answers serve as labels, each as a task of its own."""
+    minutes_before: int = Field(10, ge=1, le=240)
+    """How many minutes before such an answer make its segment."""
+    window_s: Annotated[int, Field(ge=20, le=300)] | None = None
+    """The length of a window. Unset: 90 s, or 60, 45, 30 or 20 s if that is what the segments hold."""
+    sensors: tuple[Sensor, ...] = get_args(Sensor)
+    """The sensors that a model may read, where the study has them. "pulse" is the amplitude of the pulse wave."""
+    norm_over: Literal["auto", "session", "person"] = "auto"
+    """What an individual norm spans. With "auto" it is the session, unless sessions hold one label and little else."""
+    models: tuple[ModelKind, ...] = Field(("linear", "svm", "forest", "blend"), min_length=1)
     """The models to choose among, simplest first."""
-    features: tuple[FeatureSet, ...] = Field(("rate", "core", "all"), min_length=1)
+    features: tuple[FeatureSet, ...] = Field(("rate", "core", "all", "sensors", "changes"), min_length=1)
     """The feature sets to choose among, simplest first."""
     scalings: tuple[Scaling, ...] = Field(("centred", "standardised"), min_length=1)
     """The individual norms to choose among: less the person's mean, or also divided by their SD."""
@@ -36,8 +47,18 @@ class AffectSettings(Section):
     random_splits: int = Field(0, ge=0, le=5000)
     """Also score a forest and an SVM on this many random 7:3 splits of the windows, which is optimistic."""
 
+    @field_validator("sensors")
+    @classmethod
+    def _can_show_affect(cls, sensors: tuple[Sensor, ...]) -> tuple[Sensor, ...]:
+        if "beats" not in sensors and "conductance" not in sensors:
+            raise ValueError('must have "beats" or "conductance", since the others cannot show affect alone')
+        return sensors
+
 
 PAPER_AFFECT: dict[str, Any] = {
+    "window_s": 90,
+    "sensors": ["beats"],
+    "norm_over": "person",
     "models": ["forest"],
     "features": ["paper"],
     "scalings": ["standardised"],

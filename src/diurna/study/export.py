@@ -49,12 +49,18 @@ def open_export(path: Path | str, overrides: Overrides | None = None) -> Study:
     return Study(path, settings, people, notes=notes, recordings={person: [whole]})
 
 
-def read_checked(path: Path, settings: Settings, channels: Collection[str] | None = None) -> Recording:
-    """One person's files in memory, each checked as in a study, and joined so that every moment counts once."""
+def read_checked(
+    path: Path, settings: Settings, channels: Collection[str] | None = None, beside: Collection[str] = ()
+) -> Recording:
+    """One person's files in memory, each checked as in a study, and joined so that every moment counts once.
+
+    Some of `channels` must be there. Those `beside` them are kept if they are on the same clock.
+    """
     if is_study(path):
         raise DiurnaError(f"{path} is a study. Name one person's recording in it, such as recordings/<person>.")
     _check_export(path)
     found: dict[str, Recording] = {}
+    others: dict[str, list[Signal]] = {}
     held: set[str] = set()
     for file in list_files(path):
         name = file.relative_to(path if path.is_dir() else path.parent).as_posix()
@@ -62,6 +68,12 @@ def read_checked(path: Path, settings: Settings, channels: Collection[str] | Non
         held |= {signal.channel for signal in recording.signals}
         wanted = [signal for signal in recording.signals if channels is None or signal.channel in channels]
         found[name] = replace(recording, signals=wanted)
+        others[name] = [signal for signal in recording.signals if signal.channel in beside]
+    clocks = {signal.clock for recording in found.values() for signal in recording.signals}
+    for name, signals in others.items():
+        # With no clock time, only a file's own samples are known to be simultaneous.
+        if found[name].signals or "none" not in clocks:
+            found[name].signals.extend(signal for signal in signals if signal.clock in clocks)
     _refuse_mixtures(path, found)
     whole = merge_recordings(
         list(found.values()), path.name or str(path), lambda parts: stitch(parts, settings.kind_of(parts[0].channel))

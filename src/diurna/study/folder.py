@@ -14,6 +14,7 @@ from diurna.core.recording import MINUTE_NS, Clock
 from diurna.settings import Overrides, Settings
 from diurna.settings.study import PersonSettings, RatingSettings
 from diurna.study.joining import join_assessments, join_people, join_reports, join_segments
+from diurna.study.momentary import with_answers
 from diurna.study.people import Roster, spelt_in_two_ways
 from diurna.study.received import Received, is_served, read_received
 from diurna.study.recordings import find_recordings
@@ -33,7 +34,8 @@ class Study:
       That is over 24 in the small hours, and NaN for a date with no time.
     - `morning_reports`: person and date of those given in the morning, which the recordings may show to end a night.
     - `segments`: person, start, end, label and perhaps task. Times are in UTC, unless they have no offset and no
-      zone is known: then they stand as written, labelled UTC, and `segments_clock` is "local".
+      zone is known: then they stand as written, labelled UTC, and `segments_clock` is "local". Those that come from the
+      timed answers of `affect.ratings` have `answered`.
     - `assessments`: person, date and any of item9, case and each questionnaire's total; one row a person and day.
       One that covers the person's recording has no date until the features are built.
     - `recordings`: the files and folders of those who have any. They are found by listing, so no id becomes a path.
@@ -127,6 +129,8 @@ def _read_study(path: Path, settings: Settings, itineraries: dict[str, Itinerary
     reports, ratings, mornings, hours = join_reports(sheets["reports"], roster, settings)
     of_files = labelled_files(recordings, settings, roster.zones.__getitem__)
     segments, clock = join_segments(sheets["segments"], of_files, roster, settings)
+    if settings.affect.ratings:
+        segments, clock = with_answers(segments, clock, sheets["reports"], ratings, roster, settings)
     assessments = join_assessments(sheets["assessments"], roster, settings)
     for person in filterfalse(received.has_withdrawn, settings.people.keys() - roster.zones.keys()):
         raise DiurnaError(f"study.toml: [people.{person}] names nobody in this study. Spell the id as its folder is.")

@@ -1,5 +1,6 @@
 """Arousal over time from one person's recording, with the built-in model."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,20 +11,20 @@ from diurna.core.channels import BEAT_CHANNELS
 from diurna.core.errors import DiurnaError, explaining_machine_faults
 from diurna.core.progress import log
 from diurna.core.quality import quality_table
-from diurna.core.recording import HOUR_NS, SECOND_NS, Signals
+from diurna.core.recording import SECOND_NS, Signals
 from diurna.core.storage import written_whole
 from diurna.core.tables import write_csv
-from diurna.features.norms import NormKind
+from diurna.features.exercise import EXERCISE
+from diurna.features.sensor_windows import MOVEMENT_CHANNELS, measure_windows, with_reasons
+from diurna.features.sessions import LONGEST_PAUSE_NS, each_session
 from diurna.features.window_sleep import asleep_by_heart_rate
-from diurna.features.windows import WINDOW_S, beat_windows
 from diurna.figures.attempts import attempt
 from diurna.report.sentences.affect import describe_sleep
 from diurna.report.sentences.quality import summarise_quality
 from diurna.settings import Overrides, make_settings
-from diurna.signals.beats import find_beats
 from diurna.study.export import LAID_APART, read_checked
 from diurna.tasks.affect.inputs import is_usable
-from diurna.tasks.affect.model import LEAST_OWN_WINDOWS, builtin_model
+from diurna.tasks.affect.model import NORMS, builtin_model
 from diurna.workflows.output import refuse_inside
 
 PLOT_MARK = "Diurna"
@@ -43,26 +44,26 @@ def arousal_over_time(
     Parameters
     ----------
     path : str or Path
-        A file, zip or export folder with R-R intervals or a pulse wave.
+        A file, zip or export folder with R-R intervals or a pulse wave. Any acceleration or steps show exercise.
     timezone : str, optional
         An IANA zone such as "America/Chicago", in which local times are read and all times are shown.
     out : str or Path, optional
         A CSV file for the table. Its plot is written beside it, as a PNG file.
     settings : Settings or dict, optional
-        As in `study.toml`, for instance to name the columns.
+        As in `study.toml`, for instance to name the columns or to set ``affect.window_s``.
 
     Returns
     -------
     pandas.DataFrame
         `start`, `end`, `p_aroused`, `norm`, `hr_bpm`, `quality` and `reason` for consecutive 90 s windows. If the
-        recording has no clock time, `start` and `end` are seconds from its start. A window with too few good beats has
-        a `reason`, and NaN for its probability. A pause of over an hour has no rows.
+        recording has no clock time, `start` and `end` are seconds from its start. A window with exercise or too few
+        good beats has a `reason`, and NaN for its probability. A pause of over an hour ends a session, and has no rows.
 
     Notes
     -----
-    With ten usable windows or more, `norm` is "individual" and the probability is relative to the rest of the
-    recording, apart from what the heart rate shows to be sleep. With fewer it is "population", which is much less
-    accurate.
+    In a session with 15 usable minutes or more, `norm` is "individual" and the probability is relative to the rest of
+    that session, apart from exercise and what the heart rate shows to be sleep. In a shorter one it is "population",
+    which is much less accurate.
 
     Examples
     --------
@@ -77,25 +78,31 @@ def arousal_over_time(
     path, chosen = Path(path), make_settings(settings or {}, {"timezone": timezone} if timezone else {})
     if out is not None:
         _check_output(Path(out), path)
-    recording = read_checked(path, chosen, BEAT_CHANNELS)
+    recording = read_checked(path, chosen, BEAT_CHANNELS, beside=MOVEMENT_CHANNELS)
     signals, notes = {signal.channel: signal for signal in recording.signals}, recording.notes
     if any(note.reason == LAID_APART for note in notes):
         raise DiurnaError(f"{path} has files with no clock time, so their order is unknown. Give one file at a time.")
-    beats = find_beats(signals, chosen.beats)
-    windows = beat_windows(beats, _window_starts_ns(signals), chosen.beats)
-    usable = int(is_usable(windows).sum())
-    if not usable:
-        raise DiurnaError(f"{path} has no usable {WINDOW_S} s of heartbeats: {windows['reason'].mode()[0]}.")
+    model = builtin_model()
+    windowing = replace(model.windowing, window_s=chosen.affect.window_s or model.window_s)
+    heart = {name: signals[name] for name in BEAT_CHANNELS if name in signals}
+    window_ns = windowing.window_s * SECOND_NS
+    starts_ns = _window_starts_ns(heart, window_ns)
+    windows = with_reasons(measure_windows(signals, starts_ns, starts_ns + window_ns, chosen), model.sensors)
+    if not (is_usable(windows) | (windows["reason"] == EXERCISE)).any():
+        raise DiurnaError(f"{path} has no usable {windowing.window_s} s of heartbeats: {windows['reason'].mode()[0]}.")
     for sentence in summarise_quality(quality_table(notes), most_files=len(notes)):
         log.warning(sentence)
 
-    norm: NormKind = "individual" if usable >= LEAST_OWN_WINDOWS else "population"
-    if (asleep := asleep_by_heart_rate(windows)).any():
+    asleep = np.concatenate([asleep_by_heart_rate(stretch) for _, stretch in each_session(windows, windows)])
+    if asleep.any():
         log.warning(describe_sleep(int(asleep.sum())))
-    clock = next(iter(signals.values())).clock
+    own = windows[is_usable(windows) & ~asleep]
+    has_own_norm = windowing.norm_sizes(windows, own, causal=False) >= windowing.least_own_windows
+    individual, population = (model.probabilities(windows, norm, own=own)["p_aroused"] for norm in NORMS)
+    clock = next(iter(heart.values())).clock
     table = pd.DataFrame({edge: _shown(windows[edge], clock, chosen.timezone) for edge in ("start", "end")}).assign(
-        p_aroused=builtin_model().probabilities(windows, norm, own=windows[~asleep])["p_aroused"],
-        norm=norm,
+        p_aroused=individual.where(has_own_norm, population),
+        norm=np.where(has_own_norm, *NORMS),
         hr_bpm=windows["trusted_hr_bpm"],
         quality=windows["quality"],
         reason=windows["reason"],
@@ -105,15 +112,14 @@ def arousal_over_time(
     return table
 
 
-def _window_starts_ns(signals: Signals) -> Ints:
+def _window_starts_ns(signals: Signals, window_ns: int) -> Ints:
     """Whole windows from the start of each stretch of samples, and one for a stretch that is shorter."""
-    window_ns = WINDOW_S * SECOND_NS
     seconds = [signal.time_ns // SECOND_NS for signal in signals.values()]
     # A list of intervals starts at 0, a little before its first beat ends.
     if any(signal.clock == "none" and 0 < signal.time_ns[0] < EDGE_NS for signal in signals.values()):
         seconds.append(np.zeros(1, np.int64))
     moments_ns = np.unique(np.concatenate([at[np.diff(at, prepend=at[0] - 1) > 0] for at in seconds])) * SECOND_NS
-    stretches = np.split(moments_ns, np.flatnonzero(np.diff(moments_ns) > HOUR_NS) + 1)
+    stretches = np.split(moments_ns, np.flatnonzero(np.diff(moments_ns) > LONGEST_PAUSE_NS) + 1)
     counts = [max(1, (stretch[-1] - stretch[0] + EDGE_NS) // window_ns) for stretch in stretches]
     return np.concatenate([at[0] + window_ns * np.arange(count) for at, count in zip(stretches, counts, strict=True)])
 

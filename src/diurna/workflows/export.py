@@ -37,10 +37,13 @@ GENERAL = {
     "acc_g is the magnitude, and motion_g its mean absolute deviation within the minute.",
     "cleaning": "Conductance, temperature and acceleration at 1 Hz or faster are first cleaned as in Diurna's "
     "docs/wrist.md, and heartbeats are corrected as in docs/heartbeats.md, under the `settings` given here.",
-    "windows": "A window holds the intervals between heartbeats that end in its 90 s. Windows follow one another "
+    "windows": "A window holds the intervals between heartbeats that end in it, and lasts its graph's `window_s`. "
+    "Windows follow one another "
     "without overlap. A difference is between two intervals with no gap between them, every SD divides by n - 1, and "
     "percentiles are linear. An interval's confidence is 1 if it is sound, and nearer 0 the less certain it is. A "
-    "window is usable with at least `min_beats` intervals and a quality of at least `min_quality`.",
+    "window is usable with at least `min_beats` intervals and a quality of at least `min_quality`. One under 90 s "
+    "needs fewer intervals in proportion, down to 8. With conductance among a graph's `sensors`, a window is also "
+    "usable if that covers half of it. A sensor that covers less gives NaN, and so do refused heartbeats.",
     "spectrum": "The power in LF or HF is twice the integral over f of |sum(r rr w exp(-2 pi i f t))|² / (1000 sum(rr "
     "w²)). Here rr is an interval in ms, t its end in s, r its residual from a line over t that is fitted with "
     "weights rr, and w = u (1 - u), where u runs from 0 at the first t to 1 at the last. It is NaN with under 40 s of "

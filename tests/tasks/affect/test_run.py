@@ -140,7 +140,7 @@ def test_a_label_that_one_person_has_cannot_be_predicted_for_them(folder, tmp_pa
         (lambda rows: rows.assign(label="calm"), "Two are needed"),
         (lambda rows: rows.replace("^2024", "2023", regex=True), "times and zone"),
         (lambda rows: rows.assign(end=rows["end"].str.replace("2024", "2042")), "longer than 7 days"),
-        (lambda rows: rows.assign(end=pd.to_datetime(rows["start"]) + pd.Timedelta(seconds=60)), "90 s"),
+        (lambda rows: rows.assign(end=pd.to_datetime(rows["start"]) + pd.Timedelta(seconds=15)), "20 s"),
         (lambda rows: rows.assign(label=[f"note {n}" for n in range(len(rows))]), "24 labels"),
     ],
 )

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from benchmarks.accuracy import verdicts_affect as studies
 from diurna.tasks.affect.scoring import count_lost
@@ -79,8 +80,20 @@ def test_what_was_lost_is_counted_by_label():
     start = pd.Timestamp("2024-03-01 10:00")
     ends = start + pd.to_timedelta([180, 60, 89, 90], "s")
     segments = pd.DataFrame({"start": start, "end": ends, "label": ["rest", "sad", "sad", "sad"]})
-    windows = pd.DataFrame({"label": ["rest", "rest", "sad"], "reason": ["", "", "no beats"]})
-    assert count_lost(segments, windows) == {
-        "rest": {"segments": 1, "too_short": 0, "windows": 2, "refused": 0},
-        "sad": {"segments": 3, "too_short": 2, "windows": 1, "refused": 1},
+    windows = pd.DataFrame({"label": ["rest", "rest", "sad"], "reason": ["", "exercise", "no beats"]})
+    assert count_lost(segments, windows, 90) == {
+        "rest": {"segments": 1, "too_short": 0, "windows": 2, "refused": 1, "exercise": 1},
+        "sad": {"segments": 3, "too_short": 2, "windows": 1, "refused": 1, "exercise": 0},
     }
+
+
+def test_people_with_unlike_shares_of_a_label_do_not_rank_the_windows_backwards():
+    shares = iter([1] + [0.01] * 23)
+
+    def session(rng):
+        return studies.Plan(np.where(rng.random(studies.WINDOWS) < next(shares), "stress", "rest"), 0)
+
+    result = studies.evaluate(session, 0, False, QUICK | {"features": ["rate"], "folds": 4})
+    rows = result.tables["heldout_by_norm"].query("norm == 'individual'")
+    assert roc_auc_score(rows["observed"] == "stress", rows["p_stress"]) < 0.3
+    assert result.metrics["affect"]["norms"]["individual"]["auc"]["value"] == pytest.approx(0.5, abs=0.15)

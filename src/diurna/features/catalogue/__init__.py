@@ -73,7 +73,7 @@ class Catalogue:
         return self._find("hour", name)
 
     def window(self, name: str) -> Feature:
-        """A feature of a window of heartbeats by name."""
+        """A feature of a window by name."""
         return self._find("window", name)
 
     def words(self, name: str, meanings: Meanings | None = None) -> str:

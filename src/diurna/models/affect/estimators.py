@@ -50,9 +50,9 @@ class AffectClassifier(ClassifierMixin, _AffectEstimator):
 
     Parameters
     ----------
-    model : {"linear", "svm", "forest"}
-        Logistic regression, an RBF SVM for each class against the rest, or a random forest. An SVM's probabilities
-        rank windows rightly, but are not calibrated.
+    model : {"linear", "svm", "forest", "blend"}
+        Logistic regression, an RBF SVM for each class against the rest, a random forest, or the mean of the three. An
+        SVM's and a blend's probabilities rank windows rightly, but are not calibrated.
     trees : int
         The trees of a forest.
     leaf_rows : int
@@ -98,8 +98,8 @@ class AffectRegressor(RegressorMixin, _AffectEstimator):
 
     Parameters
     ----------
-    model : {"linear", "svm", "forest"}
-        Ridge regression, support vector regression with an RBF kernel, or a random forest.
+    model : {"linear", "svm", "forest", "blend"}
+        Ridge regression, support vector regression with an RBF kernel, a random forest, or the mean of the three.
     trees, leaf_rows, seed : int
         As in `AffectClassifier`.
 

@@ -37,6 +37,8 @@ class AffectScorer(Model):
     needs_calibration: ClassVar[bool] = False
     # Whether it ignores useless features, so that the widest set is enough to try.
     selects_features: ClassVar[bool] = False
+    # Whether it is worth its time only on the features of several sensors.
+    needs_several_sensors: ClassVar[bool] = False
     standardises_target: ClassVar[bool] = True
     # Whether training windows can be read from what it learned. An export then takes its `stand_in`.
     holds_windows: ClassVar[bool] = True

@@ -1,11 +1,12 @@
 """The affect models' scores in words, and the arousal in one recording."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from diurna.core.wording import counted, listed, sentence_case
+from diurna.features.exercise import EXERCISE
 from diurna.report.numbers import decimals, interval, named_interval, number, percent
 from diurna.report.sentences.study import omissions
 from diurna.report.sentences.verdict import verdict
@@ -20,11 +21,19 @@ NO_PHYSIOLOGY = {
     "constant_median": "the training median",
     "signal_quality": "signal quality and lost beats",
     "wear": "when the device was worn",
+    "earlier_answers": "earlier answers",
     "site": "site",
     "device": "device",
     "arm": "arm",
     "covariates": "covariates",
-    "together": "signal quality, wear and people.csv together",
+    "together": "all that is known without physiology, together",
+}
+SENSORS = {
+    "beats": "heartbeats",
+    "pulse": "pulse amplitude",
+    "conductance": "skin conductance",
+    "temperature": "skin temperature",
+    "movement": "movement",
 }
 MOST_NAMED = 5
 
@@ -36,20 +45,30 @@ def summary(result: "AffectResult") -> Iterator[str]:
     yield from omissions(result.notes)
 
 
+def describe_sensors(sensors: Iterable[str]) -> str:
+    return listed([SENSORS[sensor] for sensor in sensors])
+
+
+def describe_norm(metrics: Mapping[str, Any]) -> str:
+    return "the rest of its session" if metrics["by_session"] else "the person's whole waking recording"
+
+
 def describe_verdict(result: "AffectResult", task: str) -> Iterator[str]:
     metrics, metric, gains = result.metrics[task], result.main_metric(task), result.gains(task)
     labels, own = metrics["labels"], metrics["norms"]["individual"]
     places = decimals(own[metric]["value"])
     did = f"told {listed(labels)} apart with an" if labels else "estimated the label with a"
     yield (
-        f"From 90 s of heartbeats, the {task} model {did} {MEASURES[metric]} of {named_interval(own[metric], places)}, "
+        f"From {metrics['window_s']} s of {describe_sensors(metrics['sensors'])}, the {task} model {did} "
+        f"{MEASURES[metric]} of {named_interval(own[metric], places)}, "
         f"on {own['rows'] - own['refused'] * (metric != 'accuracy'):,} windows from {own['people']:,} people it had "
         "not seen."
     )
     ours, theirs = (number(metrics[name]["value"], places) for name in ("score", "baseline_score"))
     guess = {"accuracy": ": always giving the commonest label", "auc": ", which", "mae": ": the best constant"}[metric]
+    given = "given the person's earlier answers too, " * metrics["with_earlier_answers"]
     yield (
-        f"{sentence_case(verdict(gains['no_sensors']))}: the model's {lift_measure(metrics)} is {ours}, against "
+        f"{sentence_case(verdict(gains['no_sensors']))}: {given}the model's {lift_measure(metrics)} is {ours}, against "
         f"{theirs} for the strongest with no physiology ({NO_PHYSIOLOGY[metrics['baseline']]}), a gain of "
         f"{interval(metrics['sensor_lift'], places)}. It is {verdict(gains['guessing'])}{guess} scores "
         f"{number(result.guessing_score(task), places)}."
@@ -76,15 +95,17 @@ def _losses(metrics: Mapping[str, Any]) -> Iterator[str]:
         return listed([f"{row[part]:,} of {row[whole]:,} labelled {label}" for label, row in lost.items()])
 
     if own["refused"]:
-        yield f"Windows with no usable signal: {by_label('refused', 'windows')}. " + (
+        exercise = sum(row["exercise"] for row in lost.values())
+        causes = f"exercise ({exercise:,}) or " * (exercise > 0) + "no usable signal"
+        yield f"Windows with {causes}: {by_label('refused', 'windows')}. " + (
             "Counting those as errors, the model found "
             + listed([f"{percent(own['classes'][label]['recall']['value'])} of {label}" for label in labels])
-            + ". They have no part in the AUC."
+            + f". The AUC leaves them out, and is {number(own['auc_with_refused']['value'])} with them as toss-ups."
             if labels
             else "They are left without a prediction."
         )
     if any(row["too_short"] for row in lost.values()):
-        yield f"Segments too short to score, at under 90 s: {by_label('too_short', 'segments')}."
+        yield f"Segments too short to score, at under {metrics['window_s']} s: {by_label('too_short', 'segments')}."
 
 
 def describe_details(result: "AffectResult", task: str) -> Iterator[str]:
@@ -93,11 +114,14 @@ def describe_details(result: "AffectResult", task: str) -> Iterator[str]:
     places = decimals(norms["individual"][metric]["value"])
     alone = [f"{NO_PHYSIOLOGY[name]} {number(one['value'], places)}" for name, one in metrics["no_physiology"].items()]
     yield f"The {measure} with no physiology: {'; '.join(alone)}."
-    yield (
-        f"It is {verdict(gains['heart_rate'])}, whose {measure} is "
-        f"{number(metrics['heart_rate_and_controls']['value'], places)}: the gain is "
-        f"{interval(metrics['lift_over_heart_rate'], places)}."
-    )
+    if "beats" in metrics["sensors"]:
+        yield (
+            f"It is {verdict(gains['heart_rate'])}, whose {measure} is "
+            f"{number(metrics['heart_rate_and_controls']['value'], places)}: the gain is "
+            f"{interval(metrics['lift_over_heart_rate'], places)}."
+        )
+    if "movement" in metrics["sensors"]:
+        yield "Movement is an input, and can give away what a task asks people to do. affect.sensors can leave it out."
     for site, found in list(metrics.get("sites", {}).items())[:MOST_NAMED]:
         unseen = found.get("held_out")
         yield (
@@ -105,7 +129,7 @@ def describe_details(result: "AffectResult", task: str) -> Iterator[str]:
             + (f", and with the site held out {interval(unseen['sensor_lift'], places)}." if unseen else ".")
         )
     yield (
-        "Those scores compare each window with the person's whole waking recording. With earlier windows only, as in "
+        f"Those scores compare each window with {describe_norm(metrics)}. With earlier windows only, as in "
         f"live use, the model's {MEASURES[metric]} is {interval(norms['individual_earlier'][metric], places)}, and "
         f"with population norms {interval(norms['population'][metric], places)}."
     )
@@ -117,15 +141,23 @@ def describe_details(result: "AffectResult", task: str) -> Iterator[str]:
 
 def describe_arousal(table: pd.DataFrame) -> list[str]:
     """The table of `arousal_over_time` in plain sentences."""
-    chances = table["p_aroused"].dropna()
-    against = (
-        "Probabilities are relative to the rest of this recording, so even a calm one has its higher windows."
-        if table["norm"].iloc[0] == "individual"
-        else "With so few usable windows there is no personal norm, so probabilities are relative to other people, "
-        "which is much less accurate."
-    )
+    chances, length = table["p_aroused"].dropna(), table["end"].iloc[0] - table["start"].iloc[0]
+    seconds = length.total_seconds() if isinstance(length, pd.Timedelta) else length
     aroused = f"arousal is more likely than not in {(chances > 0.5).sum():,}"
-    return [f"{len(chances):,} of {len(table):,} windows of 90 s are usable, and {aroused}.", against]
+    sentences = [f"{len(chances):,} of {len(table):,} windows of {seconds:.0f} s are usable, and {aroused}."]
+    norms = table["norm"][chances.index].value_counts()
+    if "individual" in norms:
+        sentences.append(
+            "Probabilities are relative to the rest of each session, so even a calm one has higher windows."
+        )
+    if "population" in norms:
+        sentences.append(
+            "A session with under 15 usable minutes gives no personal norm. So the probability is relative to other "
+            f"people in {counted(norms['population'], 'window')}, which is much less accurate."
+        )
+    if exercise := int((table["reason"] == EXERCISE).sum()):
+        sentences.append(f"Exercise leaves {counted(exercise, 'window')} without a probability.")
+    return sentences
 
 
 def describe_sleep(windows: int) -> str:

@@ -1,6 +1,6 @@
 """What the affect models see: sets of features, under a population's or a person's norm."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +8,12 @@ import pandas as pd
 
 from diurna.core.arrays import Bools
 from diurna.features.catalogue.windows import ALL as WINDOW_FEATURES
-from diurna.features.catalogue.windows import PAPER_INDICES
+from diurna.features.catalogue.windows import CHANGES, OTHER_SENSORS, PAPER_INDICES
 from diurna.features.norms import DERIVED, PAPER_FEATURES, RR_PROFILE, Norm
 from diurna.features.sai_pai import SAI_PAI
-from diurna.settings.affect import FeatureSet, Scaling
+from diurna.features.sensor_windows import has_sensor
+from diurna.features.sessions import each_session
+from diurna.settings.affect import FeatureSet, Scaling, Sensor
 from diurna.settings.beats import BeatSettings
 
 # Rates and spreads change by factors, and are skewed, so models see log(1 + value). Each input's column:
@@ -22,10 +24,21 @@ MORE = (
     *("log_mean_hr_bpm", "log_min_hr_bpm", "log_max_hr_bpm", "log_sd_hr_bpm", "log_median_rr_ms"),
     *("log_sdnn_ms", "log_rmssd_ms", "log_sd2_ms", "log_range_rr_ms", "pnn10", "pnn20", "pnn50"),
 )
+# The sets that join other sensors to the heartbeats.
+WIDE: tuple[FeatureSet, ...] = ("sensors", "changes")
+# Its unit is the device's own, so it says nothing against other people's.
+ONLY_INDIVIDUAL = "pulse_log_amplitude"
+OTHER_INPUTS = {
+    f"log_{one.name}" if one.name == "eda_responses_per_min" else one.name: one for one in (*OTHER_SENSORS, *CHANGES)
+}
 
 
-def feature_names(name: FeatureSet, settings: BeatSettings) -> list[str]:
-    """With SAI and PAI switched on, the two widest sets have them and their derived series."""
+def feature_names(name: FeatureSet, settings: BeatSettings, sensors: Collection[Sensor] = ("beats",)) -> list[str]:
+    """With SAI and PAI switched on, `all` and `paper` have them and their derived series."""
+    if name in WIDE:
+        known = OTHER_SENSORS + CHANGES * (name == "changes")
+        others = [column for column, one in OTHER_INPUTS.items() if one in known and one.family in sensors]
+        return [*CORE * ("beats" in sensors), *others]
     indices = settings.sai_pai != "off"
     sets = {
         "rate": RATE,
@@ -36,16 +49,31 @@ def feature_names(name: FeatureSet, settings: BeatSettings) -> list[str]:
     return list(sets[name])
 
 
+def sets_for(asked: Sequence[FeatureSet], sensors: Collection[Sensor]) -> list[FeatureSet]:
+    """Those of the feature sets `asked` for that these sensors can fill."""
+    if "beats" not in sensors:
+        return [name for name in asked if name in WIDE] or ["sensors"]
+    return [name for name in asked if name not in WIDE or len(sensors) > 1] or ["core"]
+
+
 def with_inputs(windows: pd.DataFrame, features: Sequence[str]) -> pd.DataFrame:
-    """The columns that a norm needs for `features`. A refused window's quality counts in no norm."""
+    """The columns that a norm needs for `features`. The quality of refused heartbeats counts in no norm."""
+    if absent := [one.name for name, one in OTHER_INPUTS.items() if name in features and one.name not in windows]:
+        windows = windows.reindex(columns=[*windows.columns, *absent])
     logs = {name: np.log1p(windows[LOGGED[name]].to_numpy()) for name in features if name in LOGGED}
     plain = [name for name in features if name not in logs]
     # Derived series are made from many columns. Copying them all is most of the cost of a small model.
     kept = ["start", "end", *plain] if all(name in windows for name in plain) else windows.columns
     columns = {name: windows[name].array for name in kept} | logs
     if "quality" in features:
-        columns["quality"] = np.where(is_usable(windows), columns["quality"], np.nan)
+        columns["quality"] = np.where(has_sensor(windows, "beats"), columns["quality"], np.nan)
     return pd.DataFrame(columns, windows.index, copy=False)
+
+
+def population_norm(windows: pd.DataFrame, features: Sequence[str]) -> Norm:
+    """People differ in skin and electrodes far more than in affect, so there a person's norm borrows nothing."""
+    norm = Norm.fit(windows, features)
+    return replace(norm, prior_windows=0) if OTHER_INPUTS.keys() & set(features) else norm
 
 
 def is_usable(windows: pd.DataFrame) -> Bools:
@@ -58,10 +86,24 @@ def for_scaling(norm: Norm, scaling: Scaling | None) -> Norm:
 
 
 def under_own_norm(
-    windows: pd.DataFrame, own: pd.DataFrame, features: Sequence[str], scaling: Scaling, prior: Norm | None = None
+    windows: pd.DataFrame,
+    own: pd.DataFrame,
+    features: Sequence[str],
+    scaling: Scaling,
+    prior: Norm | None = None,
+    by_session: bool = False,
 ) -> pd.DataFrame:
-    """`features` under the norm of a person's `own` windows: all of them or, starting from a `prior`, earlier ones."""
+    """`features` under the norm of a person's `own` windows: all of them or, starting from a `prior`, earlier ones.
+
+    If `by_session`, only those of a window's own session count, and a window that lies in none gets NaN.
+    """
+    if by_session:
+        scores = np.full((len(windows), len(features)), np.nan)
+        for rows, session in each_session(windows, own):
+            scores[rows] = under_own_norm(windows.iloc[rows], session, features, scaling, prior)
+        return pd.DataFrame(scores, windows.index, list(features))
     norm = for_scaling(prior or Norm.fit(own, features), scaling)
-    if prior is None:
-        return norm.standardise(windows, "population")
-    return norm.standardise(windows, "individual", causal=True, own=own, own_sd=scaling == "standardised")
+    if prior is not None:
+        return norm.standardise(windows, "individual", causal=True, own=own, own_sd=scaling == "standardised")
+    unseen = [name for name in features if name in own and np.isnan(own[name].to_numpy(float)).all()]
+    return norm.standardise(windows, "population").assign(**dict.fromkeys(unseen, np.nan))

@@ -1,45 +1,44 @@
 """From `segments.csv` to labelled windows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Bools, Ints
-from diurna.core.channels import BEAT_CHANNELS
 from diurna.core.errors import DiurnaError
 from diurna.core.local_time import wall_clock_ns
 from diurna.core.parallel import map_in_order
 from diurna.core.recording import DAY_NS, HOUR_NS, MINUTE_NS, SECOND_NS
 from diurna.features.person import PersonFeatures
+from diurna.features.sensor_windows import channels_of, has_sensor, measure_windows, with_reasons
+from diurna.features.sessions import session_numbers
 from diurna.features.study import StudyFeatures
-from diurna.features.window_sleep import waking_windows
-from diurna.features.windows import WINDOW_S, window_columns
 from diurna.settings import Settings
-from diurna.settings.affect import Scaling
-from diurna.signals.beats import find_beats
-from diurna.tasks.affect.inputs import RATE, feature_names, is_usable, under_own_norm, with_inputs
+from diurna.settings.affect import Scaling, Sensor
+from diurna.tasks.affect.inputs import RATE, feature_names, is_usable, sets_for, under_own_norm, with_inputs
+from diurna.tasks.affect.windowing import Windowing, choose_sensors, choose_window_s, count_in_varied_sessions
 
-WINDOW_NS = WINDOW_S * SECOND_NS
 LONGEST_SEGMENT_DAYS = 7
-# The pulse detector and the beat correction look this far to either side.
+# The pulse detector and the beat correction look this far to either side, and the changes this far back.
 MARGIN_NS = 10 * MINUTE_NS
 
 
 @dataclass(frozen=True)
 class Labelled:
     """`windows` has person, task, label, `scored`, `trains`, `local_hour`, the person's number of `recorded_windows`,
-    and the columns of `beat_windows`.
+    the columns of `sensor_windows` and, if the study has timed answers as labels, when each was `answered`.
 
     The consecutive windows are scored. They also train, unless each segment's middle has a row for that.
-    `individual` holds, for each scaling, the same rows' `features` under the norm of the person's waking recording.
+    `individual` holds, for each scaling, the same rows' `features` under the person's own norm.
     """
 
     windows: pd.DataFrame
     features: list[str]
     individual: dict[Scaling, pd.DataFrame]
+    windowing: Windowing
 
     @classmethod
     def join(cls, people: Sequence[Self]) -> Self:
@@ -47,51 +46,95 @@ class Labelled:
             scaling: pd.concat([one.individual[scaling] for one in people], ignore_index=True)
             for scaling in people[0].individual
         }
-        return cls(pd.concat([one.windows for one in people], ignore_index=True), people[0].features, individual)
+        windows = pd.concat([one.windows for one in people], ignore_index=True)
+        return replace(people[0], windows=windows, individual=individual)
 
     def take(self, rows: Bools) -> Self:
         tables = {scaling: table[rows].reset_index(drop=True) for scaling, table in self.individual.items()}
-        return type(self)(self.windows[rows].reset_index(drop=True), self.features, tables)
+        return replace(self, windows=self.windows[rows].reset_index(drop=True), individual=tables)
+
+    def with_sensors(self, sensors: tuple[Sensor, ...]) -> Self:
+        """For a model of fewer sensors. It cannot use the windows that lack the first of them."""
+        reason = self.windows["reason"].where(has_sensor(self.windows, sensors[0]), f"no {sensors[0]}")
+        windowing = replace(self.windowing, sensors=sensors)
+        return replace(self, windows=self.windows.assign(reason=reason), windowing=windowing)
 
 
 def labelled_windows(features: StudyFeatures, segments: pd.DataFrame, settings: Settings) -> Labelled:
     """The windows of `segments` (person, start, end, label, task), in order of person and time."""
-    laid = _lay_windows(segments, settings)
-    jobs = [(features.person(str(person)), rows, settings) for person, rows in laid.groupby("person")]
-    return Labelled.join(map_in_order(_measure_person, jobs, "Measuring labelled windows"))
+    affect = settings.affect
+    window_s = affect.window_s or choose_window_s(segments)
+    laid = dict(list(_lay_windows(segments, window_s, settings).groupby("person")))
+    people = [str(person) for person in laid]
+    jobs = [(features.person(person), laid[person], settings) for person in people]
+    measured = map_in_order(_measure_person, jobs, "Measuring labelled windows")
+    sensors = choose_sensors(pd.concat(measured), affect)
+    windowing = Windowing(window_s, sensors, affect.norm_over != "person")
+
+    def for_everyone() -> list[tuple[PersonFeatures, pd.DataFrame, Windowing, Settings]]:
+        pairs = zip(people, measured, strict=True)
+        return [(features.person(person), with_reasons(rows, sensors), windowing, settings) for person, rows in pairs]
+
+    parts, counts = zip(*map_in_order(_under_norms, for_everyone(), "Finding each person's norm"), strict=True)
+    varied, total = np.sum(counts, axis=0)
+    if affect.norm_over == "auto" and 2 * varied < total:
+        windowing = replace(windowing, by_session=False)
+        parts, _ = zip(*map_in_order(_under_norms, for_everyone(), "Finding each person's norm"), strict=True)
+    return Labelled.join(parts)
 
 
-def under_own_norms(windows: pd.DataFrame, own: pd.DataFrame, settings: Settings) -> Labelled:
+def under_own_norms(
+    windows: pd.DataFrame, own: pd.DataFrame, settings: Settings, windowing: Windowing | None = None
+) -> Labelled:
     """One person's labelled `windows`, with the features that the settings ask for under the norm of their `own`."""
-    sets = [feature_names(name, settings.beats) for name in settings.affect.features]
+    windowing = windowing or Windowing()
+    asked = [*sets_for(settings.affect.features, windowing.sensors), *sets_for(settings.affect.features, ["beats"])]
+    sets = [feature_names(name, settings.beats, windowing.sensors) for name in asked]
     names = list(dict.fromkeys([*RATE, *(name for names in sets for name in names)]))
     inputs, own = with_inputs(windows, names), with_inputs(own, names)
-    individual = {scaling: under_own_norm(inputs, own, names, scaling) for scaling in settings.affect.scalings}
-    return Labelled(windows, names, individual)
+    individual = {
+        scaling: under_own_norm(inputs, own, names, scaling, by_session=windowing.by_session)
+        for scaling in settings.affect.scalings
+    }
+    return Labelled(windows, names, individual, windowing)
 
 
-def own_windows(person: PersonFeatures | pd.DataFrame, labelled: pd.DataFrame) -> pd.DataFrame:
-    """What a person's norm is made of: all their waking hours, so that not even the segments' times shape it."""
-    recorded = person if isinstance(person, pd.DataFrame) else waking_windows(person)
-    return recorded if len(recorded) and is_usable(recorded).any() else labelled
+def own_windows(recorded: pd.DataFrame, labelled: pd.DataFrame, windowing: Windowing) -> pd.DataFrame:
+    """What a person's norm is made of: all `recorded` waking windows, so that not even the segments' times shape it.
+
+    Labelled windows that would have no norm, as in a study of sleep, make their own.
+    """
+    if recorded.empty:
+        return labelled[is_usable(labelled)]
+    apart = is_usable(labelled) & (session_numbers(labelled, recorded) < 0) & windowing.by_session
+    return pd.concat([recorded, labelled[apart]], ignore_index=True) if apart.any() else recorded
 
 
-def _lay_windows(segments: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+def _under_norms(job: tuple[PersonFeatures, pd.DataFrame, Windowing, Settings]) -> tuple[Labelled, tuple[int, int]]:
+    person, windows, windowing, settings = job
+    recorded, awake = windowing.windows_of(person)
+    own = own_windows(awake, windows, windowing)
+    labelled = under_own_norms(windows.assign(recorded_windows=len(recorded)), own, settings, windowing)
+    return labelled, count_in_varied_sessions(windows[windows["scored"]], own)
+
+
+def _lay_windows(segments: pd.DataFrame, window_s: int, settings: Settings) -> pd.DataFrame:
     starts_ns, ends_ns = (segments[name].dt.as_unit("ns").array.asi8 for name in ("start", "end"))
-    lengths_ns = ends_ns - starts_ns
+    lengths_ns, window_ns = ends_ns - starts_ns, window_s * SECOND_NS
     if (too_long := lengths_ns > LONGEST_SEGMENT_DAYS * DAY_NS).any():
         row = segments[too_long].iloc[0]
         raise DiurnaError(
             f"The segment of {row['person']} from {row['start']} to {row['end']} is longer than "
             f"{LONGEST_SEGMENT_DAYS} days. Check its dates, or split it."
         )
-    counts = lengths_ns // WINDOW_NS
+    counts = lengths_ns // window_ns
     if not counts.any():
-        raise DiurnaError(f"No segment lasts the {WINDOW_S} s of one window. Check the start and end columns.")
-    keys, middle_s = segments[["person", "task", "label"]], settings.affect.middle_s
+        cure = "Check the start and end columns" + ", or shorten affect.window_s" * bool(settings.affect.window_s)
+        raise DiurnaError(f"No segment lasts the {window_s} s of one window. {cure}.")
+    keys, middle_s = segments.filter(["person", "task", "label", "answered"]), settings.affect.middle_s
     segment = np.repeat(np.arange(len(segments)), counts)
-    at_ns = starts_ns[segment] + (np.arange(len(segment)) - (np.cumsum(counts) - counts)[segment]) * WINDOW_NS
-    laid = keys.iloc[segment].assign(start=at_ns, end=at_ns + WINDOW_NS, scored=True, trains=middle_s is None)
+    at_ns = starts_ns[segment] + (np.arange(len(segment)) - (np.cumsum(counts) - counts)[segment]) * window_ns
+    laid = keys.iloc[segment].assign(start=at_ns, end=at_ns + window_ns, scored=True, trains=middle_s is None)
     if middle_s:
         two_labels = segments.groupby("task")["label"].transform("nunique") == 2
         spare_ns = np.maximum(lengths_ns - np.where(two_labels, *middle_s) * SECOND_NS, 0) // 2
@@ -100,22 +143,19 @@ def _lay_windows(segments: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     return laid.sort_values(["person", "start"], kind="stable", ignore_index=True)
 
 
-def _measure_person(job: tuple[PersonFeatures, pd.DataFrame, Settings]) -> Labelled:
+def _measure_person(job: tuple[PersonFeatures, pd.DataFrame, Settings]) -> pd.DataFrame:
     person, laid, settings = job
     starts_ns, ends_ns = laid["start"].to_numpy(), laid["end"].to_numpy()
     parts = []
-    for rows in _sessions(starts_ns, ends_ns):
+    for rows in _loaded_together(starts_ns, ends_ns):
         span_ns = int(starts_ns[rows[0]] - MARGIN_NS), int(ends_ns[rows].max() + MARGIN_NS)
-        beats = find_beats(person.signals(*span_ns, BEAT_CHANNELS), settings.beats)
-        parts.append(pd.DataFrame(window_columns(beats, starts_ns[rows], ends_ns[rows], settings.beats)))
-    times = {name: pd.to_datetime(laid[name], unit="ns", utc=True) for name in ("start", "end")}
-    windows = laid.assign(**times).join(pd.concat(parts).set_axis(laid.index))
-    windows["local_hour"] = wall_clock_ns(starts_ns, person.timezone) % DAY_NS // HOUR_NS
-    windows["recorded_windows"] = len(person.windows)
-    return under_own_norms(windows, own_windows(person, windows), settings)
+        signals = person.signals(*span_ns, channels_of(settings.affect.sensors))
+        parts.append(measure_windows(signals, starts_ns[rows], ends_ns[rows], settings))
+    windows = laid.drop(columns=["start", "end"]).join(pd.concat(parts).set_axis(laid.index))
+    return windows.assign(local_hour=wall_clock_ns(starts_ns, person.timezone) % DAY_NS // HOUR_NS)
 
 
-def _sessions(starts_ns: Ints, ends_ns: Ints) -> list[Ints]:
+def _loaded_together(starts_ns: Ints, ends_ns: Ints) -> list[Ints]:
     """The rows whose signals are loaded together: those close in time, for a day at most."""
     apart = starts_ns[1:] - np.maximum.accumulate(ends_ns)[:-1] > 2 * MARGIN_NS
     return np.split(np.arange(len(starts_ns)), np.flatnonzero(apart | (np.diff(starts_ns // DAY_NS) > 0)) + 1)

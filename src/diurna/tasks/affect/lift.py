@@ -1,4 +1,4 @@
-"""What the heartbeats add to the strongest model that uses no physiology, overall and by site."""
+"""What the sensors add to the strongest model that uses no physiology, overall and by site."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
@@ -11,8 +11,11 @@ from diurna.core.arrays import Floats, Ints
 from diurna.evaluation.classification import auc_draws
 from diurna.evaluation.intervals import draw_people, estimate_from_draws
 from diurna.evaluation.sites import site_folds, site_rows
-from diurna.tasks.affect.controls import control_values
+from diurna.features.norms import NormKind
+from diurna.tasks.affect.controls import are_answers, control_values
 from diurna.tasks.affect.inputs import RATE
+from diurna.tasks.affect.model import NORMS
+from diurna.tasks.affect.scoring import Outputs
 from diurna.tasks.affect.training import Candidate, Trainer
 
 TOGETHER, WITH_RATE = "together", "with_heart_rate"
@@ -23,6 +26,8 @@ class Baselines:
     """Held-out outputs of models with no physiology, chosen, calibrated and fitted as `trainer` does the full one.
 
     They are compared on the scored windows that are usable: by AUC within sites or, for a scale, by absolute error.
+    Where the labels are timed answers, a person's earlier ones say more than any sensor can of how they use the
+    scale. The question is then what the sensors add, so the model that is compared is given the controls too.
     """
 
     def __init__(self, trainer: Trainer, fold: Ints, people: pd.DataFrame) -> None:
@@ -41,39 +46,56 @@ class Baselines:
 
         # Covariates that say nothing can drown the signal's quality, so it is also a candidate on its own.
         choices = [name for name in ("signal_quality", TOGETHER) if parts and name in sets]
-        self.candidates = [Candidate(model, name, None) for model in affect.models for name in choices]
+        models = [one.model for one in trainer.candidates("individual")] if trainer.estimator is None else affect.models
+        self.candidates = [Candidate(model, name, None) for model in dict.fromkeys(models) for name in choices]
         tried = {part: [Candidate("linear", part, None)] for part in parts} | {TOGETHER: self.candidates}
         self.outputs = self._constants(fold)
-        self.outputs |= {name: self.controls.train(some, fold).outputs for name, some in tried.items() if some}
-        self.with_rate = self.controls.train([Candidate("linear", WITH_RATE, None)], fold).outputs
+        self.outputs |= {name: _held_out(self.controls, some, fold) for name, some in tried.items() if some}
+        self.with_rate = _held_out(self.controls, [Candidate("linear", WITH_RATE, None)], fold)
         self.draws = self._all_draws(self.outputs, self.rows)
+        self.joined = {norm: self._with_sensors(norm) for norm in NORMS if are_answers(windows) and parts}
+        self.joined_outputs = {norm: _held_out(*one, fold) for norm, one in self.joined.items()}
+
+    def _with_sensors(self, norm: NormKind) -> tuple[Trainer, list[Candidate]]:
+        """A trainer and candidates that have the controls beside each of the model's sets of features."""
+        ours, controls = self.trainer, self.controls.feature_sets[TOGETHER]
+        known = self.controls.data.windows
+        individual = {scaling: table.join(known[controls]) for scaling, table in ours.data.individual.items()}
+        data = replace(ours.data, windows=known, features=[*ours.data.features, *controls], individual=individual)
+        sets = {name: [*columns, *controls] for name, columns in ours.feature_sets.items()}
+        trainer = Trainer(data, ours.targets, ours.n_labels, ours.settings, ours.estimator, sets)
+        return trainer, trainer.candidates(norm)
 
     def compare(self, outputs: Floats, by_rate: Floats) -> dict[str, Any]:
         """The entries of metrics.json for a model's held-out `outputs`, and those of heart rate alone."""
-        ours, constants = self._draws(outputs, self.rows), [name for name in self.draws if name in CONSTANTS]
+        ours = self._draws(self.joined_outputs.get("individual", outputs), self.rows)
+        constants = [name for name in self.draws if name in CONSTANTS]
         with_rate = self._all_draws({"alone": by_rate, "with_controls": self.with_rate}, self.rows)
         return self._against(ours, self.draws) | {
             "no_physiology": {name: self._score(draws) for name, draws in self.draws.items()},
-            "lift_over_constant": _lift(ours, [self.draws[name] for name in constants]),
+            "lift_over_constant": _lift(self._draws(outputs, self.rows), [self.draws[name] for name in constants]),
+            "with_earlier_answers": bool(self.joined),
             "heart_rate_and_controls": self._score(max(with_rate.values(), key=lambda draws: draws[0])),
             "lift_over_heart_rate": _lift(ours, [*with_rate.values(), *self.draws.values()]),
         }
 
-    def sensor_lift(self, outputs: Floats) -> dict[str, float]:
+    def sensor_lift(self, outputs: Floats, norm: NormKind) -> dict[str, float]:
         """For `outputs` that have a row for each scored window."""
         spread = np.full((len(self.trainer.targets), outputs.shape[1]), np.nan)
         spread[self.trainer.data.windows["scored"].to_numpy()] = outputs
-        return _lift(self._draws(spread, self.rows), self.draws.values())
+        return _lift(self._draws(self.joined_outputs.get(norm, spread), self.rows), self.draws.values())
 
     def by_site(self, outputs: Floats) -> dict[str, Any]:
         """For each site, the held-out `outputs` within it, and those of models that saw none of its people."""
         found: dict[str, Any] = {}
+        outputs = self.joined_outputs.get("individual", outputs)
+        trainer, candidates = self.joined.get("individual", (self.trainer, self.trainer.candidates("individual")))
         for site, (others, own) in site_folds(self.sites).items():
             if not len(rows := np.intersect1d(own, self.rows)):
                 continue
             found[site] = {"people": self.trainer.data.windows["person"].iloc[rows].nunique(), "windows": len(rows)}
             found[site]["within"] = self._against(self._draws(outputs, rows), self._all_draws(self.outputs, rows))
-            if (unseen := self.trainer.trained_on(others, self.trainer.candidates("individual"))) is not None:
+            if (unseen := trainer.trained_on(others, candidates)) is not None:
                 baselines = self._constants(np.isin(np.arange(len(outputs)), own).astype(int))
                 if self.candidates and (fitted := self.controls.trained_on(others, self.candidates)) is not None:
                     baselines[TOGETHER] = fitted
@@ -119,6 +141,11 @@ class Baselines:
         labels = range(trainer.n_labels == 2, trainer.n_labels)
         aucs = [auc_draws(observed == label, outputs[:, label], people, seed, within) for label in labels]
         return np.asarray(pd.DataFrame(np.column_stack(aucs)).mean(axis=1))
+
+
+def _held_out(trainer: Trainer, candidates: list[Candidate], fold: Ints) -> Floats:
+    trained = trainer.train(candidates, fold)
+    return Outputs(trained.outputs, trained.usual).comparable
 
 
 def _lift(ours: Floats, baselines: Iterable[Floats]) -> dict[str, float]:

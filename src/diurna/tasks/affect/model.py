@@ -1,32 +1,32 @@
 """Fitted affect models: one for each task of `segments.csv` and each kind of norm."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from operator import or_
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from diurna.core.arrays import Bools, Floats
+from diurna.core.arrays import Array, Bools, Floats
 from diurna.features.norms import Norm, NormKind
-from diurna.features.window_sleep import waking_windows
+from diurna.features.sensor_windows import has_sensor
 from diurna.models.contract.affect import AffectScorer
 from diurna.models.state import Migrations
 from diurna.models.storage import Stored
-from diurna.settings.affect import Scaling
+from diurna.settings.affect import Scaling, Sensor
 from diurna.tasks.affect import format_1
 from diurna.tasks.affect.inputs import is_usable, under_own_norm, with_inputs
+from diurna.tasks.affect.windowing import Windowing
 
 if TYPE_CHECKING:
     from diurna.features.person import PersonFeatures
     from diurna.features.study import StudyFeatures
 
 NORMS: tuple[NormKind, ...] = ("individual", "population")
-# A quarter of an hour. With less, a person's mean says more about those minutes than about the person.
-LEAST_OWN_WINDOWS = 10
 BUILTIN = Path(__file__).with_name("arousal")
 
 
@@ -38,15 +38,15 @@ class Head:
     scaling: Scaling | None
     scorer: AffectScorer
 
-    def apply(self, windows: pd.DataFrame, own: pd.DataFrame | None = None, causal: bool = False) -> Floats:
-        """The outputs for one person's windows. Their norm comes from `own`, or else from these windows."""
+    def apply(self, windows: pd.DataFrame, own: pd.DataFrame, causal: bool, by_session: bool) -> Floats:
+        """The outputs for one person's windows, whose individual norm comes from the usable `own` ones."""
         features, usable = self.population.features, is_usable(windows)
         windows = with_inputs(windows, features)
         if self.scaling is None:
             inputs = self.population.standardise(windows, "population")
         else:
-            own = windows if own is None else with_inputs(own, features)
-            inputs = under_own_norm(windows, own, features, self.scaling, self.population if causal else None)
+            prior = self.population if causal else None
+            inputs = under_own_norm(windows, with_inputs(own, features), features, self.scaling, prior, by_session)
         return self.outputs(inputs.to_numpy(), usable)
 
     def outputs(self, inputs: Floats, usable: Bools) -> Floats:
@@ -56,31 +56,57 @@ class Head:
 
 @dataclass(frozen=True)
 class TaskModel:
-    """`labels` is empty if the label is a number."""
+    """`labels` is empty if the label is a number.
+
+    With several sensors, `fallbacks` has the models of "beats" alone and of "conductance" without the heart.
+    """
 
     labels: list[str]
     heads: dict[NormKind, Head]
+    windowing: Windowing = field(default_factory=Windowing)
+    fallbacks: dict[Sensor, "TaskModel"] = field(default_factory=dict)
 
     def apply(self, windows: pd.DataFrame, norm: NormKind, causal: bool, own: pd.DataFrame | None = None) -> Floats:
-        outputs = self.heads[norm].apply(windows, own, causal)
-        if norm == "individual" and causal:
-            early = ~has_own_norm(windows, windows if own is None else own)
-            if early.any():
-                outputs[early] = self.heads["population"].apply(windows[early])
+        own = windows if own is None else own
+        own = own[is_usable(own)]
+        individual = self.has_own_norm(windows, own, causal) & (norm == "individual")
+        outputs, left = np.full((len(windows), max(1, len(self.labels))), np.nan), is_usable(windows)
+        for model, rows in [*self.fallback_rows(windows), (self, left.copy())]:
+            for kind, some in zip(NORMS, (rows & left & individual, rows & left & ~individual), strict=True):
+                if some.any():
+                    outputs[some] = model.heads[kind].apply(windows[some], own, causal, self.windowing.by_session)
+            left = left & ~rows
         return outputs
+
+    def has_own_norm(self, windows: pd.DataFrame, own: pd.DataFrame, causal: bool) -> Bools:
+        """Where the usable `own` windows are enough for an individual norm. Elsewhere the population's stands in."""
+        return self.windowing.norm_sizes(windows, own, causal) >= (self.windowing.least_own_windows if causal else 1)
+
+    def fallback_rows(self, windows: pd.DataFrame) -> list[tuple["TaskModel", Bools]]:
+        has = {sensor: has_sensor(windows, sensor) for sensor in self.windowing.sensors if self.fallbacks}
+        return [(model, falls_back(has, sensor)) for sensor, model in self.fallbacks.items()]
+
+
+def falls_back(has: Mapping[Sensor, Array], to: Sensor) -> Array:
+    """From where a model `has` each of its sensors: where it gives way `to` that of "beats" or of "conductance"."""
+    if to == "conductance":
+        return ~has["beats"]
+    others = [has["conductance"]] if "conductance" in has else [has[sensor] for sensor in has if sensor != "beats"]
+    return has["beats"] & ~reduce(or_, others)
 
 
 @dataclass(frozen=True, repr=False)
 class AffectModel(Stored):
-    """A fitted model for each task of `segments.csv`, which turns windows of heartbeats into probabilities.
+    """A fitted model for each task of `segments.csv`, which turns windows into probabilities.
 
     Get one from `run`'s ``results.affect.model``, from ``AffectModel.load`` on a model folder's ``affect`` folder, or
     from `builtin_model`.
 
     Notes
     -----
-    Windows are those of `recording_windows`, whose columns carry their unit in their names. A refused window's
-    outputs are NaN. In a usable one, a missing feature counts as the training mean.
+    Windows are those of `sensor_windows` with the model's `window_s` and `sensors` or, for heartbeats alone, those of
+    `recording_windows`. A refused window's outputs are NaN. One that lacks heartbeats or conductance is judged by a
+    model that was fitted without them, and any other missing feature counts as the training mean.
 
     Examples
     --------
@@ -99,13 +125,36 @@ class AffectModel(Stored):
     def __post_init__(self) -> None:
         # A trial shows on loading, and not in the middle of a study, whether the parts fit together.
         for task in self.tasks.values():
-            for head in task.heads.values():
+            for head in (head for one in (task, *task.fallbacks.values()) for head in one.heads.values()):
                 trial = head.scorer.scores(np.zeros((1, len(head.population.features))))
                 if trial.shape != (1, max(1, len(task.labels))) or not np.isfinite(trial).all():
                     raise ValueError("its weights do not fit its labels")
 
     def __repr__(self) -> str:
         return f"AffectModel({self.columns})"
+
+    @property
+    def windowing(self) -> Windowing:
+        """All tasks share it."""
+        return next(iter(self.tasks.values())).windowing
+
+    @property
+    def window_s(self) -> int:
+        """The length of the windows that it learned from, and that `predict` gives."""
+        return self.windowing.window_s
+
+    @property
+    def sensors(self) -> tuple[Sensor, ...]:
+        """Those of ``affect.sensors`` that its study had."""
+        return self.windowing.sensors
+
+    def of_heartbeats(self) -> "AffectModel | None":
+        """The part that reads heartbeats alone, with a norm over all that it is given. None if there is none."""
+        models = {name: task.fallbacks.get("beats", task) for name, task in self.tasks.items()}
+        tasks = {name: task for name, task in models.items() if task.windowing.sensors == ("beats",)}
+        return (
+            AffectModel({name: replace(one, windowing=Windowing()) for name, one in tasks.items()}) if tasks else None
+        )
 
     @property
     def columns(self) -> dict[str, list[str]]:
@@ -127,8 +176,8 @@ class AffectModel(Stored):
         """`columns` for one person's windows, on the same index, with NaN where a window was refused.
 
         Under the individual norm a probability is relative to the person's `own` windows, such as the waking ones, or
-        else to `windows`: to all of them or, if `causal`, to the earlier ones, with the population's model standing in
-        until there are ten.
+        else to `windows`; for most models, to those of the same session. It is relative to all of them or, if `causal`,
+        to the earlier ones, with the population's model standing in until they make a quarter of an hour.
         """
         names = [name for names in self.columns.values() for name in names]
         if windows.empty:
@@ -161,18 +210,10 @@ def builtin_model() -> AffectModel:
     return AffectModel.load(BUILTIN)
 
 
-def has_own_norm(windows: pd.DataFrame, own: pd.DataFrame) -> Bools:
-    """Whether enough of the person's `own` usable windows have ended by the start of each of `windows`."""
-    ends_ns = np.sort(own["end"].array.asi8[is_usable(own)])
-    return np.asarray(np.searchsorted(ends_ns, windows["start"].array.asi8, side="right") >= LEAST_OWN_WINDOWS)
-
-
 def _predict_person(model: AffectModel, dates: list[pd.Timestamp] | None, person: "PersonFeatures") -> pd.DataFrame:
-    windows, own = person.windows, waking_windows(person)
-    if windows.empty:
-        windows = windows.reindex(columns=["date", "start", "end", "quality", "reason"])
+    windows, own = model.windowing.windows_of(person)
+    windows = windows if dates is None else windows[windows["date"].isin(dates)]
     table = windows[["start", "end"]].join(model.probabilities(windows, "individual", causal=True, own=own))
     table.insert(0, "person", person.person)
-    table["norm"] = np.where(has_own_norm(windows, own), "individual", "population") if len(windows) else ""
-    table = table.join(windows[["quality", "reason"]])
-    return table if dates is None else table[windows["date"].isin(dates)]
+    has_own_norm = next(iter(model.tasks.values())).has_own_norm(windows, own, causal=True)
+    return table.assign(norm=np.where(has_own_norm, "individual", "population")).join(windows[["quality", "reason"]])

@@ -11,6 +11,7 @@ import pandas as pd
 
 from diurna.core.arrays import Bools, Floats, Ints
 from diurna.core.parallel import map_in_order
+from diurna.tasks.affect.inputs import sets_for
 from diurna.tasks.affect.training import Candidate, Trainer
 
 TEST_SHARE = 0.3
@@ -34,9 +35,10 @@ def score_random_splits(trainer: Trainer, fold: Ints, labels: list[str]) -> pd.D
 def _score_split(trainer: Trainer, labels: list[str], test: tuple[str, Bools]) -> list[dict[str, Any]]:
     split, held = test[0], test[1] & trainer.trains
     affect, rows = trainer.settings.affect, []
+    widest = sets_for(affect.features, trainer.data.windowing.sensors)[-1]
     for model in ("forest", "svm"):
         for norm, scaling in (("individual", affect.scalings[-1]), ("population", None)):
-            head, inputs = trainer.fit(Candidate(model, affect.features[-1], scaling), trainer.trains & ~held)
+            head, inputs = trainer.fit(Candidate(model, widest, scaling), trainer.trains & ~held)
             metrics = _metrics(trainer.targets[held], head.scorer.scores(inputs[held]), labels)
             keys = {"model": model, "norm": norm, "split": split}
             rows += [keys | {"label": label, "metric": name, "value": value} for label, name, value in metrics]

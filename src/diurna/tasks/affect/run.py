@@ -1,7 +1,7 @@
 """The affect task: score each task of `segments.csv` on people held out, then fit it on everyone."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,20 +13,21 @@ from diurna.core.parallel import map_in_order
 from diurna.core.quality import Note
 from diurna.core.tables import stack
 from diurna.evaluation.splits import person_folds
-from diurna.features.norms import NormKind
 from diurna.features.person import PersonFeatures
 from diurna.features.study import StudyFeatures
-from diurna.features.windows import WINDOW_S
 from diurna.settings import Settings
 from diurna.study.covariates import require_columns
 from diurna.tasks.affect import scoring
+from diurna.tasks.affect.fitting import TaskFit, fit_heart_rate, fit_task
 from diurna.tasks.affect.inputs import is_usable
 from diurna.tasks.affect.labelled import Labelled, labelled_windows, own_windows
 from diurna.tasks.affect.lift import Baselines
 from diurna.tasks.affect.model import NORMS, AffectModel, TaskModel
 from diurna.tasks.affect.random_splits import score_random_splits
 from diurna.tasks.affect.result import AffectResult
-from diurna.tasks.affect.training import LEAST_PEOPLE, Trained, Trainer
+from diurna.tasks.affect.scoring import Outputs
+from diurna.tasks.affect.training import Trainer
+from diurna.tasks.affect.windowing import LEAST_PEOPLE
 
 MOST_LABELS = 20
 LEAST_SCALE_STEPS = 5
@@ -48,7 +49,8 @@ def run_affect(features: StudyFeatures, settings: Settings, *, estimator: Any = 
     Parameters
     ----------
     features : StudyFeatures
-        Of a study with a segments.csv and heartbeats. A window with too few good beats counts as an error.
+        Of a study with a segments.csv, or timed answers in ``affect.ratings``, and with heartbeats or conductance. A
+        window with neither, or with exercise, counts as an error.
     settings : Settings
         The complete settings, usually ``features.study.settings``.
     estimator : scikit-learn estimator, optional
@@ -81,13 +83,14 @@ def run_affect(features: StudyFeatures, settings: Settings, *, estimator: Any = 
     segments = segments if "task" in segments else segments.assign(task="affect")
     require_columns(features.study.people, settings.affect.covariates, "affect.covariates")
     data = labelled_windows(features, segments, settings)
-    notes, results = _notes(segments, data.windows), {}
+    window_s = data.windowing.window_s
+    notes, results = _notes(segments, data.windows, window_s), {}
     for task in segments["task"].unique():
         rows = (data.windows["task"] == task).to_numpy()
         try:
             results[task] = evaluate_task(data.take(rows), features.study.people, features.person, settings, estimator)
             results[task].metrics["lost"] = scoring.count_lost(
-                segments[segments["task"] == task], data.windows[rows & data.windows["scored"]]
+                segments[segments["task"] == task], data.windows[rows & data.windows["scored"]], window_s
             )
         except DiurnaError as error:
             notes.append(Note("dropped", "task", f"The segments of '{task}' were not modelled: {error}"))
@@ -97,8 +100,9 @@ def run_affect(features: StudyFeatures, settings: Settings, *, estimator: Any = 
     found = {name: {task: one.tables[name] for task, one in results.items() if name in one.tables} for name in TABLES}
     tables = {name: stack(parts, "task") for name, parts in found.items() if parts}
     every = tables["heldout_by_norm"]
-    chances = dict.fromkeys(f"p_{label}" for result in results.values() for label in result.model.labels)
-    columns = ["person", "start", "end", "observed", "predicted", *chances, "task", "quality", "reason"]
+    labels = dict.fromkeys(label for result in results.values() for label in result.model.labels)
+    chances, even = ([f"{kind}_{label}" for label in labels] for kind in ("p", "even"))
+    columns = ["person", "start", "end", "observed", "predicted", *chances, "task", "quality", "reason", *even]
     return AffectResult(
         every.loc[every["norm"] == "individual", columns].reset_index(drop=True),
         {task: result.metrics for task, result in results.items()},
@@ -108,11 +112,11 @@ def run_affect(features: StudyFeatures, settings: Settings, *, estimator: Any = 
     )
 
 
-def _notes(segments: pd.DataFrame, windows: pd.DataFrame) -> list[Note]:
-    short = segments[scoring.too_short(segments)].groupby("person").size()
+def _notes(segments: pd.DataFrame, windows: pd.DataFrame, window_s: int) -> list[Note]:
+    short = segments[scoring.too_short(segments, window_s)].groupby("person").size()
     refused = windows[windows["scored"] & ~is_usable(windows)].groupby(["person", "reason"]).size()
     return [
-        Note("dropped", "segment", f"shorter than one window of {WINDOW_S} s", int(count), person=str(person))
+        Note("dropped", "segment", f"shorter than one window of {window_s} s", int(count), person=str(person))
         for person, count in short.items()
     ] + [
         Note("noted", "window", f"labelled, but refused: {reason}", int(count), person=person)
@@ -127,16 +131,13 @@ def evaluate_task(
     targets, labels = label_targets(data.windows["label"], settings)
     trainer = Trainer(data, targets, len(labels), settings, estimator)
     fold = _assign_folds(trainer)
-    trained, by_rate = {}, {}
-    for norm in NORMS:
-        trained[norm] = trainer.train(trainer.candidates(norm), fold)
-        by_rate[norm] = trainer.train(trainer.rate_candidates(norm), fold)
-    baselines = Baselines(trainer, fold, profiles)
+    fit, by_rate = fit_task(trainer, fold, labels), fit_heart_rate(trainer, fold, labels)
+    trained, baselines = fit.trained, Baselines(trainer, fold, profiles)
 
     scored = data.windows["scored"].to_numpy()
     observed = targets[scored]
     windows = data.windows[scored].assign(label=np.array(labels, dtype=object)[observed] if labels else observed)
-    by_norm = _heldout_outputs(recording, windows, fold, labels, [trained, by_rate])
+    by_norm = _heldout_outputs(recording, windows, fold, [fit, by_rate])
 
     people, seed = windows["person"], settings.seed
     norms, heldout, roc, calibration = {}, {}, {}, {}
@@ -148,29 +149,32 @@ def evaluate_task(
             roc[name], calibration[name] = scoring.curves(observed, ours, people, labels, seed)
         else:
             means = np.array([targets[trainer.trains & (fold != turn)].mean() for turn in range(fold.max() + 1)])
-            norms[name] = scoring.score_numbers(observed, ours, rate, means[fold[scored]], people, seed)
-        norms[name]["sensor_lift"] = baselines.sensor_lift(ours)
+            norms[name] = scoring.score_numbers(observed, ours.given, rate.given, means[fold[scored]], people, seed)
+        norms[name]["sensor_lift"] = baselines.sensor_lift(
+            ours.comparable, "population" if name == "population" else "individual"
+        )
 
     losses = {
-        str(norm): pd.DataFrame([vars(one) | {"loss": loss} for one, loss in fit.losses.items()])
-        for norm, fit in trained.items()
+        str(norm): pd.DataFrame([vars(one) | {"loss": loss} for one, loss in part.losses.items()])
+        for norm, part in trained.items()
     }
     parts = {"heldout_by_norm": heldout, "roc": roc, "calibration": calibration, "candidates": losses}
     tables = {name: stack(by_name, "norm") for name, by_name in parts.items() if by_name}
     metrics = {
         "labels": labels,
-        "model": {norm: str(fit.chosen[-1]) for norm, fit in trained.items()},
-        "models_in_folds": {norm: list(map(str, fit.chosen[:-1])) for norm, fit in trained.items()},
-        "chosen": {norm: vars(fit.chosen[-1]) for norm, fit in trained.items()},
+        **asdict(data.windowing),
+        "model": {norm: str(part.chosen[-1]) for norm, part in trained.items()},
+        "models_in_folds": {norm: list(map(str, part.chosen[:-1])) for norm, part in trained.items()},
+        "chosen": {norm: vars(part.chosen[-1]) for norm, part in trained.items()},
         "norms": norms,
-        **baselines.compare(trained["individual"].outputs, by_rate["individual"].outputs),
+        **baselines.compare(fit.outputs["individual"].comparable, by_rate.outputs["individual"].comparable),
     }
     if baselines.sites:
-        metrics["sites"] = baselines.by_site(trained["individual"].outputs)
+        metrics["sites"] = baselines.by_site(fit.outputs["individual"].comparable)
     if settings.affect.random_splits:
         tables["random_splits"] = score_random_splits(trainer, fold, labels)
         metrics["random_splits"] = tables["random_splits"].to_dict("records")
-    return TaskResult(TaskModel(labels, {norm: fit.final for norm, fit in trained.items()}), metrics, tables)
+    return TaskResult(fit.models[-1], metrics, tables)
 
 
 def label_targets(given: pd.Series, settings: Settings) -> tuple[Floats | Ints, list[str]]:
@@ -192,13 +196,14 @@ def _assign_folds(trainer: Trainer) -> Ints:
     """Each row's fold. People with usable windows are spread evenly, and so are those with a rare label."""
     windows, trains = trainer.data.windows, trainer.trains
     if windows.empty:
-        raise DiurnaError(f"none lasts the {WINDOW_S} s of one window.")
+        raise DiurnaError(f"none lasts the {trainer.data.windowing.window_s} s of one window.")
     if (count := windows["person"][trains].nunique()) < LEAST_PEOPLE:
         refused = windows["reason"][~trainer.usable]
         cause = f" Most refused windows say '{refused.mode()[0]}'." if len(refused) else ""
         raise DiurnaError(
-            f"holding people out needs {LEAST_PEOPLE} with usable heartbeats in their segments, and there are {count}."
-            f"{cause} Check that the recordings have rr_ms or ppg, and that the segments' times and zone are right."
+            f"holding people out needs {LEAST_PEOPLE} with usable heartbeats or conductance in their segments, and "
+            f"there are {count}.{cause} Check that the recordings have rr_ms, ppg or eda_us, and that the segments' "
+            "times and zone are right."
         )
     if len(np.unique(trainer.targets[trains])) < 2:
         raise DiurnaError(f"every usable window has the label '{windows['label'][trains].iloc[0]}'. Two are needed.")
@@ -211,21 +216,24 @@ def _assign_folds(trainer: Trainer) -> Ints:
 
 
 def _heldout_outputs(
-    recording: Recording, windows: pd.DataFrame, fold: Ints, labels: list[str], fits: list[dict[NormKind, Trained]]
-) -> dict[str, Floats]:
-    """(fit, window, output) under each of the three norms. The index of `windows` numbers the rows of `fold`."""
-    models = [
-        [TaskModel(labels, {norm: fit[norm].heads[turn] for norm in NORMS}) for fit in fits]
-        for turn in range(fold.max() + 1)
+    recording: Recording, windows: pd.DataFrame, fold: Ints, fits: list[TaskFit]
+) -> dict[str, list[Outputs]]:
+    """Each fit's outputs under each of the three norms. The index of `windows` numbers the rows of `fold`."""
+    jobs = [
+        (recording(str(who)), rows, [fit.models[fold[rows.index[0]]] for fit in fits])
+        for who, rows in windows.groupby("person")
     ]
-    jobs = [(recording(str(who)), rows, models[fold[rows.index[0]]]) for who, rows in windows.groupby("person")]
     earlier = np.concatenate(map_in_order(_under_earlier_norms, jobs, "Norms from earlier windows"), axis=1)
-    individual, population = (np.array([fit[norm].outputs[windows.index] for fit in fits]) for norm in NORMS)
-    return {"individual": individual, "individual_earlier": earlier, "population": population}
+    individual, population = ([fit.outputs[norm].take(np.asarray(windows.index)) for fit in fits] for norm in NORMS)
+    live = [replace(one, given=given) for one, given in zip(individual, earlier, strict=True)]
+    return {"individual": individual, "individual_earlier": live, "population": population}
 
 
 def _under_earlier_norms(job: tuple[PersonFeatures | pd.DataFrame, pd.DataFrame, list[TaskModel]]) -> Floats:
     """(model, window, output), exactly as `predict` would give them."""
     person, windows, models = job
-    own = own_windows(person, windows)
+    windowing = models[0].windowing
+    own = own_windows(
+        person if isinstance(person, pd.DataFrame) else windowing.windows_of(person)[1], windows, windowing
+    )
     return np.array([model.apply(windows, "individual", True, own) for model in models])

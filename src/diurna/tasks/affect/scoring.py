@@ -1,7 +1,7 @@
 """One task's held-out outputs as metrics and tables."""
 
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,33 +17,63 @@ from diurna.evaluation.classification import (
     roc_table,
 )
 from diurna.evaluation.intervals import mean_over_people
-from diurna.features.windows import WINDOW_S
+from diurna.features.exercise import EXERCISE
+
+# Models that say nothing differ by their solver's tolerance, and must tie.
+EVEN_DECIMALS = 4
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Held-out (window, output) as the models have `given` them, and each model's `usual` output in training."""
+
+    given: Floats
+    usual: Floats
+
+    def take(self, rows: Ints) -> Self:
+        return type(self)(self.given[rows], self.usual[rows])
+
+    @property
+    def comparable(self) -> Floats:
+        """Each label's probability had the labels been equally common in training. A number stays as it is.
+
+        Holding out people who have much of a label leaves a model that expects little of it. Pooled as they are, the
+        folds' probabilities would therefore rank the windows backwards (Parker et al. 2007).
+        """
+        if self.given.shape[1] == 1:
+            return self.given
+        odds = self.given / self.usual
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True)).round(EVEN_DECIMALS)
 
 
 def predicted_classes(probabilities: Floats) -> Ints:
     return np.where(np.isnan(probabilities[:, 0]), REFUSED, probabilities.argmax(axis=1))
 
 
-def heldout_table(windows: pd.DataFrame, outputs: Floats, labels: list[str]) -> pd.DataFrame:
+def heldout_table(windows: pd.DataFrame, outputs: Outputs, labels: list[str]) -> pd.DataFrame:
     table = windows[["person", "start", "end"]].assign(observed=windows["label"])
     if labels:
-        table["predicted"] = np.array([*labels, None], dtype=object)[predicted_classes(outputs)]
-        table[[f"p_{label}" for label in labels]] = outputs
+        table["predicted"] = np.array([*labels, None], dtype=object)[predicted_classes(outputs.given)]
+        table[[f"p_{label}" for label in labels]] = outputs.given
+        table[[f"even_{label}" for label in labels]] = outputs.comparable
     else:
-        table["predicted"] = outputs[:, 0]
+        table["predicted"] = outputs.given[:, 0]
     return table.assign(task=windows["task"], quality=windows["quality"], reason=windows["reason"])
 
 
 def score_classes(
-    observed: Ints, outputs: Floats, rate_outputs: Floats, people: pd.Series, labels: list[str], seed: int
+    observed: Ints, outputs: Outputs, rate_outputs: Outputs, people: pd.Series, labels: list[str], seed: int
 ) -> dict[str, Any]:
     """The model's metrics, those of `heart_rate` alone, and the `lift` of one over the other."""
-    predicted, by_rate = predicted_classes(outputs), predicted_classes(rate_outputs)
+    predicted, by_rate = predicted_classes(outputs.given), predicted_classes(rate_outputs.given)
     # The likeliest label is seldom a rare one, so here each is called where it is most above its usual chance.
-    evenly = predicted_classes(outputs / np.nanmean(outputs, axis=0))
-    return class_metrics(observed, predicted, outputs, people, labels, seed) | {
+    even = outputs.comparable
+    evenly = predicted_classes(even)
+    with_refused = class_metrics(observed, predicted, np.nan_to_num(even, nan=1 / len(labels)), people, labels, seed)
+    return class_metrics(observed, predicted, even, people, labels, seed) | {
+        "auc_with_refused": with_refused["auc"],
         "evenly_weighted": {"balanced_accuracy": balanced_accuracy(observed, evenly, people, len(labels), seed)},
-        "heart_rate": class_metrics(observed, by_rate, rate_outputs, people, labels, seed),
+        "heart_rate": class_metrics(observed, by_rate, rate_outputs.comparable, people, labels, seed),
         "lift": prediction_lift(observed, predicted, by_rate, people, seed),
     }
 
@@ -71,17 +101,18 @@ def score_numbers(
     }
 
 
-def too_short(segments: pd.DataFrame) -> pd.Series:
-    return segments["end"] - segments["start"] < pd.Timedelta(seconds=WINDOW_S)
+def too_short(segments: pd.DataFrame, window_s: int) -> pd.Series:
+    return segments["end"] - segments["start"] < pd.Timedelta(seconds=window_s)
 
 
-def count_lost(segments: pd.DataFrame, windows: pd.DataFrame) -> dict[str, dict[str, int]]:
-    """For each label of a task: its `segments`, those `too_short` to score, its `windows`, and those `refused`."""
+def count_lost(segments: pd.DataFrame, windows: pd.DataFrame, window_s: int) -> dict[str, dict[str, int]]:
+    """For each label: its `segments`, those `too_short`, its `windows`, those `refused`, and those with `exercise`."""
     counts = {
         "segments": segments["label"].value_counts(),
-        "too_short": segments["label"][too_short(segments)].value_counts(),
+        "too_short": segments["label"][too_short(segments, window_s)].value_counts(),
         "windows": windows["label"].value_counts(),
         "refused": windows["label"][windows["reason"] != ""].value_counts(),
+        "exercise": windows["label"][windows["reason"] == EXERCISE].value_counts(),
     }
     table = pd.DataFrame(counts).fillna(0).astype(int).sort_index().rename(index=label_name)
     return {str(label): {name: int(row[name]) for name in counts} for label, row in table.iterrows()}
@@ -93,10 +124,12 @@ def label_name(label: object) -> str:
 
 
 def curves(
-    observed: Ints, outputs: Floats, people: pd.Series, labels: list[str], seed: int
+    observed: Ints, outputs: Outputs, people: pd.Series, labels: list[str], seed: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The ROC and calibration tables of each label against the rest."""
-    pairs = {label: (observed == code, outputs[:, code]) for code, label in enumerate(labels)}
-    roc = {label: roc_table(positive, chance.round(3)) for label, (positive, chance) in pairs.items()}
+    pairs = {label: (observed == code, outputs.given[:, code]) for code, label in enumerate(labels)}
+    roc = {
+        label: roc_table(observed == code, outputs.comparable[:, code].round(3)) for code, label in enumerate(labels)
+    }
     calibration = {label: calibration_table(*pair, people, seed) for label, pair in pairs.items()}
     return stack(roc, "label"), stack(calibration, "label")

@@ -22,13 +22,21 @@ from diurna.models.contract.affect import AffectScorer
 from diurna.models.registry import model_class
 from diurna.settings import Settings
 from diurna.settings.affect import FeatureSet, Scaling
-from diurna.tasks.affect.inputs import feature_names, is_usable, with_inputs
+from diurna.tasks.affect.inputs import (
+    ONLY_INDIVIDUAL,
+    WIDE,
+    feature_names,
+    is_usable,
+    population_norm,
+    sets_for,
+    with_inputs,
+)
 from diurna.tasks.affect.labelled import Labelled
 from diurna.tasks.affect.model import Head
+from diurna.tasks.affect.windowing import LEAST_PEOPLE
 
 # A loss within this factor of the lowest is as good, however many people there are.
 NEAR_ENOUGH = 1.02
-LEAST_PEOPLE = 3
 # What results call a user's own estimator, in place of a name from the registry.
 OWN = "own"
 
@@ -57,11 +65,13 @@ class Trained:
     """A head fitted without each fold, its `outputs` for that fold's rows, and the `final` head, fitted on all.
 
     `chosen` has the candidate of each of `heads`, and last that of `final`.
+    `usual` has, for each row, its head's mean output over the rows that it was fitted on.
     `losses` are the candidates' in the last choice: log loss, or absolute error for a number.
     """
 
     heads: list[Head]
     outputs: Floats
+    usual: Floats
     final: Head
     chosen: list[Candidate]
     losses: dict[Candidate, float]
@@ -97,22 +107,30 @@ class Trainer:
     ) -> None:
         self.data, self.targets, self.n_labels, self.settings = data, targets, n_labels, settings
         self.estimator = estimator
-        self.feature_sets = feature_sets or {one: feature_names(one, settings.beats) for one in get_args(FeatureSet)}
+        self.feature_sets = feature_sets or {
+            one: feature_names(one, settings.beats, data.windowing.sensors) for one in get_args(FeatureSet)
+        }
         self.windows = with_inputs(data.windows, data.features)
         self.usable = is_usable(data.windows)
         self.trains = self.usable & data.windows["trains"].to_numpy()
 
     def candidates(self, norm: NormKind) -> list[Candidate]:
-        """Simplest first. Heart rate alone needs only the simplest model."""
+        """Simplest first. Heart rate alone needs only the simplest model, and so do heartbeats beside other sensors."""
         affect = self.settings.affect
         models = affect.models if self.estimator is None else [OWN]
         scalings = affect.scalings if norm == "individual" else [None]
+        sets = sets_for(affect.features, self.data.windowing.sensors)
+
+        def worth_trying(model: str, features: FeatureSet) -> bool:
+            scorer = self._unfitted(model)
+            if features == sets[-1]:
+                return features in WIDE or not scorer.needs_several_sensors
+            return features != "rate" and not scorer.selects_features and (features in WIDE) == (sets[-1] in WIDE)
+
         return [
             Candidate(model, features, scaling)
-            for model, features, scaling in product(models, affect.features, scalings)
-            if model == models[0]
-            or features == affect.features[-1]
-            or not (features == "rate" or self._unfitted(model).selects_features)
+            for model, features, scaling in product(models, sets, scalings)
+            if model == models[0] or worth_trying(model, features)
         ]
 
     def rate_candidates(self, norm: NormKind) -> list[Candidate]:
@@ -133,14 +151,15 @@ class Trainer:
             head, inputs = self.fit(choice.candidate, rows)
             return self.calibrated(head, choice, rows), inputs, choice.losses
 
-        heads, outputs = [], np.empty((len(fold), max(1, self.n_labels)))
+        heads, (outputs, usual) = [], np.empty((2, len(fold), max(1, self.n_labels)))
         for number in range(n_folds):
             held = fold == number
             head, inputs, _ = choose_and_fit([number], self.trains & ~held)
             heads.append(head)
             outputs[held] = head.outputs(inputs[held], self.usable[held])
+            usual[held] = head.scorer.predict(inputs[self.trains & ~held]).mean(axis=0)
         final, _, losses = choose_and_fit(range(n_folds), self.trains)
-        return Trained(heads, outputs, final, chosen, dict(zip(candidates, losses, strict=True)))
+        return Trained(heads, outputs, usual, final, chosen, dict(zip(candidates, losses, strict=True)))
 
     def trained_on(self, rows: Ints, candidates: list[Candidate]) -> Floats | None:
         """Every row's outputs from a model that was chosen and fitted on `rows` alone. None with too few people."""
@@ -158,10 +177,22 @@ class Trainer:
 
     def fit(self, candidate: Candidate, rows: Bools) -> tuple[Head, Floats]:
         """An uncalibrated head fitted on `rows`, and its inputs for all rows."""
-        population = Norm.fit(self.windows[rows], self.feature_sets[candidate.features])
+        population = population_norm(self.windows[rows], self._columns(candidate))
         inputs = self._inputs(population, candidate.scaling)
         scorer = self._unfitted(candidate.model).fit(inputs[rows], self.targets[rows])
         return Head(population, candidate.scaling, scorer), inputs
+
+    def _columns(self, candidate: Candidate) -> list[str]:
+        return [name for name in self.feature_sets[candidate.features] if candidate.scaling or name != ONLY_INDIVIDUAL]
+
+    def _base_score(self, candidate: Candidate, targets: Floats | Ints) -> Floats:
+        """What a model scores from its training `targets` alone. That is low where the held-out people's are high."""
+        if not self.n_labels:
+            return np.array([targets.mean()])
+        if self._unfitted(candidate.model).needs_calibration:
+            return np.zeros(self.n_labels)
+        counts = np.bincount(targets.astype(int), minlength=self.n_labels)
+        return np.asarray(np.log(np.where(counts > 0, counts / counts.sum(), 1)))
 
     def _inputs(self, population: Norm, scaling: Scaling | None) -> Floats:
         own = self.data.individual[scaling][population.features] if scaling else None
@@ -173,7 +204,7 @@ class Trainer:
     def candidate_of(self, head: Head) -> Candidate | None:
         """The candidate that gives such a head, if there is one under these settings."""
         for one in self.candidates("population" if head.scaling is None else "individual"):
-            same_inputs = self.feature_sets[one.features] == head.population.features
+            same_inputs = self._columns(one) == head.population.features
             if same_inputs and one.scaling == head.scaling and type(self._unfitted(one.model)) is type(head.scorer):
                 return one
         return None
@@ -182,20 +213,21 @@ class Trainer:
         return len(candidates) > 1 or self._calibrates(candidates[0])
 
     def trial_scores(self, candidates: list[Candidate], fitted: Bools, scored: Ints) -> Floats:
-        """(candidate, row of `scored`, output), from fits on the rows `fitted`."""
+        """(candidate, row of `scored`, output), from fits on the rows `fitted`, less what their labels alone give."""
         tables: dict[Scaling | None, pd.DataFrame] = dict(self.data.individual.items())
         if candidates[0].scaling is None:
             population = Norm.fit(self.windows[fitted], self.data.features)
             tables[None] = population.standardise(self.windows, "population")
         scores = []
         for candidate in candidates:
-            inputs = tables[candidate.scaling][self.feature_sets[candidate.features]].to_numpy()
+            inputs = tables[candidate.scaling][self._columns(candidate)].to_numpy()
             scorer = self._unfitted(candidate.model, trial=True).fit(inputs[fitted], self.targets[fitted])
-            scores.append(scorer.scores(inputs[scored]))
+            scores.append(scorer.scores(inputs[scored]) - self._base_score(candidate, self.targets[fitted]))
         return np.array(scores)
 
     def choose(self, candidates: list[Candidate], trial_scores: Floats, scored: Ints) -> Choice:
-        judged = [self._judge(scores, self.targets[scored]) for scores in trial_scores]
+        pairs, targets = zip(candidates, trial_scores, strict=True), self.targets[scored]
+        judged = [self._judge(scores + self._base_score(one, targets), targets) for one, scores in pairs]
         losses = np.array([loss for *_, loss in judged])
         best = first_near_best(losses, self.data.windows["person"].iloc[scored])
         found = judged[best][:2] if self._calibrates(candidates[best]) else None

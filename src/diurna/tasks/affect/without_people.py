@@ -14,7 +14,8 @@ from diurna.settings import Settings
 from diurna.tasks.affect.labelled import labelled_windows
 from diurna.tasks.affect.model import AffectModel, Head, TaskModel
 from diurna.tasks.affect.run import label_targets
-from diurna.tasks.affect.training import LEAST_PEOPLE, Candidate, Choice, Trainer
+from diurna.tasks.affect.training import Candidate, Choice, Trainer
+from diurna.tasks.affect.windowing import LEAST_PEOPLE
 
 People = frozenset[str]
 # From the number of the group that is held out, and that of a second group which the fit leaves out too.
@@ -23,7 +24,7 @@ HeadWithout = Callable[[int, int], Head]
 
 @dataclass(frozen=True)
 class Refitter:
-    """What it takes to make `model` again from a study's segments."""
+    """What it takes to make `model`, which reads heartbeats alone, again from a study's segments."""
 
     model: AffectModel
     trainers: dict[str, Trainer]
@@ -37,6 +38,7 @@ class Refitter:
         segments = segments if "task" in segments else segments.assign(task="affect")
         if not set(model.tasks) <= set(segments["task"]):
             return None
+        settings = settings.model_copy(update={"affect": settings.affect.model_copy(update={"sensors": ("beats",)})})
         data, trainers = labelled_windows(features, segments, settings), {}
         for task, fitted in model.tasks.items():
             theirs = data.take(np.asarray(data.windows["task"] == task))

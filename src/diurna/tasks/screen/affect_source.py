@@ -24,7 +24,10 @@ STATES = {"sadness": SADNESS, "neutral": re.compile(r"\bneutral\b")}
 
 
 def choose_affect_model(features: StudyFeatures, settings: Settings, own: AffectModel | None) -> AffectModel | None:
-    """The model that `screen.affect_model` names, else the study's `own`, else the built-in one. None if not needed."""
+    """The model that `screen.affect_model` names, else the study's `own`, else the built-in one. None if not needed.
+
+    The series compare one day with another, so they rest on the heartbeats alone, under one norm for all days.
+    """
     # Beats always leave a heart rate in the minute tables.
     if not {"arousal", "valence"} & set(settings.screen.use) or "hr_bpm" not in features.channels:
         return None
@@ -35,8 +38,10 @@ def choose_affect_model(features: StudyFeatures, settings: Settings, own: Affect
                 f"screen.affect_model leads to {folder.resolve()}, which holds no affect model. Name the model/ folder "
                 "from a run of a study with segments.csv, by its full path or from this study's folder."
             )
-        return AffectModel.load(folder / "affect")
-    return own or builtin_model()
+        if named := AffectModel.load(folder / "affect").of_heartbeats():
+            return named
+        raise DiurnaError(f"screen.affect_model leads to {folder.resolve()}, whose affect model reads no heartbeats.")
+    return (own and own.of_heartbeats()) or builtin_model().of_heartbeats()
 
 
 def affect_columns(model: AffectModel, use: Collection[Family]) -> dict[str, Family]:

@@ -128,7 +128,7 @@ def _screen_for(
         announce_duration(histories.hourly, families, y, lstm_fits, screen)
 
     refitter = None
-    if affect_model and affect_model is own_affect_model:
+    if affect_model and own_affect_model and not screen.affect_model:
         refitter = Refitter.of(features, settings, affect_model)
     unseen = partial(unseen_histories, features, rows.iloc[usable], histories, trial.unfitted, refitter)
     histories_for = unseen(folds)

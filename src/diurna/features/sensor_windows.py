@@ -1,0 +1,157 @@
+"""The windows that affect is read from: of any length, with every sensor, and without exercise."""
+
+from collections.abc import Collection
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from diurna.core.arrays import Bools, Ints
+from diurna.core.channels import ACCELERATION, BEAT_CHANNELS
+from diurna.core.local_time import LocalDay, local_days
+from diurna.core.recording import SECOND_NS, Signals
+from diurna.core.storage import digest, is_intact, seal, written_whole
+from diurna.core.version import STAGE_VERSIONS
+from diurna.features.exercise import EXERCISE, is_exercise
+from diurna.features.person import PersonFeatures
+from diurna.features.window_sensors import Spans, sensor_columns
+from diurna.features.windows import WINDOW_S, consecutive_starts_ns, window_columns
+from diurna.settings import Settings
+from diurna.settings.affect import Sensor
+from diurna.signals.beats import find_beats
+
+SENSORS: tuple[Sensor, ...] = get_args(Sensor)
+# Movement shows exercise, so it is read even for a model that leaves it out.
+MOVEMENT_CHANNELS = (*ACCELERATION, "acc_g", "steps")
+SKIN_CHANNELS = ("eda_us", "temp_c", "worn")
+# A column that has a value wherever the sensor is usable.
+SIGNS: dict[Sensor, str] = {
+    "beats": "trusted_hr_bpm",
+    "pulse": "pulse_log_amplitude",
+    "conductance": "eda_log_us",
+    "temperature": "temp_mean_c",
+    "movement": "motion_log_g",
+}
+NO_CONDUCTANCE = "no usable conductance"
+FEWEST_BEATS = 8
+
+
+def sensor_windows(
+    person: PersonFeatures, window_s: int = WINDOW_S, sensors: Collection[Sensor] = SENSORS
+) -> pd.DataFrame:
+    """A person's consecutive windows, with the features of every sensor, as the affect models read them.
+
+    Parameters
+    ----------
+    person : PersonFeatures
+        As ``StudyFeatures.person`` gives it.
+    window_s : int
+        The length of each window.
+    sensors : collection of str
+        As in ``affect.sensors``. The windows lie wherever there are heartbeats or, if it is named, conductance.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `date`, the columns of `beat_windows`, and the other window features of docs/features.md. A sensor's are NaN or
+        left out where it has too little. `reason` is empty unless a window holds exercise, or has neither usable
+        heartbeats nor usable conductance.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import diurna
+    >>> study = tempfile.mkdtemp()
+    >>> _ = diurna.simulate_study(study, ["segments"], people=1)
+    >>> person = diurna.build_features(diurna.open_study(study)).person("p01")
+    >>> len(diurna.sensor_windows(person, 30))
+    60
+    """
+    channels = channels_of(sensors)
+    beats_alone = set(sensors) == {"beats"} and set(channels) & set(person.raw_channels) <= set(BEAT_CHANNELS)
+    windows = person.windows if beats_alone and window_s == WINDOW_S else _cached(person, window_s, channels)
+    return with_reasons(windows, sensors) if len(windows) else _no_windows()
+
+
+def channels_of(sensors: Collection[Sensor]) -> list[str]:
+    reads_skin = "conductance" in sensors or "temperature" in sensors
+    return [*BEAT_CHANNELS, *MOVEMENT_CHANNELS, *SKIN_CHANNELS * reads_skin]
+
+
+def has_sensor(windows: pd.DataFrame, sensor: Sensor) -> Bools:
+    return np.asarray(windows.reindex(columns=[SIGNS[sensor]]).notna())[:, 0]
+
+
+def with_reasons(windows: pd.DataFrame, sensors: Collection[Sensor]) -> pd.DataFrame:
+    """From windows whose `reason` is that of their heartbeats: why a model of these `sensors` refuses each."""
+    reason = windows["reason"]
+    if "beats" not in sensors:
+        reason = pd.Series(NO_CONDUCTANCE, windows.index)
+    elif "conductance" in sensors:
+        reason = reason + f", and {NO_CONDUCTANCE}"
+    usable = ("beats" in sensors) & (windows["reason"] == "")
+    usable |= ("conductance" in sensors) & has_sensor(windows, "conductance")
+    return windows.assign(reason=reason.mask(usable, "").mask(is_exercise(windows), EXERCISE))
+
+
+def measure_windows(signals: Signals, starts_ns: Ints, ends_ns: Ints, settings: Settings) -> pd.DataFrame:
+    """The features of these windows. `reason` is that of their heartbeats, until `with_reasons` has seen them."""
+    beats = find_beats({name: signals[name] for name in BEAT_CHANNELS if name in signals}, settings.beats)
+    # A shorter window needs fewer beats in proportion.
+    usual, share = settings.beats.min_beats, (ends_ns - starts_ns).min() / (WINDOW_S * SECOND_NS)
+    rules = settings.beats.model_copy(update={"min_beats": min(usual, max(round(usual * share), FEWEST_BEATS))})
+    times = {name: pd.to_datetime(ns, unit="ns", utc=True) for name, ns in (("start", starts_ns), ("end", ends_ns))}
+    heart = window_columns(beats, starts_ns, ends_ns, rules)
+    others = sensor_columns(signals, beats, Spans(starts_ns, ends_ns), settings.wrist)
+    for name in others:
+        if name.startswith("hr_"):
+            others[name] = np.where(np.isnan(heart["trusted_hr_bpm"]), np.nan, others[name])
+    return pd.DataFrame(times | heart | others, copy=False)
+
+
+def _cached(person: PersonFeatures, window_s: int, channels: list[str]) -> pd.DataFrame:
+    """Only the days whose files changed are measured again."""
+    source, of_days = person.source, person.day_keys()
+    settings = source.settings.model_dump(mode="json", include={"wrist", "beats"})
+    file = source.cache / f"windows-{digest(settings, window_s, channels)}.parquet"
+    dates = pd.DatetimeIndex(person.read_table("days")["date"])
+    keys = {digest(STAGE_VERSIONS["windows"], date, of_days.get(date)): date for date in dates.strftime("%Y-%m-%d")}
+    with source.lock():
+        table = pq.read_table(file) if is_intact(file) else pa.table({}).replace_schema_metadata({"days": ""})
+        done, windows = set(table.schema.metadata[b"days"].decode().split()), table.to_pandas(use_threads=False)
+        if done == set(keys):
+            return windows
+        kept = pd.DatetimeIndex([keys[key] for key in done & set(keys)], dtype="datetime64[ns]")
+        parts = [windows[windows["date"].isin(kept)]] if len(windows) else []
+        for day in local_days(dates.difference(kept), person.timezone):
+            parts.append(
+                _day_windows(person.signals(day.start_ns, day.end_ns, channels), day, window_s, source.settings)
+            )
+        filled = [part for part in parts if len(part)]
+        windows = pd.concat(filled).sort_values("start", ignore_index=True) if filled else _no_windows()
+        table = pa.Table.from_pandas(windows, preserve_index=False).replace_schema_metadata({"days": " ".join(keys)})
+        with written_whole(file) as draft:
+            pq.write_table(table, draft, compression="lz4")
+        seal(file)
+    return windows
+
+
+def _day_windows(signals: Signals, day: LocalDay, window_s: int, settings: Settings) -> pd.DataFrame:
+    # A slower conductance is a summary by the minute, which no window can use.
+    fast = {name: one for name, one in signals.items() if name != "eda_us" or one.rate_hz > 0.5}
+    seconds = [fast[name].time_ns // SECOND_NS for name in (*BEAT_CHANNELS, "eda_us") if len(fast.get(name, ()))]
+    if not seconds:
+        return _no_windows()
+    moments_ns = np.unique(np.concatenate([at[np.diff(at, prepend=at[0] - 1) > 0] for at in seconds])) * SECOND_NS
+    starts_ns = consecutive_starts_ns(moments_ns, window_s)
+    windows = measure_windows(signals, starts_ns, starts_ns + window_s * SECOND_NS, settings)
+    windows.insert(0, "date", day.date.as_unit("ns"))
+    return windows
+
+
+def _no_windows() -> pd.DataFrame:
+    moment = "datetime64[ns, UTC]"
+    kinds = {"date": "datetime64[ns]", "start": moment, "end": moment, "quality": "float64", "reason": "str"}
+    return pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in kinds.items()})

@@ -1,0 +1,35 @@
+"""Sessions: the stretches of a person's waking recording that no long pause divides."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.arrays import Ints
+from diurna.core.recording import HOUR_NS
+
+LONGEST_PAUSE_NS = HOUR_NS
+
+
+def edges_ns(windows: pd.DataFrame) -> tuple[Ints, Ints]:
+    return windows["start"].array.as_unit("ns").asi8, windows["end"].array.as_unit("ns").asi8
+
+
+def session_numbers(windows: pd.DataFrame, own: pd.DataFrame) -> Ints:
+    """Among the sessions that the `own` windows make, each window's: the one within an hour of it, or else -1."""
+    if own.empty:
+        return np.full(len(windows), -1)
+    (starts_ns, ends_ns), (own_starts_ns, own_ends_ns) = edges_ns(windows), map(np.sort, edges_ns(own))
+    pauses = np.flatnonzero(own_starts_ns[1:] - own_ends_ns[:-1] > LONGEST_PAUSE_NS)
+    firsts_ns, lasts_ns = own_starts_ns[np.append(0, pauses + 1)], own_ends_ns[np.append(pauses, -1)]
+    # A window between two sessions goes with the earlier, as it must when the later has not yet been recorded.
+    session = np.searchsorted(lasts_ns + LONGEST_PAUSE_NS, starts_ns).clip(max=len(lasts_ns) - 1)
+    apart_ns = np.maximum(firsts_ns[session] - ends_ns, starts_ns - lasts_ns[session])
+    return np.where(apart_ns <= LONGEST_PAUSE_NS, session, -1)
+
+
+def each_session(windows: pd.DataFrame, own: pd.DataFrame) -> Iterator[tuple[Ints, pd.DataFrame]]:
+    """The rows of `windows` in each session, and that session's `own` windows. Rows in no session are left out."""
+    theirs, ours = session_numbers(windows, own), session_numbers(own, own)
+    for session in np.unique(theirs[theirs >= 0]):
+        yield np.flatnonzero(theirs == session), own[ours == session]
