@@ -29,7 +29,7 @@ A misspelt key is an error. The column "paper" gives the value under `preset = "
 | `DIURNA_SMTP_PASSWORD` | the password for the service's mail server |
 """
 MARK = "<!-- The rest of this page is written by docs/write_settings.py. -->\n"
-HEADINGS = {"day": "Day features", "hour": "Hourly series", "window": "Windows of heartbeats"}
+HEADINGS = {"day": "Day features", "hour": "Hourly series", "window": "Windows"}
 # These are described in the row of the setting that holds them.
 INLINE = (TableSettings, TripSettings)
 

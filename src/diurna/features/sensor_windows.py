@@ -65,7 +65,7 @@ def sensor_windows(
     >>> import diurna
     >>> study = tempfile.mkdtemp()
     >>> _ = diurna.simulate_study(study, ["segments"], people=1)
-    >>> person = diurna.build_features(diurna.open_study(study)).person("p01")
+    >>> person = diurna.build_features(diurna.open_study(study)).person("p1")
     >>> len(diurna.sensor_windows(person, 30))
     60
     """

@@ -66,7 +66,7 @@ def consecutive_starts_ns(time_ns: Ints, window_s: int) -> Ints:
     ends_ns = np.append(time_ns[breaks], time_ns[-1:])
     counts = np.maximum((ends_ns - begins_ns + window_ns // 10) // window_ns, 1)
     earlier = np.cumsum(counts) - counts
-    return np.repeat(begins_ns - earlier * window_ns, counts) + np.arange(counts.sum()) * window_ns
+    return np.asarray(np.repeat(begins_ns - earlier * window_ns, counts) + np.arange(counts.sum()) * window_ns)
 
 
 def beat_windows(beats: Beats, starts_ns: Ints, settings: BeatSettings, length_s: float = WINDOW_S) -> pd.DataFrame:

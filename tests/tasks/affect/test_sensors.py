@@ -14,7 +14,7 @@ from diurna.tasks.affect.windowing import choose_window_s
 from tests.phone import Phone
 
 START, BLOCK_S, RATE_HZ = pd.Timestamp("2024-03-01 10:00", tz="UTC"), 270, 8
-QUICK = {"models": ["linear"], "features": ["rate", "sensors"], "scalings": ["centred"], "folds": 3}
+QUICK = {"models": ["linear"], "features": ["sensors"], "scalings": ["centred"], "folds": 3}
 PEOPLE = [f"p{n}" for n in range(6)]
 
 

@@ -24,7 +24,7 @@ def control_values(windows: pd.DataFrame, people: pd.DataFrame, named: tuple[str
             "coverage": windows["coverage"],
             "corrected": windows["n_corrected"] / windows["n_beats"].clip(lower=1),
             **{one.name: windows[one.name] for one in COVERAGES if one.name in windows},
-            **{sensor: has_sensor(windows, sensor) * 1.0 for sensor in SENSORS},
+            **{str(sensor): has_sensor(windows, sensor) * 1.0 for sensor in SENSORS},
         }
     )
     # The model sees each window against the person's usual, so its baseline does too.
@@ -62,4 +62,4 @@ def _earlier_answers(windows: pd.DataFrame) -> Floats:
     answers = windows.groupby(keys)["label"].first().astype(float)
     before = answers.groupby("person").shift().groupby("person")
     means = [before.transform(lambda own, half=half: own.ewm(halflife=half).mean()) for half in HALF_LIVES]
-    return pd.concat(means, axis=1).reindex(pd.MultiIndex.from_frame(windows[keys])).to_numpy()
+    return np.asarray(pd.concat(means, axis=1).reindex(pd.MultiIndex.from_frame(windows[keys])))

@@ -1,14 +1,16 @@
 """One task's models for each fold and for everyone, with those that stand in where a sensor is missing."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from diurna.core.arrays import Ints
 from diurna.features.norms import NormKind
+from diurna.features.sensor_windows import has_sensor
 from diurna.settings.affect import Sensor
-from diurna.tasks.affect.model import NORMS, TaskModel
+from diurna.tasks.affect.labelled import Labelled
+from diurna.tasks.affect.model import NORMS, TaskModel, falls_back
 from diurna.tasks.affect.scoring import Outputs
 from diurna.tasks.affect.training import Trained, Trainer
 
@@ -26,20 +28,25 @@ class TaskFit:
 
 
 def fit_task(trainer: Trainer, fold: Ints, labels: list[str]) -> TaskFit:
-    """A fallback is of the first and simplest kind of model."""
-    fallbacks = {}
-    for sensors in _fallback_sensors(trainer.data.windowing.sensors):
-        data = trainer.data.with_sensors(sensors)
-        part = Trainer(data, trainer.targets, trainer.n_labels, trainer.settings, trainer.estimator)
-        if len(np.unique(fold[part.trains])) >= LEAST_FOLDS and len(np.unique(part.targets[part.trains])) > 1:
+    """A fallback is of the first and simplest kind of model. The full model learns from the windows that are left."""
+    fallbacks, data = {}, trainer.data
+    for sensors in _fallback_sensors(data.windowing.sensors):
+        if part := _trainer_of(data.with_sensors(sensors), trainer, fold):
             candidates = {norm: part.candidates(norm) for norm in NORMS}
             simplest = {norm: [one for one in some if one.model == some[0].model] for norm, some in candidates.items()}
-            fallbacks[sensors[0]] = _assemble(
-                part, {norm: part.train(simplest[norm], fold) for norm in NORMS}, labels, {}
-            )
-    return _assemble(
-        trainer, {norm: trainer.train(trainer.candidates(norm), fold) for norm in NORMS}, labels, fallbacks
-    )
+            trained = {norm: part.train(simplest[norm], fold) for norm in NORMS}
+            fallbacks[sensors[0]] = _assemble(part, trained, labels, {})
+    has = {sensor: has_sensor(data.windows, sensor) for sensor in data.windowing.sensors}
+    left = data.windows["trains"] & ~np.any([falls_back(has, sensor) for sensor in fallbacks], axis=0)
+    full = _trainer_of(replace(data, windows=data.windows.assign(trains=left)), trainer, fold) or trainer
+    return _assemble(full, {norm: full.train(full.candidates(norm), fold) for norm in NORMS}, labels, fallbacks)
+
+
+def _trainer_of(data: Labelled, like: Trainer, fold: Ints) -> Trainer | None:
+    """None if too few people or labels are left to train on."""
+    part = Trainer(data, like.targets, like.n_labels, like.settings, like.estimator)
+    enough = len(np.unique(fold[part.trains])) >= LEAST_FOLDS and len(np.unique(part.targets[part.trains])) > 1
+    return part if enough else None
 
 
 def fit_heart_rate(trainer: Trainer, fold: Ints, labels: list[str]) -> TaskFit:

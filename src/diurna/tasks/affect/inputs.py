@@ -33,7 +33,7 @@ OTHER_INPUTS = {
 }
 
 
-def feature_names(name: FeatureSet, settings: BeatSettings, sensors: Collection[Sensor] = ("beats",)) -> list[str]:
+def feature_names(name: FeatureSet, settings: BeatSettings, sensors: tuple[Sensor, ...] = ("beats",)) -> list[str]:
     """With SAI and PAI switched on, `all` and `paper` have them and their derived series."""
     if name in WIDE:
         known = OTHER_SENSORS + CHANGES * (name == "changes")
