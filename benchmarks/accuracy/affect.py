@@ -24,8 +24,18 @@ from examples.studies import build_study
 SETS = ("wesad", "gudb", "stress_predict", "pknu")
 VARIANTS = {
     "default": {},
-    "sai_pai": {"beats": {"sai_pai": "scaled"}},
+    "sai_pai": {"beats": {"sai_pai": "scaled"}, "affect": {"sensors": ["beats"]}},
     "paper": {"preset": "paper", "affect": {"random_splits": 50}},
+}
+STILL = ["beats", "pulse", "conductance", "temperature"]
+SENSOR_VARIANTS = {
+    "wesad": {"no movement": {"sensors": STILL}, "beats": {"sensors": ["beats"]}},
+    "stress_predict": {
+        "no movement": {"sensors": STILL},
+        "beats": {"sensors": ["beats"]},
+        "30 s": {"window_s": 30},
+        "30 s, no movement": {"window_s": 30, "sensors": STILL},
+    },
 }
 E4_STEP_MS = 1000 / 64
 SHOWN = ("accuracy", "balanced_accuracy", "auc")
@@ -40,9 +50,9 @@ def measure(data: Path, work: Path) -> dict:
     for name in SETS:
         build_study(name, data, work / name)
         figures[name] = {variant: _task(work / name, settings) for variant, settings in VARIANTS.items()}
-    for seed in range(1, 5):
-        figures["wesad"][f"seed {seed}"] = _task(work / "wesad", {"seed": seed})
-    figures["wesad"]["device_beats"] = _task(work / "wesad", {"beats": {"source": "device"}})
+        for variant, settings in SENSOR_VARIANTS.get(name, {}).items():
+            figures[name][variant] = _task(work / name, {"affect": settings})
+    figures["stress_predict"]["seed 1"] = _task(work / "stress_predict", {"seed": 1})
     return figures | {"builtin_on_wesad": builtin_on(work / "wesad")}
 
 
@@ -96,25 +106,26 @@ def _task(folder: Path, settings: dict) -> dict:
     result = run_affect(build_features(study), study.settings)
     metrics = result.metrics["affect"]
     figures = {
-        norm: {name: scores[name] for name in ("rows", "refused", *SHOWN)}
+        norm: {name: scores[name] for name in ("rows", "refused", "auc_with_refused", *SHOWN)}
         | {"heart_rate": scores["heart_rate"]["accuracy"], "sensor_lift": scores["sensor_lift"]}
         for norm, scores in metrics["norms"].items()
     }
     splits = [row for row in metrics.get("random_splits", []) if not row["label"]]
     figures |= {name: metrics[name] for name in ("no_physiology", "heart_rate_and_controls", "lift_over_heart_rate")}
+    figures["refusals"] = result.heldout["reason"].value_counts().to_dict()
     return figures | {"model": metrics["model"], "random_splits": splits}
 
 
 def builtin_on(folder: Path) -> dict:
     """The built-in model on a study whose aroused label is "stress". Refused windows are errors."""
-    study = open_study(folder)
+    study = open_study(folder, {"affect": {"sensors": ["beats"]}})
     features, model = build_features(study), builtin_model().tasks["arousal"]
     windows = labelled_windows(features, study.segments.assign(task="arousal"), study.settings).windows
-    figures = {}
+    figures, own = {}, {who: model.windowing.windows_of(features.person(who))[1] for who in set(windows["person"])}
     for name, causal in (("individual", False), ("individual_earlier", True), ("population", False)):
         norm = name.removesuffix("_earlier")
         people = windows.groupby("person")
-        chances = np.vstack([model.apply(rows, norm, causal, features.person(who).windows) for who, rows in people])
+        chances = np.vstack([model.apply(rows, norm, causal, own[who]) for who, rows in people])
         observed = (windows["label"] == "stress").to_numpy(dtype=int)
         metrics = binary_metrics(observed, predicted_classes(chances), chances[:, 1], windows["person"])
         figures[name] = {metric: metrics[metric] for metric in (*SHOWN, "recall", "specificity")}

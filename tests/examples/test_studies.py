@@ -46,7 +46,6 @@ EDITS = {
         "words": 'recode = { case = { "condition*" = 1, "control*" = 0 } }',
     },
     "stress_predict": {
-        "+# timezone": 'ignore_files = ["ACC.csv", "EDA.csv", "TEMP.csv"]',
         "# timezone": 'timezone = "Europe/Dublin"',
         "+id_like": 'recode = { label = { 0 = "rest", 1 = "stress" } }',
     },

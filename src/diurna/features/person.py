@@ -43,6 +43,9 @@ class PersonFeatures:
     withheld: dict[str, set[pd.Timestamp]] = field(default_factory=dict)
     until: dict[str, int] | None = None
 
+    def __repr__(self) -> str:
+        return f"PersonFeatures({self.person!r}, files={len(self.files)})"
+
     @property
     def person(self) -> str:
         return self.source.person

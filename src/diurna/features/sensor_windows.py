@@ -14,13 +14,11 @@ from diurna.core.local_time import LocalDay, local_days
 from diurna.core.recording import SECOND_NS, Signals
 from diurna.core.storage import digest, is_intact, seal, written_whole
 from diurna.core.version import STAGE_VERSIONS
+from diurna.features.catalogue.windows import WINDOW_S
 from diurna.features.exercise import EXERCISE, is_exercise
 from diurna.features.person import PersonFeatures
-from diurna.features.window_sensors import Spans, sensor_columns
-from diurna.features.windows import WINDOW_S, consecutive_starts_ns, window_columns
 from diurna.settings import Settings
 from diurna.settings.affect import Sensor
-from diurna.signals.beats import find_beats
 
 SENSORS: tuple[Sensor, ...] = get_args(Sensor)
 # Movement shows exercise, so it is read even for a model that leaves it out.
@@ -98,6 +96,11 @@ def with_reasons(windows: pd.DataFrame, sensors: Collection[Sensor]) -> pd.DataF
 
 def measure_windows(signals: Signals, starts_ns: Ints, ends_ns: Ints, settings: Settings) -> pd.DataFrame:
     """The features of these windows. `reason` is that of their heartbeats, until `with_reasons` has seen them."""
+    # Imported here, so that an export or a run from the cache never loads Numba.
+    from diurna.features.window_sensors import Spans, sensor_columns
+    from diurna.features.windows import window_columns
+    from diurna.signals.beats import find_beats
+
     beats = find_beats({name: signals[name] for name in BEAT_CHANNELS if name in signals}, settings.beats)
     # A shorter window needs fewer beats in proportion.
     usual, share = settings.beats.min_beats, (ends_ns - starts_ns).min() / (WINDOW_S * SECOND_NS)
@@ -139,6 +142,8 @@ def _cached(person: PersonFeatures, window_s: int, channels: list[str]) -> pd.Da
 
 
 def _day_windows(signals: Signals, day: LocalDay, window_s: int, settings: Settings) -> pd.DataFrame:
+    from diurna.features.windows import consecutive_starts_ns
+
     # A slower conductance is a summary by the minute, which no window can use.
     fast = {name: one for name, one in signals.items() if name != "eda_us" or one.rate_hz > 0.5}
     seconds = [fast[name].time_ns // SECOND_NS for name in (*BEAT_CHANNELS, "eda_us") if len(fast.get(name, ()))]

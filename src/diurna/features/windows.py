@@ -7,7 +7,7 @@ import pandas as pd
 
 from diurna.core.arrays import Bools, Floats, Ints
 from diurna.core.recording import SECOND_NS
-from diurna.features.catalogue.windows import AUTONOMIC, SPECTRAL, TIME_DOMAIN
+from diurna.features.catalogue.windows import AUTONOMIC, SPECTRAL, TIME_DOMAIN, WINDOW_S
 from diurna.features.hrv import time_domain
 from diurna.features.hrv_spectrum import band_powers
 from diurna.features.sai_pai import sai_pai_columns
@@ -15,7 +15,6 @@ from diurna.settings.beats import BeatSettings
 from diurna.signals.beats import Beats
 from diurna.signals.irregular_rhythm import LEAST_CONFIDENCE
 
-WINDOW_S = 90
 IRREGULAR = "the intervals are too irregular to measure variability"
 # The share of a window's intervals that may lie in irregular pieces.
 MOST_IRREGULAR = 1 / 3

@@ -5,6 +5,8 @@ from dataclasses import replace
 from diurna.features.catalogue.entry import Feature
 from diurna.features.ragged import PROFILE
 
+WINDOW_S = 90
+
 PAPER_INDICES = (
     *("pnn10", "pnn50", "cvnn", "cvsd", "sdnn_ms", "sdsd_ms"),
     *("median_rr_ms", "range_rr_ms", "max_hr_bpm", "min_hr_bpm", "sd_hr_bpm"),

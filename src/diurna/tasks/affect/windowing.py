@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Ints
+from diurna.features.catalogue.windows import WINDOW_S
 from diurna.features.person import PersonFeatures
 from diurna.features.sensor_windows import SENSORS, has_sensor, sensor_windows
 from diurna.features.sessions import each_session, edges_ns
 from diurna.features.window_sleep import waking_windows
-from diurna.features.windows import WINDOW_S
 from diurna.settings.affect import AffectSettings, Sensor
 from diurna.tasks.affect.inputs import WIDE, is_usable
 
