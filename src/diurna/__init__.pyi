@@ -54,6 +54,8 @@ from .study.simulation.study import simulate_study as simulate_study
 from .tasks.affect.model import AffectModel as AffectModel
 from .tasks.affect.model import builtin_model as builtin_model
 from .tasks.affect.run import run_affect as run_affect
+from .tasks.associations.run import find_associations as find_associations
+from .tasks.associations.run import run_associations as run_associations
 from .tasks.forecast.run import run_forecast as run_forecast
 from .tasks.screen.run import run_screen as run_screen
 from .tasks.screen.series import daily_measures as daily_measures

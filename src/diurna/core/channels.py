@@ -71,3 +71,21 @@ def describe_channel(name: str) -> Channel:
 
 # A day feature has this suffix where it is of the day up to an answer.
 SO_FAR_SUFFIX = " (so far)"
+
+
+# What the last part of a name often says about its unit, and the short forms that a reader may not know.
+_UNIT_ENDINGS = {"h": "h", "hours": "h", "minutes": "min", "mins": "min", "s": "s", "ms": "ms", "bpm": "bpm", "c": "°C"}
+_UNIT_ENDINGS |= {"pct": "%", "percent": "%", "kcal": "kcal", "km": "km", "kg": "kg", "lux": "lux", "db": "dB"}
+_SHORT_FORMS = {"hr": "heart rate", "hrv": "heart rate variability", "rmssd": "(RMSSD)", "sdnn": "(SDNN)"}
+_SHORT_FORMS |= {"spo2": "blood oxygen", "temp": "temperature", "eda": "skin conductance", "rem": "REM"}
+
+
+def plain_channel(name: str) -> tuple[str, str]:
+    """Words and a unit for a sentence, also for a user's own channel: `deep_sleep_minutes` is deep sleep, in min."""
+    if name in KNOWN_CHANNELS:
+        return KNOWN_CHANNELS[name].words, KNOWN_CHANNELS[name].unit
+    parts = [part for part in name.split("_") if part] or [name]
+    unit = _UNIT_ENDINGS[parts.pop()] if len(parts) > 1 and parts[-1] in _UNIT_ENDINGS else ""
+    if "hrv" not in parts and (indices := [at for at, part in enumerate(parts) if part in ("rmssd", "sdnn")]):
+        parts.insert(indices[0], "hrv")
+    return " ".join(_SHORT_FORMS.get(part, part) for part in parts), unit

@@ -10,6 +10,7 @@ from pydantic import NonNegativeInt, ValidationError, model_validator
 from diurna.core.errors import DiurnaError
 from diurna.settings.affect import PAPER_AFFECT, AffectSettings
 from diurna.settings.alerts import AlertSettings
+from diurna.settings.associations import AssociationSettings
 from diurna.settings.autoencoder import PAPER_AUTOENCODER, AutoencoderSettings
 from diurna.settings.beats import PAPER_BEATS, BeatSettings
 from diurna.settings.forecast import PAPER_FORECAST, ForecastSettings
@@ -65,6 +66,7 @@ class Settings(StudySettings):
     beats: BeatSettings = BeatSettings()
     autoencoder: AutoencoderSettings = AutoencoderSettings()
     forecast: ForecastSettings = ForecastSettings()
+    associations: AssociationSettings = AssociationSettings()
     affect: AffectSettings = AffectSettings()
     screen: ScreenSettings = ScreenSettings()
     alerts: AlertSettings = AlertSettings()
@@ -79,7 +81,8 @@ class Settings(StudySettings):
     @property
     def people_columns(self) -> list[str]:
         """The columns of people.csv that any setting names."""
-        return [*self.forecast.covariates, *(self.screen.covariates or ()), *self.affect.covariates]
+        tasks = (self.forecast, self.associations, self.screen, self.affect)
+        return [name for task in tasks for name in task.covariates or ()]
 
     @model_validator(mode="wrap")
     @classmethod

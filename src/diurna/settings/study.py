@@ -171,6 +171,8 @@ class SourceSettings(TableSettings):
 class StudySettings(TableSettings):
     """The top level of `study.toml`."""
 
+    title: str | None = None
+    """The heading of the report. Unset, it is the name of the settings file or of the study's folder."""
     folder: str | None = None
     """The data's folder, if study.toml lies elsewhere. A relative path starts from study.toml."""
     sources: list[SourceSettings] = Field(default=[])

@@ -1,0 +1,123 @@
+"""Whether the associations' intervals cover and their findings are real, on simulated studies; and INSA's effects.
+
+Usage: python -m benchmarks.accuracy.associations DATA WORK
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+from scipy.special import logit, ndtr
+
+import diurna
+from benchmarks.harness import main
+from examples.studies import build_study
+
+# Name: the study's size and kind, and how many are simulated.
+SCENARIOS = {
+    "30 people, 42 days": ({"people": 30, "days": 42}, 200),
+    "8 people, 28 days": ({"people": 8, "days": 28}, 200),
+    "100 people, 14 days": ({"people": 100, "days": 14}, 100),
+    "one person, 120 days": ({"people": 1, "days": 120}, 200),
+    "yes/no, 30 people, 42 days": ({"people": 30, "days": 42, "yes_no": True}, 100),
+}
+FEATURES = ["a", "b", "c"]
+PLAIN = {"allow_for": [], "intervals": "model"}
+INSA_HYPOTHESES = {
+    "sleep": {"rating": "stress", "feature": "minutes_asleep", "lag_days": 1, "outcome": "feature"},
+    "steps": {"rating": "mood", "feature": "steps"},
+}
+
+
+def simulated_days(seed, people, days, effect=0.0, yes_no=False, traits_agree=False):
+    """A rating and three features that share everything but a day-to-day link, of `effect` for each unit of `a`.
+
+    They share a curved trend by date and by day in the study, each person's own curved trend, the weekend, wear and
+    the site. All are serially correlated, and the rating not as an AR(1). People differ in their slopes and their
+    noise, `c` is skewed, people join and leave at different times, and a seventh of each column is missing.
+    """
+    rng = np.random.default_rng(seed)
+
+    def by_person(sd=1.0):
+        return rng.normal(0, sd, (people, 1))
+
+    def serial(correlation):
+        noise = rng.normal(size=(people, days + 50))
+        return lfilter([np.sqrt(1 - correlation**2)], [1, -correlation], noise)[:, 50:]
+
+    study_day = np.arange(days)
+    day, time = study_day + rng.integers(0, days // 2, (people, 1)), np.linspace(-1, 1, days)
+    site, coverage = rng.integers(0, 2, (people, 1)), rng.uniform(0.5, 1, (people, days))
+    # With one person, a trend is told from the rest by its smoothness alone.
+    shared = np.sin(2 * np.pi * day / (days * 0.8)) + np.exp(-study_day / 5) * (people > 1)
+    shared += 0.5 * (day % 7 >= 5) + 2 * (coverage - 0.75) + site * (people > 5)
+    shared += by_person(0.6) * time + by_person(0.4) * (time**2 - 1 / 3) * (days > 21)
+    trait = by_person()
+    features = {name: (trait if traits_agree else by_person()) + shared + serial(0.4) for name in FEATURES}
+    features["c"] = np.exp(0.4 * (features["c"] - shared)) + shared / 2
+
+    noise = np.sqrt(0.6) * serial(0.7) + np.sqrt(0.4) * serial(0)
+    changes = features["a"] - features["a"].mean(axis=1, keepdims=True)
+    signal = trait + effect * features["a"] + by_person(0.15 * (people > 1)) * changes
+    if yes_no:
+        rating = 1.0 * (signal + 0.4 * shared - 1.2 + logit(ndtr(noise)) > 0)
+    else:
+        rating = signal + shared + noise * np.exp(by_person(0.3))
+    columns = {"rating": rating, **features}
+    columns = {name: np.where(rng.random(day.shape) < 1 / 7, np.nan, values) for name, values in columns.items()}
+    columns |= {"person": np.arange(people)[:, None], "site": site, "coverage": coverage, "date": day}
+    stays = study_day < days * (rng.uniform(0.5, 1.5, (people, 1)) if people > 1 else np.ones((1, 1)))
+    table = pd.DataFrame({name: np.broadcast_to(values, day.shape)[stays] for name, values in columns.items()})
+    return table.assign(date=pd.Timestamp("2024-01-01") + pd.to_timedelta(table["date"], unit="D"))
+
+
+def simulated_tests(studies, settings=None, features=FEATURES, **study):
+    """Every test of so many studies, with its true effect for a unit of the feature."""
+    tests = pd.concat(
+        diurna.find_associations(simulated_days(seed, **study), "rating", features, settings).tests.assign(study=seed)
+        for seed in range(studies)
+    )
+    is_planted = (tests["feature"] == "a") & (tests["lag_days"].eq(0) | tests["level"].eq("between"))
+    low, high = (np.log(tests[f"odds_ratio_{end}"]) if study.get("yes_no") else tests[end] for end in ("low", "high"))
+    truth = is_planted * study.get("effect", 0) * tests["sd"]
+    return tests.assign(planted=is_planted, covers=(low <= truth) & (truth <= high))
+
+
+def scenario(study, studies):
+    null = simulated_tests(studies, **study)
+    real = simulated_tests(studies, features="a", effect=0.3, **study)
+    within = real[real["level"] == "within"]
+    return {
+        "studies": studies,
+        "null_coverage": null.groupby("level")["covers"].mean().to_dict(),
+        "null_studies_with_a_finding": null.groupby("study")["found"].any().mean(),
+        "planted_coverage": real[real["planted"]].groupby("level")["covers"].mean().to_dict(),
+        "coverage_at_its_other_lags": within["covers"][~within["planted"]].mean(),
+        "planted_found": within["found"][within["planted"]].mean(),
+    }
+
+
+def insa_effects(study, settings):
+    """Minutes of sleep for a point of stress, and points of mood for a step, each with its standard error."""
+    opened = diurna.open_study(study, {"associations": settings | {"features": [], "hypotheses": INSA_HYPOTHESES}})
+    named = diurna.run_associations(diurna.build_features(opened), opened.settings).hypotheses
+    return {row.hypothesis: (row.per_unit, row.se / row.sd) for row in named.itertuples()}
+
+
+def measure(data: Path, work: Path) -> dict:
+    figures = {name: scenario(*given) for name, given in SCENARIOS.items()}
+    usual = {"people": 30, "days": 42}
+    for name, tests in (
+        ("a plain mixed model", simulated_tests(40, PLAIN, **usual)),
+        ("traits that agree", simulated_tests(100, traits_agree=True, **usual)),
+    ):
+        figures[name] = {
+            "with_a_within_finding": tests.query("level == 'within'").groupby("study")["found"].any().mean()
+        }
+    insa = build_study("insa", data, work / "insa")
+    return {"simulated": figures, "insa": {"plain": insa_effects(insa, PLAIN), "default": insa_effects(insa, {})}}
+
+
+if __name__ == "__main__":
+    main(measure)

@@ -1,0 +1,169 @@
+"""Ratings and day features on the same rows, and the short list of features that is tested by default."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.arrays import Floats, Ints
+from diurna.core.channels import ACCELERATION, BEAT_CHANNELS, KNOWN_CHANNELS, plain_channel
+from diurna.core.errors import DiurnaError
+from diurna.core.quality import Note
+from diurna.core.wording import listed
+from diurna.features.catalogue import Catalogue
+from diurna.features.summaries import summary_name
+from diurna.models.mixed.groups import Groups
+from diurna.settings.study import RatingSettings
+
+# Of each group, the first that the study has is tested.
+USUAL = (
+    ("steps_sum",),
+    ("activity_sum", "enmo_g_mean", "motion_g_mean", "acc_g_sd"),
+    ("sleep_length_h",),
+    ("sleep_onset_h",),
+    ("sleep_efficiency",),
+    ("sleeping_hr_bpm", "resting_hr_bpm_mean"),
+    ("sleeping_rmssd_ms",),
+    ("waking_hr_bpm", "hr_bpm_mean"),
+    ("waking_rmssd_ms",),
+    ("eda_us_mean",),
+    ("eda_us_0h_3h_mean",),
+)
+# Their daily mean says nothing about the person, or is said better above.
+NOT_TESTED = (*ACCELERATION, *BEAT_CHANNELS, "acc_g", "asleep", "device_temp_c")
+MOST_FEATURES, NEAR_COPY = 20, 0.9
+OF_THE_NIGHT = re.compile(r"sleep|night|(^|_)(bed|bedtime|waso|tst)(_|$)|minutes_awake")
+
+
+@dataclass(frozen=True)
+class Described:
+    """A feature as a sentence needs it. The date of one that `is_night` is that of the morning."""
+
+    words: str
+    unit: str
+    is_night: bool
+
+
+@dataclass
+class Days:
+    """`answers` and `measures` share an index: each `person` and `date` with either, in order.
+
+    `people` has the columns of people.csv, and `scales` says of each rating whether it is yes/no and which way is bad.
+    """
+
+    answers: pd.DataFrame
+    measures: pd.DataFrame
+    people: pd.DataFrame
+    scales: dict[str, RatingSettings]
+    catalogue: Catalogue
+    _rows: dict[int, Ints] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        rows = self.answers.index.union(self.measures.index).sort_values()
+        self.answers, self.measures = self.answers.reindex(rows), self.measures.reindex(rows)
+        self.person, names = pd.factorize(rows.get_level_values("person"))
+        self.day: Ints = rows.get_level_values("date").to_numpy("datetime64[D]").astype(np.int64)
+        self.people = self.people.reindex(names)
+
+    def answer(self, label: str) -> Floats:
+        return _finite(self.answers[label])
+
+    def measure(self, feature: str) -> Floats:
+        return _finite(self.measures[feature])
+
+    def shifted(self, values: Floats, lag_days: int) -> Floats:
+        """For each row, the person's value so many days later, or NaN."""
+        if lag_days not in self._rows:
+            self._rows[lag_days] = self._keys.get_indexer(self._keys + lag_days)
+        return np.append(values, np.nan)[self._rows[lag_days]]
+
+    @cached_property
+    def _keys(self) -> pd.Index:
+        return pd.Index(self.person * 10**7 + self.day)
+
+    def wear(self, feature: str) -> list[Floats]:
+        """The shares of the day with any reading, and with one of the feature's own channel."""
+        entry = self.catalogue.day(feature)
+        names = () if entry.is_wear else ("coverage", summary_name(entry.channel, "coverage"))
+        return [self.measure(name) for name in names if name in self.measures and self.measures[name].nunique() > 1]
+
+    def describe(self, feature: str) -> Described:
+        entry = self.catalogue.day(feature)
+        is_night = entry.family == "sleep" or entry.period == "0h_3h" or bool(OF_THE_NIGHT.search(feature.lower()))
+        is_night &= not entry.name.startswith("sleep_other")
+        if not entry.function:
+            return Described(*plain_channel(feature), is_night)
+        if entry.family != "channels":
+            return Described(
+                entry.words.removesuffix(" during sleep") if is_night else entry.words, entry.unit, is_night
+            )
+        words, unit = plain_channel(entry.channel)
+        if entry.period or entry.statistic not in ("mean", "sum") or feature != self._main_column(entry.channel):
+            words = entry.words.replace(entry.subject, words)
+        return Described(re.sub(r", (\d\d:00 to \d\d:00)$", r" (\1)", words), unit, is_night)
+
+    def column(self, name: str, setting: str) -> str:
+        """The column of `measures` that a user means by a name."""
+        if found := name if name in self.measures else self._main_column(name):
+            return found
+        raise DiurnaError(f"{setting} names {name!r}, which is no day feature. {suggestion(name, self.measures)}")
+
+    def _main_column(self, channel: str) -> str:
+        names = (summary_name(channel, statistic) for statistic in ("sum", "mean"))
+        return next((name for name in names if name in self.measures), "")
+
+    def shortlist(self) -> tuple[list[str], list[Note]]:
+        """The usual measures of movement, sleep and the heart, and each other channel's daily total or mean.
+
+        No rating is looked at, so the choice costs the tests nothing.
+        """
+        counts = self.measures.count()
+        usual = [next((name for name in group if counts.get(name)), "") for group in USUAL]
+        spoken_for = {name for group in USUAL for name in group}
+        others = [self._main_column(channel) for channel in self.catalogue.channels if channel not in NOT_TESTED]
+        others = [name for name in others if counts.get(name) and name not in spoken_for]
+        others.sort(key=lambda name: (self.catalogue.day(name).channel not in KNOWN_CHANNELS, -counts[name]))
+        names = [name for name in dict.fromkeys(usual + others) if name and not self.catalogue.day(name).is_wear]
+
+        chosen: dict[str, Floats] = {}
+        left_out: dict[str, list[str]] = {}
+        for name in names:
+            if len(chosen) == MOST_FEATURES:
+                left_out.setdefault(f"the list stops at {MOST_FEATURES} features", []).append(name)
+                continue
+            changes = Groups(self.person).centred(self.measure(name))
+            if twin := next((other for other in chosen if _is_near_copy(changes, chosen[other])), None):
+                left_out.setdefault(f"it says nearly the same as {self.describe(twin).words}", []).append(name)
+            else:
+                chosen[name] = changes
+        notes = [
+            Note("noted", "feature", f"not tested for associations, since {why}: {self._some(own)}", len(own))
+            for why, own in left_out.items()
+        ]
+        return list(chosen), notes
+
+    def _some(self, names: Sequence[str], most: int = 10) -> str:
+        return listed([self.describe(name).words for name in names[:most]] + ["others"] * (len(names) > most))
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    names = list(known)
+    close = get_close_matches(name[:100], names, n=3, cutoff=0.4) or names[:5]
+    return f"Did you mean {' or '.join(map(repr, close))}?" if close else "The study has none."
+
+
+def _finite(column: pd.Series) -> Floats:
+    values = column.to_numpy(float, na_value=np.nan)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _is_near_copy(one: Floats, other: Floats) -> bool:
+    """Whether `other` is known on most of the days that `one` is, and moves with it there."""
+    both = ~np.isnan(one + other)
+    if both.sum() < max(20, np.count_nonzero(~np.isnan(one)) / 2):
+        return False
+    return bool(abs(one[both] @ other[both]) > NEAR_COPY * np.linalg.norm(one[both]) * np.linalg.norm(other[both]))

@@ -1,0 +1,107 @@
+"""What each model allows for: the weekday, shared trends, wear, the neighbouring days, and the site."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.arrays import Bools, Floats, Ints
+from diurna.models.mixed.design import Observations
+from diurna.models.mixed.groups import Groups
+from diurna.settings.associations import AssociationSettings
+from diurna.study.covariates import (
+    DESIGN_COLUMNS,
+    Covariate,
+    covariate_values,
+    find_covariates,
+    require_columns,
+)
+from diurna.tasks.associations.inputs import Days
+
+# A shared trend is a broken line, which may bend once for every so many rows.
+ROWS_A_BEND, MOST_BENDS_BY_DATE, MOST_BENDS_BY_STUDY_DAY = 40, 60, 10
+PEOPLE_A_TERM, MOST_BENDS_BETWEEN_PEOPLE = 10, 6
+# A yes/no rating tells as much as this many rows for each of its rarer answers.
+ROWS_A_RARE_ANSWER = 2
+
+
+def traits_of(people: pd.DataFrame, settings: AssociationSettings) -> tuple[Floats, list[str]]:
+    """(person, term) for the site, device and arm and for the named covariates, and the columns that were used."""
+    design = [name for name in DESIGN_COLUMNS if name in people and "site" in settings.allow_for]
+    columns = list(dict.fromkeys([*design, *require_columns(people, settings.covariates, "associations.covariates")]))
+    people = people.astype(dict.fromkeys(design, "str"))
+    covariates: list[Covariate] = [one for one in find_covariates(people, columns) if one.centre is None]
+    values = pd.DataFrame(covariate_values(people, covariates))
+    used = list(dict.fromkeys(one.column for one in covariates))
+    return ((values - values.mean()) / values.std()).fillna(0).to_numpy(float), used
+
+
+def observations(
+    days: Days,
+    outcome: Floats,
+    rows: Bools,
+    yes_no: bool,
+    traits: Floats,
+    allow_for: Collection[str],
+    nearby: Sequence[Floats] = (),
+    wear: Sequence[Floats] = (),
+) -> Observations:
+    """The model's `rows`. `nearby` is the predictor on its own day and then on the others, and `wear` is on each."""
+    people, day, values = Groups(days.person[rows]), days.day[rows], outcome[rows]
+    worth = int(min(values.sum(), (1 - values).sum()) * ROWS_A_RARE_ANSWER) if yes_no else len(day)
+    day_terms, person_terms = [np.empty((len(day), 0))], [traits[days.person[rows][people.starts]]]
+    if "weekday" in allow_for:
+        weekday = (day[:, None] + 3) % 7  # 1 January 1970 was a Thursday.
+        day_terms.append(1.0 * (weekday == np.arange(1, 7) if worth >= ROWS_A_BEND else weekday >= 5))
+    if "time" in allow_for:
+        study_day = day - _first_days(days, outcome)[days.person[rows]]
+        day_terms.append(broken_line(day, min(worth // ROWS_A_BEND, MOST_BENDS_BY_DATE)))
+        # Answers change fastest in a person's first days, so the bends lie closer there.
+        day_terms.append(broken_line(study_day, min(worth // (2 * ROWS_A_BEND), MOST_BENDS_BY_STUDY_DAY), crowding=2))
+        # People who took part at other times, or left sooner, met another stretch of the shared trend.
+        for times, most in ((day, MOST_BENDS_BETWEEN_PEOPLE), (study_day, 1)):
+            if np.ptp(middles := people.means(times.astype(float))) > 7:
+                person_terms.append(broken_line(middles, min(len(people) // PEOPLE_A_TERM, most)))
+    if len(nearby) > 1:
+        day_terms.append(_filled(people.centred(np.column_stack(nearby)[rows]))[:, 1:])
+    if wear:
+        shares = np.column_stack(wear)[rows]
+        day_terms.append(np.nan_to_num(people.centred(shares)))
+        if len(people) >= PEOPLE_A_TERM:
+            person_terms.append(people.means(shares[:, :1]))
+    return Observations(people, day, values, np.hstack(day_terms), np.hstack(person_terms), "time" in allow_for)
+
+
+def broken_line(values: Floats | Ints, pieces: int, crowding: float = 1) -> Floats:
+    """(row, term) for a line of up to so many straight pieces, which meet at quantiles of the distinct values."""
+    shares = np.linspace(0, 1, pieces + 1) ** crowding
+    knots = np.unique(np.quantile(np.unique(values), shares, method="nearest"))
+    place = np.interp(values, knots, np.arange(len(knots)))
+    below, terms = place.astype(int), np.zeros((len(values), len(knots) + 1))
+    terms[np.arange(len(values)), below] = 1 - (place - below)
+    terms[np.arange(len(values)), below + 1] = place - below
+    return terms[:, 1:-1]
+
+
+def _first_days(days: Days, outcome: Floats) -> Ints:
+    """By person, the first day with an outcome."""
+    first = np.full(len(days.people), days.day.max())
+    np.minimum.at(first, days.person[~np.isnan(outcome)], days.day[~np.isnan(outcome)])
+    return first
+
+
+def _filled(deviations: Floats) -> Floats:
+    """In SDs, with each missing day put at what the row's known days suggest, so that no row is lost for a neighbour.
+
+    With a plain zero there, a known day would take some of the credit for the missing one that it resembles.
+    """
+    known = ~np.isnan(deviations)
+    values = np.nan_to_num(deviations) / (np.std(deviations[:, 0]) or 1)
+    covariance = values.T @ values / np.maximum(known.T.astype(float) @ known, 1)
+    patterns = known @ 2 ** np.arange(known.shape[1])
+    for pattern in np.unique(patterns[~known.all(axis=1)]):
+        rows = np.flatnonzero(patterns == pattern)
+        has = known[rows[0]]
+        slopes = np.linalg.lstsq(covariance[np.ix_(has, has)], covariance[np.ix_(has, ~has)], rcond=0.01)[0]
+        values[np.ix_(rows, ~has)] = values[np.ix_(rows, has)] @ slopes
+    return values
