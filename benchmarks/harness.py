@@ -8,13 +8,15 @@ from pathlib import Path
 from diurna.core.storage import to_json
 
 
-def best_seconds(work: Callable[[], object], budget_s: float = 3) -> float:
+def best_seconds(
+    work: Callable[[], object], budget_s: float = 3, clock: Callable[[], float] = time.perf_counter
+) -> float:
     """The shortest of repeated runs. The first counts only if it alone uses up the budget."""
     times = []
     while len(times) < 2 or (sum(times) < budget_s and len(times) < 200):
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
         if times[0] > 5 * budget_s:
             break
     return min(times)

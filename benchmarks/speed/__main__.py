@@ -15,6 +15,7 @@ TARGETS = {
     "eda_day": 50,
     "e4_day": 50,
     "multitask": 20,
+    "associations": 30,
     "autoencoder": 5,
     "cohort": 20,
 }

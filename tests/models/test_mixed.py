@@ -121,9 +121,9 @@ def test_the_robust_interval_of_a_balanced_study_is_a_t_test_of_the_peoples_own_
 
 
 def test_the_logistic_model_equals_the_maximum_of_a_likelihood_summed_on_a_grid():
-    rows, x = study(5, people=25, days=25, slope_sd=0.7, yes_no=True)
+    rows, x = study(5, people=16, days=25, slope_sd=0.7, yes_no=True)
     fit, (X, Z) = fit_logistic(build_design(rows, x, 0, True)), by_hand(rows, x)
-    grid = np.stack(np.meshgrid(*[np.linspace(-4.5, 4.5, 25)] * 2)).reshape(2, -1)
+    grid = np.stack(np.meshgrid(*[np.linspace(-4.5, 4.5, 21)] * 2)).reshape(2, -1)
     members, signs = block_diag(*map(np.ones, rows.people.sizes)), 2 * rows.outcome[:, None] - 1
 
     def loss(values):

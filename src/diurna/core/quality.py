@@ -1,5 +1,6 @@
 """Quality as data: whatever is dropped or repaired leaves a note that can be counted."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -39,3 +40,13 @@ def quality_table(notes: Iterable[Note]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=QUALITY_COLUMNS).astype(
         dict.fromkeys(QUALITY_COLUMNS, "str") | {"count": "int64"}
     )
+
+
+def like_errors(notes: pd.DataFrame) -> list[pd.DataFrame]:
+    """Quality rows in groups that differ only in their paths, numbers and quotations, the largest first."""
+    kinds = [
+        re.sub(r"\S*[/\\]\S*|'[^']*'|\d+", "", reason.replace(file, "").replace(file.rpartition("/")[2], ""))
+        for file, reason in zip(notes["file"], notes["reason"], strict=True)
+    ]
+    groups = notes.groupby([notes["channel"], pd.Series(kinds, notes.index, "str")], sort=False)
+    return sorted((group for _, group in groups), key=len, reverse=True)

@@ -42,3 +42,12 @@ def person_errors(rows: pd.DataFrame, scores: Mapping[str, Any]) -> pd.DataFrame
         rows["person"]
     )
     return by_person.mean().assign(answers=by_person.size())
+
+
+def lag_name(lag_days: int, is_night: bool = False) -> str:
+    """When a feature was measured, seen from the rating's day. A night has the date on which it ends."""
+    if is_night:
+        nights, side = (lag_days, "after") if lag_days > 0 else (1 - lag_days, "before")
+        return f"night {side}" if nights == 1 else f"{nights} nights {side}"
+    days, side = abs(lag_days), "after" if lag_days > 0 else "before"
+    return "same day" if days == 0 else f"day {side}" if days == 1 else f"{days} days {side}"

@@ -19,7 +19,12 @@ if TYPE_CHECKING:
     from diurna.tasks.forecast.result import ForecastResult
     from diurna.tasks.screen.result import ScreenResult
 
-TASK_TITLES = {"forecast": "Forecasts", "affect": "Momentary affect", "screen": "Screening"}
+TASK_TITLES = {
+    "associations": "Associations",
+    "forecast": "Forecasts",
+    "affect": "Momentary affect",
+    "screen": "Screening",
+}
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from diurna.core.channels import describe_channel
+from diurna.core.quality import like_errors
 from diurna.core.wording import counted, sentence_case
 from diurna.report.rendering import Rows
 from diurna.tasks.results import StudyResults
@@ -71,16 +73,28 @@ def flows(results: StudyResults) -> Iterator[tuple[str, list[Step]]]:
         yield title, [first, second, last] if given > len(rows) else [first, last]
 
 
-def lost_files(quality: pd.DataFrame) -> Rows:
-    """Every file that was left out, whole or in part."""
-    return [
-        {
-            "File": row.file,
-            "Part": describe_channel(row.channel).words if row.unit == "channel" else "whole file",
-            "Why": row.reason,
-        }
-        for row in quality[_is_lost_file(quality)].itertuples()
+@dataclass(frozen=True)
+class LostFiles:
+    """Every file that was left out, whole or in part, and the same with like errors in one row."""
+
+    each: Rows
+    grouped: Rows
+
+    def __len__(self) -> int:
+        return len({row["File"] for row in self.each})
+
+
+def lost_files(quality: pd.DataFrame) -> LostFiles:
+    def row_of(note: Any) -> dict[str, str]:
+        part = describe_channel(note.channel).words if note.unit == "channel" else "whole file"
+        return {"File": note.file, "Part": part, "Why": note.reason}
+
+    groups = [[row_of(note) for note in group.itertuples()] for group in like_errors(quality[_is_lost_file(quality)])]
+    grouped = [
+        rows[0] | {"File": f"{rows[0]['File']}, and {len(rows) - 1:,} more like it"} if rows[1:] else rows[0]
+        for rows in groups
     ]
+    return LostFiles([row for rows in groups for row in rows], grouped)
 
 
 def notes_by_reason(quality: pd.DataFrame) -> dict[str, Rows]:

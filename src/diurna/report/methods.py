@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from diurna.core.channels import ACCELERATION, BEAT_CHANNELS, describe_channel
+from diurna.core.channels import ACCELERATION, BEAT_CHANNELS, plain_channel
 from diurna.report.rendering import Rows
 from diurna.settings import Settings
 from diurna.tasks.results import StudyResults
@@ -17,7 +17,7 @@ def recorded_signals(results: StudyResults) -> tuple[list[str], set[str]]:
     files = [file for person in results.features.study.people.index for file in results.features.person(person).files]
     channels = {channel for file in files for channel, *_ in file.chunks}
     names = ("acc_g" if name in ACCELERATION else name for name in sorted(channels))
-    words = list(dict.fromkeys(describe_channel(name).words for name in names))
+    words = list(dict.fromkeys(plain_channel(name)[0] for name in names))
     if len(words) > MOST_SIGNALS:
         words = [*words[: MOST_SIGNALS - 2], f"{len(words) - MOST_SIGNALS + 2} other signals"]
     raw = {

@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from diurna.figures.attempts import attempt
-from diurna.report import explanations, forecast_tables, losses, methods, screen_tables, tables
+from diurna.report import association_tables, explanations, forecast_tables, losses, methods, screen_tables, tables
 from diurna.report.answer import TASK_TITLES, findings
 from diurna.report.people import headings, person_sections
 from diurna.report.rendering import write_page
+from diurna.report.sentences import associations
 from diurna.report.sentences.forecast import describe_skipping
 from diurna.report.sentences.screen import input_words
-from diurna.report.sentences.study import SIMULATED, omissions, remarks
+from diurna.report.sentences.study import SIMULATED, omissions, remarks, title
 from diurna.tasks.results import StudyResults
 
 
@@ -30,7 +31,10 @@ def write_report(results: StudyResults, path: Path) -> None:
         flows=losses.flows,
         lost_files=losses.lost_files(quality),
         notes=losses.notes_by_reason(quality),
+        name=title(study),
         tables=tables,
+        association_tables=association_tables,
+        association_words=associations,
         screen_tables=screen_tables,
         forecast_tables=forecast_tables,
         describe_skipping=describe_skipping,

@@ -32,9 +32,9 @@ class AssociationSettings(Section):
     features: Annotated[tuple[str, ...], OneOrMore] | None = None
     """Columns of `days.parquet`, or channels. Unset, a short list is chosen. With `[]`, only hypotheses are tested."""
     lags_days: Annotated[tuple[Lag, ...], OneOrMore, Field(min_length=1)] = (-1, 0, 1)
-    """The feature's date minus the rating's, so -1 is the day before the rating. A night has the date on which it ends."""
+    """The feature's date minus the rating's, so -1 is the day before. A night has the date on which it ends."""
     allow_for: Annotated[tuple[Adjustment, ...], OneOrMore] = get_args(Adjustment)
-    """Shorten this only to match another analysis. "time" is shared and personal trends; "site" is also device and arm."""
+    """Shorten this only to match another analysis. "time" is all trends, and "site" is also device and arm."""
     covariates: Annotated[tuple[str, ...], OneOrMore] = ()
     """Further columns of people.csv to allow for between people, such as age."""
     intervals: Literal["robust", "model"] = "robust"
@@ -43,6 +43,11 @@ class AssociationSettings(Section):
     """An association counts as found if its `q` is under this."""
     hypotheses: dict[str, HypothesisSettings] = Field(default={})
     """Associations named in advance. They are corrected for one another, and not for the rest."""
+
+    @property
+    def between_lag_days(self) -> int:
+        """A person's average has no lag. It is tested once, on the days of the lag that is nearest to zero."""
+        return min(sorted(self.lags_days), key=abs)
 
     @field_validator("hypotheses")
     @classmethod

@@ -13,6 +13,7 @@ from diurna.tasks.result_base import Parts, Plots, Result
 if TYPE_CHECKING:
     from diurna.figures.canvas import Chart
     from diurna.tasks.affect.result import AffectResult
+    from diurna.tasks.associations.result import AssociationResult
     from diurna.tasks.forecast.result import ForecastResult
     from diurna.tasks.screen.result import ScreenResult
 
@@ -34,15 +35,22 @@ class StudyResults(Result):
     failures: dict[str, str] = field(default_factory=dict)
     estimators: dict[str, Any] = field(default_factory=dict)
     item9: pd.DataFrame | None = None
+    associations: "AssociationResult | None" = None
 
     @property
     def tasks(self) -> "dict[str, ForecastResult | AffectResult | ScreenResult]":
+        """The results of the tasks that fit a model to be used again."""
         results = {"forecast": self.forecast, "affect": self.affect, "screen": self.screen}
         return {name: result for name, result in results.items() if result is not None}
 
     def name_of(self, task: str) -> str:
         """What a task is called in sentences and folders. Same-day estimates are no forecasts."""
         return self.features.study.settings.forecast.noun if task == "forecast" else task
+
+    @property
+    def analyses(self) -> "dict[str, AssociationResult | ForecastResult | AffectResult | ScreenResult]":
+        """The associations, and then `tasks`."""
+        return {**({"associations": self.associations} if self.associations else {}), **self.tasks}
 
     @property
     def models_to_store(self) -> dict[str, Any]:
@@ -52,7 +60,7 @@ class StudyResults(Result):
     @property
     def quality(self) -> pd.DataFrame:
         """What was dropped, repaired or noted, from reading the files to fitting the models."""
-        notes = quality_table(note for result in self.tasks.values() for note in result.notes)
+        notes = quality_table(note for result in self.analyses.values() for note in result.notes)
         return pd.concat([self.features.quality, notes], ignore_index=True)
 
     def plot_wear(self) -> "Chart":
@@ -76,7 +84,7 @@ class StudyResults(Result):
 
     def _parts(self) -> Parts:
         return {
-            **{self.name_of(task): result for task, result in self.tasks.items()},
+            **{self.name_of(task): result for task, result in self.analyses.items()},
             "quality": self.quality,
             **({} if self.item9 is None else {"item9": self.item9}),
         }

@@ -206,7 +206,7 @@ def _inputs(features: StudyFeatures, task: str) -> list[object]:
     return [
         __version__,
         STAGE_VERSIONS,
-        study.settings.model_dump(mode="json", exclude={*UNUSED_SETTINGS[task], "service"}),
+        study.settings.model_dump(mode="json", exclude={"title", "service", "associations", *UNUSED_SETTINGS[task]}),
         [table.to_csv() for table in tables],
         study.report_hours.to_csv() if study.settings.forecast.same_day and study.report_hours is not None else None,
         [file.key for person in study.people.index for file in features.person(person).files],

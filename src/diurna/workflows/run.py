@@ -24,7 +24,7 @@ from diurna.workflows.stored_model import StudyModel, library_versions
 if TYPE_CHECKING:
     from diurna.tasks.affect.model import AffectModel
 
-FOLDERS = ("model", "model_before_cut", "forecast", "estimate", "affect", "screen")
+FOLDERS = ("model", "model_before_cut", "associations", "forecast", "estimate", "affect", "screen")
 OUTPUTS = ("report.html", "item9.csv", "quality.csv", "settings.json", *FOLDERS)
 
 
@@ -58,6 +58,7 @@ def run(
     StudyResults
         Its `forecast`, `affect` and `screen` each have `heldout`, `metrics` and `model`. Forecast errors are in the
         rating's own points. A task is None if it has no labels or could not run, and `failures` then says why.
+        Its `associations` has the `effects` of day features on each rating.
         Missing data are not filled in, and `quality` counts what was dropped.
 
     Notes
@@ -107,7 +108,8 @@ def run_tasks(
     item9: pd.DataFrame | None = None,
 ) -> StudyResults:
     """One task that cannot run does not stop the others. Screening uses `affect_model`, unless one is fitted here."""
-    tasks = labelled_tasks(features.study) if tasks is None else tasks
+    if tasks is None:
+        tasks = ["associations"] * (features.study.reports is not None) + labelled_tasks(features.study)
     features.require_timezone(only_for_segments=tasks == ["affect"])
     results = StudyResults(features, estimators=dict(estimators or {}), item9=item9)
     for task in tasks:
@@ -116,14 +118,18 @@ def run_tasks(
                 _run_task(task, results, affect_model)
         except DiurnaError as error:
             results.failures[task] = str(error)
-    if not results.tasks:
+    if not (results.tasks or (results.associations and results.associations.has_estimates)):
         raise DiurnaError("\n".join(results.summary()))
     return results
 
 
 def _run_task(task: str, results: StudyResults, affect_model: "AffectModel | None") -> None:
     features, settings = results.features, results.features.study.settings
-    if task == "forecast":
+    if task == "associations":
+        from diurna.tasks.associations.run import run_associations
+
+        results.associations = run_associations(features, settings)
+    elif task == "forecast":
         from diurna.tasks.forecast.run import run_forecast
 
         results.forecast = run_forecast(features, settings, results.estimators.get(task))

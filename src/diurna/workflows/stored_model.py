@@ -40,8 +40,9 @@ TASK_MODELS = {
 }
 LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "numba", "scikit-learn", "statsmodels", "safetensors", "torch")
 # These name people and paths, and `predict` takes them from the study that it is given.
-OF_THE_STUDY_ALONE: dict[str, Any] = dict.fromkeys(["people", "folder", "sources", "ignore_files", "service"], True) | {
-    "screen": {"affect_model"}
+OF_THE_STUDY_ALONE: dict[str, Any] = {
+    **dict.fromkeys(["title", "people", "folder", "sources", "ignore_files", "service", "associations"], True),
+    "screen": {"affect_model"},
 }
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from diurna.core.quality import IN_NO_TABLE
+from diurna.core.quality import IN_NO_TABLE, like_errors
 from diurna.core.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -23,9 +23,12 @@ def describe_features(features: "StudyFeatures") -> list[str]:
 def summarise_quality(quality: pd.DataFrame, most_files: int = 5, table_name: str = "quality.csv") -> list[str]:
     """Sentences on what nobody should miss: files that were left out, whole or in part, and ids that do not match."""
     lost = quality[(quality["action"] == "dropped") & quality["unit"].isin(["file", "sheet", "channel"])]
-    sentences = [f"Left out of {row.file}: {row.reason}" for row in lost.head(most_files).itertuples()]
-    if len(lost) > most_files:
-        sentences.append(f"{table_name} lists {len(lost) - most_files} more files or channels that were left out.")
+    groups, sentences = like_errors(lost), []
+    for group in groups[:most_files]:
+        likewise = f", and {len(group) - 1:,} more like it" * (len(group) > 1)
+        sentences.append(f"Left out of {group['file'].iloc[0]}{likewise}: {group['reason'].iloc[0]}")
+    if rest := sum(map(len, groups[most_files:])):
+        sentences.append(f"{table_name} lists {rest} more files or channels that were left out.")
     if people := quality.loc[quality["reason"] == IN_NO_TABLE, "person"].tolist():
         more = [f"{len(people) - most_files} more in {table_name}"] * (len(people) > most_files)
         sentences.append(f"With recordings, but in no table: {listed(people[:most_files] + more)}.")

@@ -8,16 +8,27 @@ from diurna.report.sentences.item9 import MOST_IN_SUMMARY, describe_item9
 from diurna.report.sentences.quality import describe_stray_dates, summarise_quality
 
 if TYPE_CHECKING:
+    from diurna.study.folder import Study
     from diurna.tasks.results import StudyResults
 
 SIMULATED = "Every figure here is from simulated data."
 
 
+def title(study: "Study") -> str:
+    """The study's own, or else the name of its settings file or folder."""
+    if study.settings.title or study.settings.simulated:
+        return study.settings.title or "A simulated study"
+    path = study.path.resolve()
+    if not path.is_dir():
+        return path.parent.name if path.stem.lower() == "study" else path.stem
+    return path.name
+
+
 def summary(results: "StudyResults") -> Iterator[str]:
-    if results.tasks and results.features.study.settings.simulated:
+    if results.analyses and results.features.study.settings.simulated:
         yield SIMULATED
     yield from describe_item9(results.item9, MOST_IN_SUMMARY)
-    for result in results.tasks.values():
+    for result in results.analyses.values():
         yield from result.summary()
     for task, reason in results.failures.items():
         yield f"The {results.name_of(task)} task could not run. {reason}"

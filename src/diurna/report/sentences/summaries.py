@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from diurna.report.sentences import affect, comparison, explanations, forecast, predictions, screen, study
+from diurna.report.sentences import affect, associations, comparison, explanations, forecast, predictions, screen, study
 
 SUMMARIES: dict[str, Callable[[Any], Iterable[str]]] = {
     "study": study.summary,
+    "associations": associations.summary,
     "forecast": forecast.summary,
     "explanations": explanations.summary,
     "affect": affect.summary,

@@ -141,12 +141,12 @@ class Days:
             else:
                 chosen[name] = changes
         notes = [
-            Note("noted", "feature", f"not tested for associations, since {why}: {self._some(own)}", len(own))
+            Note("noted", "feature", f"not tested for associations, since {why}: {self.some_words(own)}", len(own))
             for why, own in left_out.items()
         ]
         return list(chosen), notes
 
-    def _some(self, names: Sequence[str], most: int = 10) -> str:
+    def some_words(self, names: Sequence[str], most: int = 10) -> str:
         return listed([self.describe(name).words for name in names[:most]] + ["others"] * (len(names) > most))
 
 

@@ -41,8 +41,13 @@ class AssociationResult(Result):
     @property
     def tests(self) -> pd.DataFrame:
         """`effects`, without the repeats of a between-person effect at other lags, and with `found`."""
-        repeats = self.effects.duplicated(["label", "feature", "level"]) & (self.effects["level"] == "between")
-        return self.effects[~repeats].assign(found=lambda rows: rows["q"] < self.settings.false_discovery_rate)
+        tests = self.effects
+        tests = tests[(tests["level"] == "within") | (tests["lag_days"] == self.settings.between_lag_days)]
+        return tests.assign(found=tests["q"] < self.settings.false_discovery_rate)
+
+    @property
+    def has_estimates(self) -> bool:
+        return bool(len(self.effects) or self.hypotheses["p"].count())
 
     def plot_effects(self, label: str | None = None) -> "Chart":
         """A forest plot of one rating's effects, by default the first's."""
@@ -51,7 +56,10 @@ class AssociationResult(Result):
         labels, tests = list(self.effects["label"].unique()), self.tests
         if (label := label or next(iter(labels), None)) not in labels:
             raise DiurnaError(f"No association of {label!r} was tested. Choose from: {', '.join(labels)}.")
-        names = {name: one.words + " ☾" * one.is_night for name, one in self.features.items()}
+        names = {
+            name: one.words + ", at night" * (one.is_night and "sleep" not in one.words)
+            for name, one in self.features.items()
+        }
         return plot_effects(tests[tests["label"] == label], names, bool(self.scales[str(label)].yes_no))
 
     def _parts(self) -> Parts:

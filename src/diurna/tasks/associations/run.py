@@ -1,6 +1,6 @@
 """The associations task, on a study or on any table of days."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -9,7 +9,6 @@ import pandas as pd
 
 from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
-from diurna.core.wording import listed
 from diurna.features.catalogue import Catalogue
 from diurna.features.study import StudyFeatures
 from diurna.models.panel import KEYS
@@ -148,13 +147,11 @@ def _test(days: Days, settings: AssociationSettings, wanted: Sequence[str] | Non
     else:
         features = list(dict.fromkeys(days.column(name, "associations.features") for name in wanted))
     lags, labels = sorted(set(settings.lags_days)), list(days.scales)
-    # A person's average has no lag. It is tested once, on the days of the smallest.
-    nearest = min(lags, key=abs)
-    named = _hypotheses(days, settings, nearest)
+    named = _hypotheses(days, settings)
     explored = [
         (label, feature, lag, level, "rating")
         for label, feature in product(labels, features)
-        for level, lag in [*(("within", lag) for lag in lags), ("between", nearest)]
+        for level, lag in [*(("within", lag) for lag in lags), ("between", settings.between_lag_days)]
     ]
     asked = pd.DataFrame(list(dict.fromkeys([*explored, *named])), columns=TEST_KEYS)
     pairs = [Pair(*row) for row in asked[list(Pair._fields)].drop_duplicates().itertuples(index=False)]
@@ -184,7 +181,7 @@ def _test(days: Days, settings: AssociationSettings, wanted: Sequence[str] | Non
     )
 
 
-def _hypotheses(days: Days, settings: AssociationSettings, between_lag: int) -> dict[tuple[Any, ...], str]:
+def _hypotheses(days: Days, settings: AssociationSettings) -> dict[tuple[Any, ...], str]:
     """Their names, by the values of `TEST_KEYS`."""
     named = {}
     for name, one in settings.hypotheses.items():
@@ -193,23 +190,16 @@ def _hypotheses(days: Days, settings: AssociationSettings, between_lag: int) -> 
             raise DiurnaError(
                 f"{setting} names {one.rating!r}, which is no rating. {suggestion(one.rating, days.scales)}"
             )
-        lag = one.lag_days if one.level == "within" else between_lag
+        lag = one.lag_days if one.level == "within" else settings.between_lag_days
         named[one.rating, days.column(one.feature, setting), lag, one.level, one.outcome] = name or "unnamed"
     return named
 
 
-def _untested(tests: pd.DataFrame, days: Days) -> list[Note]:
-    why = {"within": "too few days, or too little change", "between": "too few people, or too little difference"}
-    return [
-        Note(
-            "dropped",
-            "association",
-            f"{why[str(level)]}, to test {level} people: {listed([days.describe(name).words for name in own['feature'].unique()])} "
-            f"with {label}",
-            len(own),
-        )
-        for (label, level), own in tests.groupby(["label", "level"], sort=False)
-    ]
+def _untested(tests: pd.DataFrame, days: Days) -> Iterator[Note]:
+    why = {"within": "too few days or too little change", "between": "too few people or too little difference"}
+    for (label, level), own in tests.groupby(["label", "level"], sort=False):
+        pairs = f"{label} with {days.some_words(list(own['feature'].unique()))}"
+        yield Note("dropped", "association", f"not tested {level} people, for {why[level]}: {pairs}", len(own))
 
 
 def _spreads(days: Days) -> dict[tuple[str, str], float]:

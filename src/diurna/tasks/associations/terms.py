@@ -18,9 +18,11 @@ from diurna.study.covariates import (
 )
 from diurna.tasks.associations.inputs import Days
 
-# A shared trend is a broken line, which may bend once for every so many rows.
-ROWS_A_BEND, MOST_BENDS_BY_DATE, MOST_BENDS_BY_STUDY_DAY = 40, 60, 10
-PEOPLE_A_TERM, MOST_BENDS_BETWEEN_PEOPLE = 10, 6
+# A shared trend is a broken line. These are its pieces by the number of rows, with straight lines between.
+ROWS, PIECES_BY_DATE, PIECES_BY_STUDY_DAY = (0, 150, 400, 2400), (0, 10, 12, 60), (0, 4, 6, 10)
+# With fewer rows, a weekend term stands for the days of the week.
+ROWS_FOR_WEEKDAYS = 40
+PEOPLE_A_TERM, MOST_PIECES_BETWEEN_PEOPLE = 10, 6
 # A yes/no rating tells as much as this many rows for each of its rarer answers.
 ROWS_A_RARE_ANSWER = 2
 
@@ -52,14 +54,15 @@ def observations(
     day_terms, person_terms = [np.empty((len(day), 0))], [traits[days.person[rows][people.starts]]]
     if "weekday" in allow_for:
         weekday = (day[:, None] + 3) % 7  # 1 January 1970 was a Thursday.
-        day_terms.append(1.0 * (weekday == np.arange(1, 7) if worth >= ROWS_A_BEND else weekday >= 5))
-    if "time" in allow_for:
+        day_terms.append(1.0 * (weekday == np.arange(1, 7) if worth >= ROWS_FOR_WEEKDAYS else weekday >= 5))
+    # One person's own trend is all the trend that there is.
+    if "time" in allow_for and len(people) > 1:
         study_day = day - _first_days(days, outcome)[days.person[rows]]
-        day_terms.append(broken_line(day, min(worth // ROWS_A_BEND, MOST_BENDS_BY_DATE)))
-        # Answers change fastest in a person's first days, so the bends lie closer there.
-        day_terms.append(broken_line(study_day, min(worth // (2 * ROWS_A_BEND), MOST_BENDS_BY_STUDY_DAY), crowding=2))
+        day_terms.append(broken_line(day, int(np.interp(worth, ROWS, PIECES_BY_DATE))))
+        # Answers change fastest in a person's first days, so the pieces are shorter there.
+        day_terms.append(broken_line(study_day, int(np.interp(worth, ROWS, PIECES_BY_STUDY_DAY)), crowding=2))
         # People who took part at other times, or left sooner, met another stretch of the shared trend.
-        for times, most in ((day, MOST_BENDS_BETWEEN_PEOPLE), (study_day, 1)):
+        for times, most in ((day, MOST_PIECES_BETWEEN_PEOPLE), (study_day, 1)):
             if np.ptp(middles := people.means(times.astype(float))) > 7:
                 person_terms.append(broken_line(middles, min(len(people) // PEOPLE_A_TERM, most)))
     if len(nearby) > 1:
