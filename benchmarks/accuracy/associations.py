@@ -16,10 +16,10 @@ from examples.studies import build_study
 
 # Name: the study's size and kind, and how many are simulated.
 SCENARIOS = {
-    "30 people, 42 days": ({"people": 30, "days": 42}, 200),
-    "8 people, 28 days": ({"people": 8, "days": 28}, 200),
-    "100 people, 14 days": ({"people": 100, "days": 14}, 100),
-    "one person, 120 days": ({"people": 1, "days": 120}, 200),
+    "30 people, 42 days": ({"people": 30, "days": 42}, 150),
+    "8 people, 28 days": ({"people": 8, "days": 28}, 150),
+    "100 people, 14 days": ({"people": 100, "days": 14}, 80),
+    "one person, 120 days": ({"people": 1, "days": 120}, 150),
     "yes/no, 30 people, 42 days": ({"people": 30, "days": 42, "yes_no": True}, 100),
 }
 FEATURES = ["a", "b", "c"]
@@ -109,8 +109,8 @@ def measure(data: Path, work: Path) -> dict:
     figures = {name: scenario(*given) for name, given in SCENARIOS.items()}
     usual = {"people": 30, "days": 42}
     for name, tests in (
-        ("a plain mixed model", simulated_tests(40, PLAIN, **usual)),
-        ("traits that agree", simulated_tests(100, traits_agree=True, **usual)),
+        ("a plain mixed model", simulated_tests(20, PLAIN, **usual)),
+        ("traits that agree", simulated_tests(60, traits_agree=True, **usual)),
     ):
         figures[name] = {
             "with_a_within_finding": tests.query("level == 'within'").groupby("study")["found"].any().mean()

@@ -11,7 +11,8 @@ import diurna
 from diurna.features.study import build_features
 from diurna.report.answer import findings
 from diurna.report.page import write_report
-from diurna.study.folder import open_study
+from diurna.report.sentences.study import title
+from diurna.study.folder import Study, open_study
 from diurna.tasks.results import StudyResults
 from diurna.workflows.run import run_tasks, write_results
 from tests.report.pages import FOREIGN, LABELS, MARKUP, RATINGS, person_text, text_of
@@ -171,6 +172,7 @@ def test_a_report_that_fails_leaves_the_results_and_their_summary(results, tmp_p
 def test_every_unreadable_file_is_named_and_the_flow_adds_up(lone_page):
     data = text_of(lone_page, "data")
     assert all(f"broken{number}.zip" in data for number in range(40))
+    assert "and 39 more like it" in data.partition("Every file")[0]
     assert "41 files found 40 could not be read 1 file gave signals" in data
     assert "3 people in the study 2 had no dated recording 1 person with usable data, on 1 day" in data
     assert "31 answers over all ratings 1 in ratings with too few 30 answers" in data
@@ -215,3 +217,8 @@ def test_two_thousand_people_each_have_a_section_in_a_light_page(results, tmp_pa
     assert page.count('<details class="person">') == 12 * copies
     assert page.count('<details class="batch">') == 21
     assert len(page) < 5e6
+
+
+@pytest.mark.parametrize(("path", "name"), [("data/sleep.toml", "sleep"), ("trial/study.toml", "trial"), ("", None)])
+def test_a_study_with_no_title_is_named_after_its_settings_file_or_folder(tmp_path, path, name):
+    assert title(Study(tmp_path / path, diurna.Settings(), pd.DataFrame())) == (name or tmp_path.name)

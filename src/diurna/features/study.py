@@ -72,8 +72,9 @@ class StudyFeatures:
     @property
     def recorded_days(self) -> pd.DataFrame:
         """`person`, `date`, `coverage` and `usable`, for display. Where a zone is unknown, the days are UTC's."""
-        # A diary is usable, though it is no wear.
-        usable = (self._days.filter(["coverage", summary_name("asleep", "coverage")]) > 0).any(axis=1)
+        # A diary and daily values are usable, though they are no wear.
+        names = (summary_name(name, "coverage") for name in self.catalogue.channels if name != "worn")
+        usable = (self._days.filter(["coverage", *names]) > 0).any(axis=1)
         return self._days[["person", "date", "coverage"]].assign(usable=usable)
 
     def require_timezone(self, only_for_segments: bool = False) -> None:

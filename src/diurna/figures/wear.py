@@ -5,11 +5,11 @@ import math
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from matplotlib.dates import date2num
 from matplotlib.ticker import MaxNLocator
 
-from diurna.figures.canvas import BLUE, Chart, date_axis, panels, short, styled
+from diurna.figures.canvas import BLUE, PALE, Chart, date_axis, panels, short, styled
 from diurna.figures.captions import natural_order
 
 MOST_NAMED, MOST_ROWS, MOST_COLUMNS = 60, 400, 800
@@ -19,7 +19,7 @@ LEAST_SHARED_SPAN = 0.15
 
 @styled()
 def plot_wear(days: pd.DataFrame, people: pd.Index) -> Chart:
-    """`days` has person, date and coverage. In a very large study, a cell is the mean of several people or days."""
+    """`days` is as `recorded_days`. In a very large study, a cell is the mean of several people or days."""
     named = len(people) <= MOST_NAMED
     longest = max((len(short(person, 22)) for person in people), default=0) if named else 0
     height_in = max(1.0, 0.125 * len(people)) if named else 4.5
@@ -53,17 +53,24 @@ def _map(figure: Chart, axes: Axes, days: pd.DataFrame, people: pd.Index) -> Non
     tall, wide = math.ceil(len(people) / MOST_ROWS), math.ceil((day.max() + 1) / MOST_COLUMNS)
     people_in_row = np.bincount(np.arange(len(people)) // tall)
     grid = np.zeros((len(people_in_row), day.max() // wide + 1))
-    np.add.at(grid, (people.get_indexer(days["person"]) // tall, day // wide), days["coverage"].fillna(0))
+    cells, has_data = (people.get_indexer(days["person"]) // tall, day // wide), np.zeros_like(grid)
+    np.add.at(grid, cells, days["coverage"].fillna(0))
+    np.add.at(has_data, cells, days.get("usable", 0))
     hours = np.ma.masked_equal(24 * grid / wide / people_in_row[:, None], 0)
 
-    shades = LinearSegmentedColormap.from_list("wear", ["#d6e9f5", BLUE], 12).with_extremes(bad="white")
+    shades = LinearSegmentedColormap.from_list("wear", ["#d6e9f5", BLUE], 12).with_extremes(bad="none")
     extent = (start - 0.5, start - 0.5 + grid.shape[1] * wide, len(people), 0)
+    if (daily_alone := (has_data > 0) & (grid == 0)).any():
+        grey = ListedColormap([PALE])
+        axes.imshow(np.ma.masked_equal(daily_alone, 0), grey, aspect="auto", interpolation="none", extent=extent)
     image = axes.imshow(hours, shades, vmin=0, vmax=24, aspect="auto", interpolation="none", extent=extent)
     if by_date:
         date_axis(axes, 10)
     else:
         axes.set_xlabel("Day of the person's own recording")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if not grid.any():
+        return
     height_in = axes.get_position().height * figure.get_figheight()
     key = axes.inset_axes((0.8, 1 + 0.3 / height_in, 0.19, 0.09 / height_in))
     figure.colorbar(image, key, orientation="horizontal", ticks=[0, 12, 24]).ax.spines[:].set_visible(False)

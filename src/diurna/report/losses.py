@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from diurna.core.channels import describe_channel
+from diurna.core.channels import plain_channel
 from diurna.core.quality import like_errors
 from diurna.core.wording import counted, sentence_case
 from diurna.report.rendering import Rows
@@ -86,7 +86,7 @@ class LostFiles:
 
 def lost_files(quality: pd.DataFrame) -> LostFiles:
     def row_of(note: Any) -> dict[str, str]:
-        part = describe_channel(note.channel).words if note.unit == "channel" else "whole file"
+        part = plain_channel(note.channel)[0] if note.unit == "channel" else "whole file"
         return {"File": note.file, "Part": part, "Why": note.reason}
 
     groups = [[row_of(note) for note in group.itertuples()] for group in like_errors(quality[_is_lost_file(quality)])]
@@ -111,7 +111,7 @@ def notes_by_reason(quality: pd.DataFrame) -> dict[str, Rows]:
         str(action): [
             {
                 "Why": sentence_case(row.reason),
-                "Signal": describe_channel(row.channel).words,
+                "Signal": plain_channel(row.channel)[0],
                 "Amount": counted(row.amount, row.unit),
                 "People": row.people or "",
             }

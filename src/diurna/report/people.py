@@ -42,7 +42,7 @@ Sections = dict[str, PersonSection]
 def person_sections(results: StudyResults) -> Sections:
     sections = {person: PersonSection() for person in sorted(results.features.study.people.index, key=natural_order)}
     days = results.features.recorded_days
-    worn = days[days["coverage"] > 0].groupby("person").size()
+    worn = days[days["usable"]].groupby("person").size()
     for person, section in sections.items():
         section.row["Days recorded"] = f"{worn.get(person, 0):,}"
     tracks = [Track("Hours recorded", days[["person", "date"]].assign(bars=24 * days["coverage"]), (0, 24))]

@@ -55,6 +55,7 @@ def test_a_study_that_cannot_be_forecast_still_gets_its_associations(study, tmp_
     assert page.index('id="associations"') < page.index('id="data"')
     assert "could not be drawn" not in page
     assert "_" not in text_of(page, "methods").partition("All settings")[0]
+    assert "10 people with usable data, on 210 days" in text_of(page, "data")
     assert not (tmp_path / "model").exists()
 
 

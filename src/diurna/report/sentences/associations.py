@@ -192,7 +192,8 @@ def plain(name: str) -> str:
 
 
 def _amount(step: float, unit: str) -> str:
-    return f"{f'{step:,.0f}' if step >= 1 else f'{step:g}'} {unit}".strip()
+    amount = f"{step:,.0f}" if step >= 1 else f"{step:g}"
+    return f"{amount}{unit}" if unit in ("", "%") else f"{amount} {unit}"
 
 
 def _when(lag_days: int, is_night: bool) -> str:

@@ -46,7 +46,7 @@ def remarks(results: "StudyResults") -> Iterator[str]:
             )
     yield from describe_stray_dates(results.features.calendar)
     days = results.features.recorded_days
-    if results.forecast and (last := days["date"][days["coverage"] > 0].max()) < results.forecast.cut:
+    if results.forecast and (last := days["date"][days["usable"]].max()) < results.forecast.cut:
         yield (
             f"The recordings end on {last.date()}, before the cut on {results.forecast.cut.date()}, so the held-out "
             f"{results.forecast.noun}s say little about the sensors. Lower forecast.cut to test them."

@@ -51,7 +51,8 @@ def observations(
     """The model's `rows`. `nearby` is the predictor on its own day and then on the others, and `wear` is on each."""
     people, day, values = Groups(days.person[rows]), days.day[rows], outcome[rows]
     worth = int(min(values.sum(), (1 - values).sum()) * ROWS_A_RARE_ANSWER) if yes_no else len(day)
-    day_terms, person_terms = [np.empty((len(day), 0))], [traits[days.person[rows][people.starts]]]
+    day_terms: list[Floats] = [np.empty((len(day), 0))]
+    person_terms = [traits[days.person[rows][people.starts]]]
     if "weekday" in allow_for:
         weekday = (day[:, None] + 3) % 7  # 1 January 1970 was a Thursday.
         day_terms.append(1.0 * (weekday == np.arange(1, 7) if worth >= ROWS_FOR_WEEKDAYS else weekday >= 5))
