@@ -64,7 +64,7 @@ def observations(
         day_terms.append(broken_line(study_day, int(np.interp(worth, ROWS, PIECES_BY_STUDY_DAY)), crowding=2))
         # People who took part at other times, or left sooner, met another stretch of the shared trend.
         for times, most in ((day, MOST_PIECES_BETWEEN_PEOPLE), (study_day, 1)):
-            if np.ptp(middles := people.means(times.astype(float))) > 7:
+            if np.ptp(middles := people.means(times.astype(float))) > 2:
                 person_terms.append(broken_line(middles, min(len(people) // PEOPLE_A_TERM, most)))
     if len(nearby) > 1:
         day_terms.append(_filled(people.centred(np.column_stack(nearby)[rows]))[:, 1:])
