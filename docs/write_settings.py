@@ -12,6 +12,7 @@ from diurna.features.catalogue import Catalogue, Feature, days, hours
 from diurna.features.day_grid import MOVEMENT_UNITS
 from diurna.settings import Settings, make_settings
 from diurna.settings.section import Section
+from diurna.settings.service_labels import LABELS
 from diurna.settings.study import SourceSettings, TableSettings, TripSettings
 
 SETTINGS, FEATURES = (Path(__file__).with_name(name) for name in ("settings.md", "features.md"))
@@ -59,6 +60,11 @@ def tables(default: Section, paper: Section, path: tuple[str, ...] = ()) -> Iter
         yield from tables(*table)
 
 
+def label_table() -> Iterator[str]:
+    yield "\n## `[service.labels]`\n\n| label | default |\n|---|---|"
+    yield from (row(f"`{name}`", words) for name, words in LABELS.items())
+
+
 def stands_for_its_like(feature: Feature) -> bool:
     """Of the features that repeat for each channel, period or number, one is listed."""
     if feature.family == "learned":
@@ -84,7 +90,7 @@ def feature_tables() -> Iterator[str]:
 def pages() -> dict[Path, str]:
     by_hand = FEATURES.read_text(encoding="utf-8").partition(MARK)[0]
     return {
-        SETTINGS: OPENING + "\n".join(tables(Settings(), make_settings({"preset": "paper"}))) + "\n",
+        SETTINGS: OPENING + "\n".join([*tables(Settings(), make_settings({"preset": "paper"})), *label_table()]) + "\n",
         FEATURES: by_hand + MARK + "\n".join(feature_tables()) + "\n",
     }
 

@@ -9,6 +9,8 @@ from tests.service.running import TIME, phq9, rate, send_file
 
 # These need no token and no sign-in. They must show nothing of any person.
 PUBLIC = {
+    "GET /",
+    "GET /offline.js",
     "GET /health",
     "GET /docs",
     "GET /openapi.json",

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, 
 
 from diurna.core.errors import DiurnaError
 from diurna.readers.formats.bursts import Moment
-from diurna.service.store import Person, Store
+from diurna.service.store import PARTICIPANT, Person, Store, audit
 from diurna.settings.questionnaires import KNOWN
 from diurna.settings.service import asked_ratings
 from diurna.study.received import RATINGS
@@ -29,6 +29,10 @@ class Answer(BaseModel):
 
     time: Annotated[Moment, AfterValidator(_is_past)]
     """When it was given, with the offset of the person's clock."""
+
+
+class Consent(Answer):
+    """The person agrees to the study's consent text."""
 
 
 class Report(Answer):
@@ -56,6 +60,15 @@ class Assessment(Answer):
     def calls_for_help(self) -> bool:
         """Whether PHQ-9 item 9, on thoughts of death or self-harm, is above zero."""
         return self.instrument == "phq9" and bool(self.items[8])
+
+
+def keep_consent(store: Store, person: Person, consent: Consent) -> bool:
+    """True if it is their first, which is the one that is kept."""
+    with store.writing() as database:
+        query = "UPDATE people SET consented_s = ? WHERE number = ? AND consented_s IS NULL"
+        if is_new := bool(database.execute(query, [consent.time.timestamp(), person.number]).rowcount):
+            audit(database, PARTICIPANT, "consented", person)
+    return is_new
 
 
 def keep_report(store: Store, person: Person, report: Report) -> bool:

@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from diurna.core.version import __version__
-from diurna.service.routes import about, api, sign_in
+from diurna.service.routes import about, api, participant, sign_in
 from diurna.service.store import Store
 from diurna.service.web.guard import Guard
 from diurna.service.web.rates import Rates
@@ -15,6 +15,8 @@ from diurna.service.web.refusals import EXPECTED, refuse
 
 ROUTERS = [
     api.router,
+    participant.api,
+    participant.router,
     about.router,
     sign_in.router,
 ]

@@ -19,6 +19,7 @@ from diurna.service.checking import Checker
 from diurna.service.enrolment import ADDRESS
 from diurna.service.rights import finish_withdrawals
 from diurna.service.store import Store
+from diurna.service.survey import left_in_english
 from diurna.service.web.guard import log_failure
 from diurna.settings.service import is_loopback
 from diurna.study.sources import find_feeds
@@ -103,6 +104,8 @@ def _check_settings(store: Store, host: str) -> None:
         )
     if not settings.timezone:
         log.warning("study.toml has no `timezone`. What arrives is kept, but its days need one.")
+    if missing := left_in_english(settings):
+        log.warning("Participants will see English until [service] in study.toml has: %s.", ", ".join(missing))
 
 
 def _config(store: Store) -> uvicorn.Config:

@@ -11,6 +11,7 @@ from diurna.settings.service import LimitSettings
 
 MOST_KEYS = 50_000
 SIGN_IN_PERIOD_S = 15 * 60
+DOWNLOADS_PER_HOUR = 6
 
 
 class Rate:
@@ -40,6 +41,7 @@ class Rates:
     def __init__(self, limits: LimitSettings) -> None:
         self.requests = Rate(limits.requests_per_minute, 60)
         self.wrong_tokens = Rate(limits.wrong_tokens_per_minute, 60)
+        self.downloads = Rate(DOWNLOADS_PER_HOUR, 3600)
         self.sign_ins_by_address = Rate(limits.failed_sign_ins, SIGN_IN_PERIOD_S)
         # More, so that a stranger at one address cannot lock someone out.
         self.sign_ins_by_account = Rate(4 * limits.failed_sign_ins, SIGN_IN_PERIOD_S)
