@@ -79,11 +79,11 @@ async function catchUp() {
   const outcomes = state === "offline" ? [] : await person.sendWaiting();
   if (outcomes.includes("sent")) await person.refresh();
   const isWaiting = (await person.waitingLetters()).some(({ route }) => route !== "consent");
+  show();
   if (outcomes.includes("refused")) say("refused");
   else if (isWaiting) say("kept_offline");
   else if (message === "kept_offline") say("sent");
   else if (message === "" || message === "offline") say(state === "offline" ? "offline" : "");
-  show();
 }
 
 /**
