@@ -3,20 +3,23 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.signal import lfilter
 from scipy.stats import norm
 
 from benchmarks.harness import main
 from diurna.evaluation.splits import forward_cut
+from diurna.features.study import build_features
 from diurna.models.worsening import WorseningDetector
 from diurna.study.folder import open_study
-from diurna.tasks.alerts import probability_detector
+from diurna.tasks.alerts import Watch, probability_detector
+from diurna.tasks.screen.run import run_screen
 from examples.studies import build_study
 
 RATES_PER_YEAR, CARRY_OVERS = (0.5, 2, 4), (0, 0.7)
 PEOPLE, DAYS, ONSET, FOLLOW_UP = 2000, 180, 60, 28
 YES_SHARES = {"yes on 30% of days": 0.3, "yes on 10%": 0.1, "yes on 4%": 0.04, "yes on 2%": 0.02}
-# The detector's constants were fitted on the first kinds, with other seeds and lengths, and not on the second.
+# The detector's constants were fitted with other seeds and lengths, on kinds like these but for the last five.
 SHAPES = (
     *("normal", "skewed", "very skewed", "1 to 5", "1 to 5, mostly 1", "heavy tails", "weekends", "noisy", "weekly"),
     *YES_SHARES,
@@ -87,6 +90,23 @@ def probabilities(rate, spread, carry_over):
     return len(probability_detector(2).detect(list(log_odds), "high", rate, [days] * PEOPLE)) / (PEOPLE * DAYS / 365)
 
 
+def screened(folder, people=32, days=154):
+    """The same through a fitted screening, for people whose activity follows their depression and never changes."""
+    rng, dates = np.random.default_rng(0), pd.date_range("2024-01-01", periods=days * 96, freq="15min")
+    scores = pd.Series(rng.integers(0, 21, people), [f"p{number}" for number in range(people)], name="phq9")
+    daily = steady_answers("normal", 0.5, people, days, rng)[0]
+    for (person, score), own in zip(scores.items(), daily, strict=True):
+        level = np.where(dates.hour >= 7, np.exp(7 - score / 30 + 0.25 * own.repeat(96)), 10)
+        (folder / "recordings" / person).mkdir(parents=True, exist_ok=True)
+        table = pd.DataFrame({"time": dates, "activity": rng.poisson(level * rng.gamma(2, 0.5, len(dates)))})
+        table.to_parquet(folder / "recordings" / person / "counts.parquet")
+    scores.rename_axis("person").reset_index().assign(date="2024-01-15").to_csv(folder / "assessments.csv", index=False)
+    features = build_features(open_study(folder, {"timezone": "UTC", "screen": {"folds": 4}}))
+    watch = Watch(features, features.calendar.today)
+    watch.screening(run_screen(features, features.study.settings).model, features)
+    return {"alarms": len(watch.alerts), "years": people * days / 365}
+
+
 def on_ssaqs(reports, label, rate):
     """Fitted before the forecast's cut, and counted from it to each person's last answer."""
     cut = forward_cut(reports["date"])
@@ -115,6 +135,7 @@ def measure(data: Path, work: Path) -> dict:
             }
             for rate in RATES_PER_YEAR
         },
+        "screened": screened(work / "screened"),
         "ssaqs": real,
     }
 

@@ -22,6 +22,7 @@ from examples.studies import build_study
 BOTH_SPLITS = ["user_dependent", "user_independent"]
 SSAQS_RUNS = {
     "default": {},
+    "same-day estimate": {"forecast": {"same_day": True}},
     "sensors only": {"forecast": {"sensors_only": True}},
     "paper preset": {"preset": "paper"},
     "paper preset, crafted features": {

@@ -49,9 +49,10 @@ def fit_detectors(reports: pd.DataFrame) -> dict[str, WorseningDetector]:
 def probability_detector(log_odds_sd: float) -> WorseningDetector:
     """For the log odds of windows that half overlap. `log_odds_sd` is the spread between people.
 
-    People may differ twice as much as one person's weeks do, but that is only a guess, and counts for little.
+    People may differ twice as much as one person's weeks do, but that is only a guess, and counts for little. The
+    persistence allows for how few values the spread then rests on.
     """
-    return WorseningDetector((log_odds_sd / 2) ** 2, 0.5, group_answers=0.3)
+    return WorseningDetector((log_odds_sd / 2) ** 2, 0.5, group_persistence=1.1, group_answers=0.3)
 
 
 def outage_until(
