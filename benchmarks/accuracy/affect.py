@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 from benchmarks.harness import main
 from diurna.core.recording import SECOND_NS, Signal
@@ -29,10 +30,9 @@ VARIANTS = {
 }
 STILL = ["beats", "pulse", "conductance", "temperature"]
 SENSOR_VARIANTS = {
-    "wesad": {"no movement": {"sensors": STILL}, "beats": {"sensors": ["beats"]}},
+    "wesad": {"no movement": {"sensors": STILL}},
     "stress_predict": {
         "no movement": {"sensors": STILL},
-        "beats": {"sensors": ["beats"]},
         "30 s": {"window_s": 30},
         "30 s, no movement": {"window_s": 30, "sensors": STILL},
     },
@@ -53,7 +53,21 @@ def measure(data: Path, work: Path) -> dict:
         for variant, settings in SENSOR_VARIANTS.get(name, {}).items():
             figures[name][variant] = _task(work / name, {"affect": settings})
     figures["stress_predict"]["seed 1"] = _task(work / "stress_predict", {"seed": 1})
-    return figures | {"builtin_on_wesad": builtin_on(work / "wesad")}
+    nurses = pooled_aucs(build_study("nurses", data, work / "nurses"))
+    return figures | {"builtin_on_wesad": builtin_on(work / "wesad"), "nurses": nurses}
+
+
+def pooled_aucs(folder: Path) -> dict:
+    """A linear model's mean AUC over the labels, as the folds give it and with their training shares taken out."""
+    choices = {"models": ["linear"], "features": ["rate", "sensors"], "scalings": ["centred"]}
+    study = open_study(folder, {"affect": choices})
+    result = run_affect(build_features(study), study.settings)
+    metrics, rows = result.metrics["affect"], result.heldout.query("reason == ''")
+    aucs = {
+        kind: np.mean([roc_auc_score(rows["observed"] == one, rows[f"{kind}_{one}"]) for one in metrics["labels"]])
+        for kind in ("p", "even")
+    }
+    return aucs | {"refusals": result.heldout["reason"].value_counts().to_dict(), "lift": metrics["sensor_lift"]}
 
 
 def interval_errors_ms(found: PulseBeats, truth: Signal) -> np.ndarray:
