@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-lowest lint docs bench bench-scale accuracy data
+.PHONY: demo test test-lowest lint docs bench bench-scale bench-service accuracy data
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -63,6 +63,9 @@ bench: .venv-peers/installed data
 
 bench-scale: .venv/installed
 	$(BIN)/python -m benchmarks.scale build/scale.json
+
+bench-service: .venv/installed
+	$(BIN)/python -m benchmarks.service
 
 accuracy: .venv/installed data
 	$(BIN)/python -m benchmarks.accuracy "$(DATA)" build/accuracy

@@ -10,10 +10,10 @@ from contextlib import closing
 import pytest
 
 import diurna
-from diurna.service import backup, checking, enrolment, rights
+from diurna.service import backup, enrolment, rights
 from diurna.service.database import MIGRATIONS, connect, migrate
 from diurna.study.cache_folder import cache_of
-from tests.service.running import SETTINGS, STEPS, TIME, holding, phq9, rate, send_bursts, send_file
+from tests.service.running import STEPS, TIME, holding, phq9, rate, send_bursts, send_file
 
 
 def send_everything(service, person, stress):
@@ -57,18 +57,6 @@ def test_uploads_are_read_afterwards_and_an_unreadable_one_is_kept_with_its_reas
     found = diurna.inspect(service.study)
     assert [problem["file"] for problem in found["problems"]] == ["service_data/files/1/broken.fit"]
     assert found["people"]["ada"]["channels"] == ["steps"]
-
-
-@pytest.mark.parametrize("limit", ["reading_s", "reading_mb"])
-def test_a_file_over_a_cap_is_set_aside_and_the_study_never_opens_it(start_service, monkeypatch, limit):
-    service = start_service(f"{SETTINGS}[service.limits]\n{limit} = 0.001")
-    send_file(service.participant("ada"), content=STEPS + b"1 March 2024 09:02,7\n" * 500_000)
-    monkeypatch.setattr(checking, "LOOK_EVERY_S", 0.001)
-    checking.Checker(service.store).check_waiting()
-    found = diurna.inspect(service.study)
-    [problem] = [problem for problem in found["problems"] if problem["action"] == "dropped"]
-    assert (found["people"]["ada"]["files"], limit in problem["reason"]) == (0, True)
-    assert (service.store.folder / ".." / problem["file"]).is_file()
 
 
 @pytest.mark.parametrize("is_interrupted", [False, True])

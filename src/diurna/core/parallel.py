@@ -62,7 +62,7 @@ def _on_workers(function: Callable[[Item], Result], items: Sequence[Item]) -> It
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
     workers = Parallel(
-        count_jobs(), return_as="generator", max_nbytes=None, initializer=_end_with, initargs=(os.getpid(),)
+        count_jobs(), return_as="generator", max_nbytes=None, initializer=end_with, initargs=(os.getpid(),)
     )
     try:
         yield from workers(delayed(_work)(function, item) for item in items)
@@ -70,7 +70,7 @@ def _on_workers(function: Callable[[Item], Result], items: Sequence[Item]) -> It
         raise OSError(errno.ENOMEM, "A worker process was killed, most likely because memory ran out") from error
 
 
-def _end_with(parent: int) -> None:
+def end_with(parent: int) -> None:
     """A job that is killed cannot end its workers, so each watches for being handed to another parent."""
 
     def watch() -> None:

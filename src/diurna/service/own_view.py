@@ -6,8 +6,8 @@ from pydantic import BaseModel, ConfigDict
 
 from diurna.readers.formats.bursts import SUFFIX
 from diurna.service.store import Person, Store
-from diurna.service.uploads import Status
 from diurna.study.received import RATINGS
+from diurna.study.trial_reading import Status
 
 MOST_FILES = 5
 Kind = Literal["ratings", "questionnaires", "beats", "files"]

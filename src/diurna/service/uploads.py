@@ -11,25 +11,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path, PurePosixPath
-from typing import Literal, NamedTuple
+
+import numpy as np
 
 from diurna.core.errors import DiurnaError
 from diurna.readers.archive import is_litter
 from diurna.readers.formats import bursts
 from diurna.service.store import Person, Store, sync
+from diurna.study.trial_reading import Finding, Status
 
 MAX_STEP_BYTES, MAX_NAME_BYTES, MAX_DEPTH = 255, 700, 20
-Status = Literal["waiting", "read", "unreadable", "set aside"]
-
-
-class Finding(NamedTuple):
-    """What reading a file showed. These are columns of `uploads`."""
-
-    status: Status = "waiting"
-    reason: str = ""
-    format: str = ""
-    first_s: float | None = None
-    last_s: float | None = None
+QUICK_BYTES, QUICK_BURSTS, QUICK_DAYS, QUICK_BURSTS_AN_HOUR = 2_000_000, 2500, 31, 120
 
 
 @dataclass
@@ -85,9 +77,18 @@ def keep_file(store: Store, person: Person, name: str, draft: Draft) -> bool:
 
 def keep_bursts(store: Store, person: Person, draft: Draft) -> bool:
     """True if they are new. The JSON is kept as it came. Raises Pydantic's ValidationError if it is not sound."""
-    span_s = bursts.checked_span_s(draft.path.read_bytes() if draft.size_bytes else b"")
+    starts_s, end_s = bursts.checked_outline(draft.path.read_bytes() if draft.size_bytes else b"")
+    status: Status = "read" if _are_quick_to_read(starts_s, draft.size_bytes) else "waiting"
     name = draft.sha256.hexdigest()[:20] + bursts.SUFFIX
-    return _keep(store, person, name, draft, Finding("read", "", bursts.NAME, *span_s))
+    return _keep(store, person, name, draft, Finding(status, "", bursts.NAME, min(starts_s), end_s))
+
+
+def _are_quick_to_read(starts_s: list[float], size_bytes: int) -> bool:
+    """As a watch's are. Others get a first reading under the caps, like any file."""
+    if size_bytes > QUICK_BYTES or len(starts_s) > QUICK_BURSTS or max(starts_s) - min(starts_s) > QUICK_DAYS * 86_400:
+        return False
+    # Where bursts overlap, each is compared with every other of its hour.
+    return bool(np.unique(np.array(starts_s) // 3600, return_counts=True)[1].max() <= QUICK_BURSTS_AN_HOUR)
 
 
 def _keep(store: Store, person: Person, name: str, draft: Draft, finding: Finding) -> bool:

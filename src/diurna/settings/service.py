@@ -149,7 +149,9 @@ class LimitSettings(Section):
     reading_s: Positive = 300
     """The processor time for reading one uploaded file. One that needs more is set aside."""
     reading_mb: Positive = 2000
-    """The memory of the process that reads it."""
+    """The memory of the process that reads it, and that which its days would take in a command."""
+    file_channels: PositiveInt = 50
+    """The channels in one file. Each adds columns to everyone's tables."""
 
 
 class ServiceSettings(Section):

@@ -30,12 +30,17 @@ ITEM_ANSWERS = ("Not at all", "Several days", "More than half the days", "Nearly
 
 @dataclass(frozen=True)
 class Received:
-    """`folders` has each enrolled person's, within the data's folder. The files that are `set_aside` are not read."""
+    """`folders` has each enrolled person's, within the data's folder, and `files` the paths there that may be read.
+
+    Those have been read under the caps. Of those that are `waiting` for that, it has the person, path and name.
+    """
 
     folders: dict[str, str] = field(default_factory=dict)
     set_aside: list[Note] = field(default_factory=list)
     sheets: list[Sheet] = field(default_factory=list)
     withdrawn: frozenset[str] = frozenset()
+    files: dict[str, list[str]] = field(default_factory=dict)
+    waiting: list[tuple[str, str, str]] = field(default_factory=list)
 
     def has_withdrawn(self, person: str) -> bool:
         return bool(self.withdrawn) and id_digest(person) in self.withdrawn
@@ -60,15 +65,25 @@ def read_received(folder: Path, settings: StudySettings) -> Received:
         folders = {
             person: f"{FOLDER}/{FILES}/{number}" for number, person in database.execute("SELECT number, id FROM people")
         }
-        set_aside = database.execute(
-            "SELECT people.id, path, reason FROM uploads JOIN people ON person = number WHERE status = 'set aside'"
-        )
-        notes = [
-            Note("dropped", "file", why, person=who, file=f"{folders[who]}/{path}") for who, path, why in set_aside
-        ]
+        uploads = database.execute(
+            "SELECT people.id, path, name, status, reason FROM uploads JOIN people ON person = number "
+            "ORDER BY uploads.id"
+        ).fetchall()
         sheets = [_reports(database, settings), *(_assessments(database, name) for name in INSTRUMENTS)]
         withdrawn = frozenset(own for [own] in database.execute("SELECT id_digest FROM withdrawals"))
-    return Received(folders, notes, [sheet for sheet in sheets if len(sheet.table)], withdrawn)
+    received = Received(folders, [], [sheet for sheet in sheets if len(sheet.table)], withdrawn)
+    for person, path, name, status, reason in uploads:
+        if status == "waiting":
+            received.waiting.append((person, path, name))
+        elif status == "set aside":
+            received.set_aside.append(left_out(person, f"{folders[person]}/{path}", reason))
+        else:
+            received.files.setdefault(person, []).append(path)
+    return received
+
+
+def left_out(person: str, file: str, reason: str) -> Note:
+    return Note("dropped", "file", reason, person=person, file=file)
 
 
 @contextmanager

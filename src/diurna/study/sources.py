@@ -41,6 +41,7 @@ class Part:
 
     `name` is its path in the data's folder, and `fields` what the pattern found there. Of a table with everyone,
     `ids` are those of one person's rows. Once those have been split off, `path` is that copy, and `content` its digest.
+    Of a folder that the service fills, `only` these paths are taken, whatever has arrived since.
     """
 
     path: Path
@@ -52,12 +53,14 @@ class Part:
     named_elsewhere: frozenset[str] = frozenset()
     ids: tuple[str, ...] = ()
     content: str = ""
+    only: tuple[str, ...] | None = None
 
     def files(self) -> list["Part"]:
         if not self.path.is_dir():
             return [self]
         found, others = [], self.named_elsewhere
-        for path in list_files(self.path):
+        listed = list_files(self.path) if self.only is None else filter(Path.exists, map(self.path.joinpath, self.only))
+        for path in sorted(listed):
             name = legible(Path(self.name, path.relative_to(self.path)).as_posix())
             if not (_is_ignored(self.ignored, name) or (others and others.intersection(_with_folders(name)))):
                 found.append(replace(self, path=path, name=name))
@@ -127,9 +130,9 @@ def find_feeds(
 
 def _received_feeds(folder: Path, settings: StudySettings, received: Received) -> Iterator[Feed]:
     layout, ignored = settings.spelling_of("recordings"), tuple(settings.ignore_files)
-    set_aside = frozenset(note.file for note in received.set_aside)
+    checked = {person: tuple(received.files.get(person, ())) for person in received.folders}
     parts = [
-        Part(folder.absolute() / name, name, layout, {"person": person}, ignored=ignored, named_elsewhere=set_aside)
+        Part(folder.absolute() / name, name, layout, {"person": person}, ignored=ignored, only=checked[person])
         for person, name in received.folders.items()
     ]
     yield from [Feed(layout, parts, is_plain=True)] if parts else []

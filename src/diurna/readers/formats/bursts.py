@@ -4,7 +4,7 @@ import json
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -58,8 +58,15 @@ USUAL_SPELLING = rf'^\{{"bursts": ?\[{_BURST}(?:, ?{_BURST})*\]\}}$'
 STARTS = TypeAdapter(list[AwareDatetime])
 
 
-def checked_span_s(content: bytes) -> tuple[float, float]:
-    """The first start and the last burst's end, in Unix seconds. Raises ValidationError unless it fits `Bursts`.
+class Outline(NamedTuple):
+    """Each burst's start, and the last burst's end, in Unix seconds."""
+
+    starts_s: list[float]
+    end_s: float
+
+
+def checked_outline(content: bytes) -> Outline:
+    """Raises ValidationError unless it fits `Bursts`.
 
     The service does this for every upload. The usual spelling is checked without making a number of each beat, and
     without holding up other threads.
@@ -73,10 +80,10 @@ def checked_span_s(content: bytes) -> tuple[float, float]:
             _is_of_this_century(starts[first])
             _is_of_this_century(starts[last])
             rr_ms = json.loads(pieces[8::6][last].partition(b"}")[0].removeprefix(b":"))
-            return starts_s[first], starts_s[last] + sum(rr_ms) / 1000
+            return Outline(starts_s, starts_s[last] + sum(rr_ms) / 1000)
     bursts = Bursts.model_validate_json(content).bursts
     latest = max(bursts, key=lambda burst: burst.start)
-    return min(burst.start for burst in bursts).timestamp(), latest.start.timestamp() + sum(latest.rr_ms) / 1000
+    return Outline([burst.start.timestamp() for burst in bursts], latest.start.timestamp() + sum(latest.rr_ms) / 1000)
 
 
 def recognises(source: Source) -> bool:

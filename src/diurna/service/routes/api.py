@@ -13,10 +13,11 @@ from pydantic import BaseModel, ConfigDict
 from diurna.readers.formats.bursts import Bursts
 from diurna.service.answers import Assessment, Report, keep_assessment, keep_report
 from diurna.service.store import Person, Store
-from diurna.service.uploads import Draft, Status, keep_bursts, keep_file, new_draft, room_left_bytes, safe_name
+from diurna.service.uploads import Draft, keep_bursts, keep_file, new_draft, room_left_bytes, safe_name
 from diurna.service.web.access import Participant, TheStore
 from diurna.service.web.guard import allow_body
 from diurna.service.web.refusals import Refusal
+from diurna.study.trial_reading import Status
 
 REFUSALS = {
     401: "The token is missing, wrong or revoked.",
