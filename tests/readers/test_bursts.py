@@ -1,4 +1,5 @@
 import json
+from itertools import product
 
 import numpy as np
 from pydantic import ValidationError
@@ -13,9 +14,10 @@ BURSTS = [
 
 def verdict(content):
     try:
-        return checked_outline(content)
+        starts_s, end_s = checked_outline(content)
     except ValidationError:
         return None
+    return starts_s.tolist(), end_s
 
 
 def test_the_quick_check_of_the_usual_spelling_agrees_with_the_full_one():
@@ -29,3 +31,10 @@ def test_the_quick_check_of_the_usual_spelling_agrees_with_the_full_one():
             verdicts.append(verdict(changed))
             assert verdicts[-1] == verdict(b" " + changed), changed
     assert 20 < verdicts.count(None) < len(verdicts) - 20
+
+
+def test_both_checks_agree_on_starts_at_the_edges_of_the_calendar():
+    dates = ["2023-02-29", "2024-02-29", "2024-04-31", "2024-00-10", "2000-01-01", "2099-12-31"]
+    for date, time, offset in product(dates, ["00:00:00", "23:59:60", "24:00:00"], ["Z", "+23:59", "-24:00", "+01:60"]):
+        content = json.dumps({"bursts": [{"start": f"{date}T{time}{offset}", "rr_ms": [800]}]}).encode()
+        assert verdict(content) == verdict(b" " + content), content

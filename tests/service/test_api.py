@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import diurna
-from diurna.service import enrolment, uploads
+from diurna.service import enrolment
 from diurna.service.routes import api
 from tests.service.running import SETTINGS, STEPS, TIME, holding, phq9, rate, send_bursts, send_file
 
@@ -171,11 +171,12 @@ def test_enrolment_takes_all_or_none(service, ids):
 def test_a_file_and_its_folders_are_synced_before_its_row(service, monkeypatch):
     ada, synced = service.participant("ada"), []
     monkeypatch.setattr(
-        uploads, "sync", lambda path: synced.append((path, service.store.rows("SELECT * FROM uploads")))
+        os, "fsync", lambda own: synced.append((os.fstat(own), service.store.rows("SELECT * FROM uploads")))
     )
     send_file(ada, "a/b.csv")
     home = service.store.folder_of(1)
-    assert (synced[0][0].parent, synced[1:]) == (service.store.incoming, [(home / "a", []), (home, [])])
+    expected = [(status.st_ino, status.st_size, []) for status in map(os.stat, (home / "a/b.csv", home / "a", home))]
+    assert [(status.st_ino, status.st_size, rows) for status, rows in synced] == expected
 
 
 @pytest.mark.parametrize("failing_sync", [1, 2])

@@ -1,17 +1,20 @@
 """Migrations, checks of uploads, withdrawal, download, backup and restore."""
 
+import hashlib
 import io
 import json
 import sqlite3
 import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
 import diurna
-from diurna.service import backup, enrolment, rights
+from diurna.service import answers, backup, enrolment, rights, uploads
 from diurna.service.database import MIGRATIONS, connect, migrate
+from diurna.service.store import Person
 from diurna.study.cache_folder import cache_of
 from tests.service.running import STEPS, TIME, holding, phq9, rate, send_bursts, send_file
 
@@ -118,3 +121,33 @@ def test_a_backup_made_while_serving_restores_a_working_study(service, start_ser
     with pytest.raises(diurna.DiurnaError, match="not as it was uploaded"):
         backup.restore(tmp_path / "backup", tmp_path / "third")
     assert [path.name for path in (tmp_path / "third").iterdir()] == ["study.toml"]
+
+
+def test_a_write_for_someone_who_has_left_does_not_fail_those_that_share_its_commit(service):
+    service.participant("ada")
+    store, report = (
+        service.store,
+        answers.Report.model_validate_json(f'{{"time": "{TIME}", "answers": {{"stress": 1}}}}'),
+    )
+    with ThreadPoolExecutor(4) as pool:
+        with store.writing():  # The first then waits to commit, and the others queue behind it.
+            first = pool.submit(answers.keep_report, store, service.person("ada"), report)
+            while not store.commits.is_committing:
+                time.sleep(0.01)
+            gone = pool.submit(answers.keep_report, store, Person(99, "gone"), report)
+            other = report.model_copy(update={"answers": {"stress": 2}})
+            twice = [pool.submit(answers.keep_report, store, service.person("ada"), other) for _ in range(2)]
+            while len(store.commits.queued) < 3:
+                time.sleep(0.01)
+        assert (first.result(), sorted(own.result() for own in twice)) == (True, [False, True])
+        assert isinstance(gone.exception(), sqlite3.IntegrityError)
+    assert len(store.rows("SELECT * FROM answers")) == 2
+
+
+def test_bursts_that_go_to_disk_in_parts_are_checked_and_kept_whole(service, monkeypatch):
+    monkeypatch.setattr(uploads, "HELD_BYTES", 0)
+    sent = send_bursts(service.participant("ada"), (TIME, [1000] * 100_000))
+    [row] = service.store.rows("SELECT * FROM uploads")
+    content = (service.store.folder_of(1) / row["path"]).read_bytes()
+    assert (content, row["last_s"] - row["first_s"]) == (sent.request.content, 100_000)
+    assert row["sha256"] == hashlib.sha256(content).hexdigest()

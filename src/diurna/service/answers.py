@@ -94,10 +94,8 @@ def _keep(store: Store, person: Person, kind: str, given: datetime, content: obj
     # An offset of zero is mostly a program's UTC. Written as Z, it leaves the date to the person's own zone.
     text = given.isoformat().replace("+00:00", "Z")
     row = person.number, kind, text, given.timestamp(), json.dumps(content, sort_keys=True), time.time()
-    with store.writing() as database:
-        added = database.execute(
-            "INSERT INTO answers (person, kind, given, given_s, content, received_s) VALUES (?, ?, ?, ?, ?, ?) "
-            "ON CONFLICT DO NOTHING",
-            row,
-        )
-        return bool(added.rowcount)
+    query = (
+        "INSERT INTO answers (person, kind, given, given_s, content, received_s) VALUES (?, ?, ?, ?, ?, ?) "
+        "ON CONFLICT DO NOTHING"
+    )
+    return store.commits.write(lambda database: bool(database.execute(query, row).rowcount))

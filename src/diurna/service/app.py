@@ -30,7 +30,7 @@ def create_app(store: Store) -> FastAPI:
     app = FastAPI(title="Diurna", version=__version__, description=DESCRIPTION, docs_url=None, redoc_url=None)
     app.state.store, app.state.rates = store, Rates(store.settings.service.limits)
     # Uploads have threads of their own, so that an answer never queues behind them. A password's hash takes 64 MB.
-    app.state.receiving, app.state.keeping, app.state.hashing = map(CapacityLimiter, (2, 3, 1))
+    app.state.receiving, app.state.keeping, app.state.hashing = map(CapacityLimiter, (2, 12, 1))
     for router in ROUTERS:
         app.include_router(router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

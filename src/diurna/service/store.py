@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 
 from diurna.core.errors import DiurnaError
 from diurna.service.database import connect, migrate, transaction
+from diurna.service.shared_commits import SharedCommits
 from diurna.settings import Overrides
 from diurna.study.received import DATABASE, FILES, FOLDER
 from diurna.study.study_file import data_folder, settings_file, study_settings
@@ -41,6 +42,7 @@ class Store:
         self._create()
         self._writer, self._writing = connect(self.folder / DATABASE), threading.Lock()
         self._finder, self._finding = connect(self.folder / DATABASE), threading.Lock()
+        self.commits = SharedCommits(self.writing)
 
     def _create(self) -> None:
         if self.folder.exists() and not (self.folder / DATABASE).exists() and any(self.folder.iterdir()):

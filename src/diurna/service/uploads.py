@@ -4,16 +4,19 @@ import filecmp
 import hashlib
 import os
 import re
+import sqlite3
+import threading
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from diurna.core.arrays import Floats
 from diurna.core.errors import DiurnaError
 from diurna.readers.archive import is_litter
 from diurna.readers.formats import bursts
@@ -22,6 +25,11 @@ from diurna.study.trial_reading import Finding, Status
 
 MAX_STEP_BYTES, MAX_NAME_BYTES, MAX_DEPTH = 255, 700, 20
 QUICK_BYTES, QUICK_BURSTS, QUICK_DAYS, QUICK_BURSTS_AN_HOUR = 2_000_000, 2500, 31, 120
+# Three days of bursts fit in this, and are then written in one step.
+HELD_BYTES = 1_000_000
+_holding = threading.BoundedSemaphore(64)
+# Checking bursts can take many times their size in memory.
+_checking_large = threading.Lock()
 
 
 @dataclass
@@ -29,22 +37,44 @@ class Draft:
     """A file that is still arriving. It is not held open, so slow senders use up no file descriptors."""
 
     path: Path
+    may_hold_bytes: int
     size_bytes: int = 0
+    written_bytes: int = 0
+    held: list[bytes] = field(default_factory=list)
     sha256: "hashlib._Hash" = field(default_factory=hashlib.sha256)
 
     def add(self, chunk: bytes) -> None:
-        with self.path.open("ab") as file:
-            file.write(chunk)
-        self.sha256.update(chunk)
+        """In memory. Call `write` whenever it `is_full`."""
+        self.held.append(chunk)
         self.size_bytes += len(chunk)
+
+    @property
+    def is_full(self) -> bool:
+        return self.size_bytes - self.written_bytes > self.may_hold_bytes
+
+    def write(self, *, is_last: bool = False) -> bytes:
+        """Write what it holds, and give that. After the last, the whole file is on disk."""
+        content, self.held = b"".join(self.held), []
+        self.sha256.update(content)
+        with self.path.open("ab") as file:
+            file.write(content)
+            if is_last:
+                file.flush()
+                os.fsync(file.fileno())
+        self.written_bytes = self.size_bytes
+        return content
 
 
 @contextmanager
 def new_draft(store: Store) -> Iterator[Draft]:
-    draft = Draft(store.incoming / uuid.uuid4().hex)
+    """However many arrive at once, only so many drafts hold anything in memory."""
+    may_hold = _holding.acquire(blocking=False)
+    draft = Draft(store.incoming / uuid.uuid4().hex, HELD_BYTES * may_hold)
     try:
         yield draft
     finally:
+        if may_hold:
+            _holding.release()
         draft.path.unlink(missing_ok=True)
 
 
@@ -72,31 +102,36 @@ def keep_file(store: Store, person: Person, name: str, draft: Draft) -> bool:
     name = safe_name(name)
     if not draft.size_bytes:
         raise DiurnaError("The body is empty. Send the file's bytes as the body.")
+    draft.write(is_last=True)
     return _keep(store, person, name, draft, Finding())
 
 
 def keep_bursts(store: Store, person: Person, draft: Draft) -> bool:
     """True if they are new. The JSON is kept as it came. Raises Pydantic's ValidationError if it is not sound."""
-    starts_s, end_s = bursts.checked_outline(draft.path.read_bytes() if draft.size_bytes else b"")
+    content = draft.write(is_last=True)
+    with _checking_large if draft.size_bytes > HELD_BYTES else nullcontext():
+        starts_s, end_s = bursts.checked_outline(
+            content if len(content) == draft.size_bytes else draft.path.read_bytes()
+        )
     status: Status = "read" if _are_quick_to_read(starts_s, draft.size_bytes) else "waiting"
     name = draft.sha256.hexdigest()[:20] + bursts.SUFFIX
-    return _keep(store, person, name, draft, Finding(status, "", bursts.NAME, min(starts_s), end_s))
+    return _keep(store, person, name, draft, Finding(status, "", bursts.NAME, float(starts_s.min()), end_s))
 
 
-def _are_quick_to_read(starts_s: list[float], size_bytes: int) -> bool:
+def _are_quick_to_read(starts_s: Floats, size_bytes: int) -> bool:
     """As a watch's are. Others get a first reading under the caps, like any file."""
-    if size_bytes > QUICK_BYTES or len(starts_s) > QUICK_BURSTS or max(starts_s) - min(starts_s) > QUICK_DAYS * 86_400:
+    if size_bytes > QUICK_BYTES or len(starts_s) > QUICK_BURSTS or np.ptp(starts_s) > QUICK_DAYS * 86_400:
         return False
     # Where bursts overlap, each is compared with every other of its hour.
-    return bool(np.unique(np.array(starts_s) // 3600, return_counts=True)[1].max() <= QUICK_BURSTS_AN_HOUR)
+    return bool(np.unique(starts_s // 3600, return_counts=True)[1].max() <= QUICK_BURSTS_AN_HOUR)
 
 
 def _keep(store: Store, person: Person, name: str, draft: Draft, finding: Finding) -> bool:
     """The file comes before its row. After a kill between the two, sending it again finds the file and adds the row."""
-    sync(draft.path)
     path = _place(draft.path, store.folder_of(person.number), name)
     row = person.number, name, str(path), draft.sha256.hexdigest(), draft.size_bytes, time.time(), *finding
-    with store.writing() as database:
+
+    def add_row(database: sqlite3.Connection) -> bool:
         added = database.execute(
             "INSERT INTO uploads (person, name, path, sha256, size_bytes, received_s, status, reason, format, first_s, "
             "last_s) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
@@ -109,7 +144,9 @@ def _keep(store: Store, person: Person, name: str, draft: Draft, finding: Findin
                 "AND instr(path, ?) = 1",
                 [person.number, f"{path.parent / path.stem}."],
             )
-    return bool(added)
+        return bool(added)
+
+    return store.commits.write(add_row)
 
 
 def _place(draft: Path, home: Path, name: str) -> PurePosixPath:

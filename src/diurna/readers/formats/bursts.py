@@ -9,8 +9,9 @@ from typing import Annotated, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
+from diurna.core.arrays import Floats, Ints
 from diurna.core.errors import DiurnaError
 from diurna.core.recording import MILLISECOND_NS, Recording, Signal, find_stays
 from diurna.core.wording import describe_problem
@@ -53,15 +54,16 @@ class Bursts(BaseModel):
 
 # How programs write bursts. Whatever fits this is sound, if its starts are.
 _INTERVAL = r"[1-9]\d{0,3}(?:\.\d{1,17})?"
-_BURST = rf'\{{"start": ?"[0-9TZ:.+-]+", ?"rr_ms": ?\[{_INTERVAL}(?:, ?{_INTERVAL})*\]\}}'
+# From 2001 to 2089, so that no offset takes it out of the century.
+_START = r"20(?:0[1-9]|[1-8]\d)-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,6})?(?:Z|[+-]\d\d:\d\d)"
+_BURST = rf'\{{"start": ?"{_START}", ?"rr_ms": ?\[{_INTERVAL}(?:, ?{_INTERVAL})*\]\}}'
 USUAL_SPELLING = rf'^\{{"bursts": ?\[{_BURST}(?:, ?{_BURST})*\]\}}$'
-STARTS = TypeAdapter(list[AwareDatetime])
 
 
 class Outline(NamedTuple):
     """Each burst's start, and the last burst's end, in Unix seconds."""
 
-    starts_s: list[float]
+    starts_s: Floats
     end_s: float
 
 
@@ -72,18 +74,26 @@ def checked_outline(content: bytes) -> Outline:
     without holding up other threads.
     """
     if pc.match_substring_regex(pa.scalar(content), USUAL_SPELLING).as_py():
-        pieces = content.split(b'"')
-        with suppress(ValueError):
-            starts = STARTS.validate_json(b'["' + b'","'.join(pieces[5::6]) + b'"]', strict=True)
-            starts_s = [start.timestamp() for start in starts]
-            first, last = starts_s.index(min(starts_s)), starts_s.index(max(starts_s))
-            _is_of_this_century(starts[first])
-            _is_of_this_century(starts[last])
-            rr_ms = json.loads(pieces[8::6][last].partition(b"}")[0].removeprefix(b":"))
-            return Outline(starts_s, starts_s[last] + sum(rr_ms) / 1000)
+        # A burst has three strings: "start", its value, and "rr_ms".
+        quotes = np.flatnonzero(np.frombuffer(content, np.uint8) == ord('"'))[2:].reshape(-1, 6)
+        with suppress(pa.ArrowInvalid):
+            starts_us = _texts(content, quotes[:, 2] + 1, quotes[:, 3]).cast(pa.timestamp("us", "UTC"))
+            starts_s = starts_us.view(pa.int64()).to_numpy() / 1e6
+            last = starts_s.argmax()
+            opens = content.index(b"[", quotes[last, 5])
+            rr_ms = json.loads(content[opens : content.index(b"}", opens)])
+            return Outline(starts_s, float(starts_s[last]) + sum(rr_ms) / 1000)
     bursts = Bursts.model_validate_json(content).bursts
+    starts_s = np.array([burst.start.timestamp() for burst in bursts])
     latest = max(bursts, key=lambda burst: burst.start)
-    return Outline([burst.start.timestamp() for burst in bursts], latest.start.timestamp() + sum(latest.rr_ms) / 1000)
+    return Outline(starts_s, latest.start.timestamp() + sum(latest.rr_ms) / 1000)
+
+
+def _texts(content: bytes, firsts: Ints, ends: Ints) -> pa.Array:
+    """These stretches of ASCII text, which are in order."""
+    edges = np.column_stack([firsts, ends]).ravel().astype(np.int32)
+    with_gaps = pa.StringArray.from_buffers(len(edges) - 1, pa.py_buffer(edges), pa.py_buffer(content))
+    return with_gaps.take(np.arange(0, len(edges), 2))
 
 
 def recognises(source: Source) -> bool:

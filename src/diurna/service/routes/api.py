@@ -125,5 +125,6 @@ async def _receive(request: Request, store: Store, person: Person, draft: Draft,
     """The body goes to disk as it comes, so memory does not grow with its size."""
     allow_body(request, min(most_mb * 1e6, room_left_bytes(store, person)))
     async for chunk in request.stream():
-        if chunk:
-            await to_thread.run_sync(draft.add, chunk, limiter=request.app.state.receiving)
+        draft.add(chunk)
+        if draft.is_full:
+            await to_thread.run_sync(draft.write, limiter=request.app.state.receiving)
