@@ -23,8 +23,7 @@ USUAL_QUESTIONS = {
 class Question(NamedTuple):
     name: str
     wording: QuestionSettings
-    lowest: float
-    highest: float
+    ends: tuple[float, float]
     is_yes_no: bool
 
     @property
@@ -35,7 +34,7 @@ class Question(NamedTuple):
 def questions(settings: Settings) -> list[Question]:
     wordings = ({} if settings.ratings else USUAL_QUESTIONS) | settings.service.questions
     return [
-        Question(name, wordings.get(name, QuestionSettings()), *(rating.range or (0, 1)), bool(rating.yes_no))
+        Question(name, wordings.get(name, QuestionSettings()), rating.range or (0, 1), bool(rating.yes_no))
         for name, rating in asked_ratings(settings.ratings).items()
     ]
 
