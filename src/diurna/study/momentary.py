@@ -67,7 +67,7 @@ def _answers(report: Sheet, name: str, roster: Roster, settings: Settings) -> tu
         rows = local & np.asarray(zones == own)
         placed = pd.DatetimeIndex(moments_ns[rows]).tz_localize(own, ambiguous=True, nonexistent="shift_forward")
         moments_ns[rows] = placed.asi8
-    for theirs, itinerary in travellers(people, zones, settings):
+    for theirs, itinerary in travellers(people, roster, settings):
         moments_ns[local & theirs] = travelled_ns(moments_ns[local & theirs], itinerary)
     edges_ns = moments_ns - settings.affect.minutes_before * MINUTE_NS, moments_ns
     start, end = (pd.to_datetime(ns, unit="ns", utc=True) for ns in edges_ns)

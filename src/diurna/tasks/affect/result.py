@@ -63,6 +63,8 @@ class AffectResult(Result):
         sensors = Gain.over("no_sensors", metrics["sensor_lift"])
         if sensors.outcome == "worse":
             sensors = replace(sensors, outcome="outdone")
+        if "beats" not in metrics["sensors"]:
+            return by_baseline(sensors, guessing)
         return by_baseline(sensors, guessing, Gain.over("heart_rate", metrics["lift_over_heart_rate"]))
 
     def _label_counts(self, task: str) -> Ints:
