@@ -36,6 +36,7 @@ def test_the_sensors_are_judged_beside_earlier_answers_and_the_hour(tmp_path, ef
     metrics = result.metrics["stress"]
     errors = {name: score["value"] for name, score in metrics["no_physiology"].items()}
     assert errors["earlier_answers"] < 0.9 * errors["constant_median"]
+    assert metrics["lift_over_heart_rate"]["low"] <= 0
     if effect:
         assert result.gains("stress")["no_sensors"].outcome == "better"
         assert "given the person's earlier answers too" in result.summary()[1]

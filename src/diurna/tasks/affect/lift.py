@@ -55,6 +55,9 @@ class Baselines:
         self.draws = self._all_draws(self.outputs, self.rows)
         self.joined = {norm: self._with_sensors(norm) for norm in NORMS if are_answers(windows) and parts}
         self.joined_outputs = {norm: _held_out(*one, fold) for norm, one in self.joined.items()}
+        if self.joined:
+            joined = self.joined["individual"][0]
+            self.with_rate = _held_out(joined, joined.rate_candidates("individual"), fold)
 
     def _with_sensors(self, norm: NormKind) -> tuple[Trainer, list[Candidate]]:
         """A trainer and candidates that have the controls beside each of the model's sets of features."""
