@@ -46,6 +46,7 @@ def measure_depresjon(data: Path, work: Path) -> dict:
         "metrics": results[0].metrics,
         "summary": results[0].summary(),
         "over seeds": {name: spread([result.metrics[name]["value"] for result in results]) for name in FIGURES},
+        "seeds on which the sensors helped": sum(one.gains()["no_sensors"].outcome == "better" for one in results),
         "shuffles called above chance": sum(result.metrics["auc"]["low"] > 0.5 for result in shuffles),
         "shuffled auc": spread([result.metrics["auc"]["value"] for result in shuffles]),
     }
