@@ -12,8 +12,10 @@ from scipy.special import expit
 from benchmarks.accuracy.verdicts import Study, count_claims
 from diurna.core.quality import quality_table
 from diurna.evaluation import skipping
+from diurna.features.person import PersonFeatures
 from diurna.features.study import StudyFeatures
 from diurna.report.sentences.forecast import skips_unusual_days
+from diurna.study.cache import person_sources
 from diurna.study.calendar import study_calendar
 from diurna.study.folder import open_study
 from diurna.tasks.forecast.result import ForecastResult
@@ -48,7 +50,9 @@ class Cohort:
             people.assign(person=ids).to_csv(folder / "people.csv", index=False)
         study = open_study(folder, {"timezone": "UTC", "forecast": {"features": "crafted"} | settings})
         days = keys.assign(**{name: values.ravel() for name, values in self.columns.items()}).query("coverage > 0")
-        return StudyFeatures(study, folder, list(CHANNELS), quality_table([]), {}, days, study_calendar(study, days))
+        no_files = {source.person: PersonFeatures(source, [], None) for source in person_sources(study)}
+        calendar = study_calendar(study, days)
+        return StudyFeatures(study, folder, list(CHANNELS), quality_table([]), no_files, days, calendar)
 
     def forecast(self, folder: Path, people: pd.DataFrame | None = None, **settings) -> ForecastResult:
         features = self.features(folder, settings, people)

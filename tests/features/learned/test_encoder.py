@@ -181,7 +181,8 @@ def test_only_new_or_changed_days_are_encoded_again(tmp_path, monkeypatch):
     after, encoded, encode = build_features(open_study(tmp_path)), [], DayModel.encode
     monkeypatch.setattr(DayModel, "encode", lambda model, days: encoded.append(len(days)) or encode(model, days))
     nightly = encoder.transform(after)
-    assert encoded == [2]
+    # Those two, and the fourth day, whose wear is judged with the third.
+    assert encoded == [3]
     withheld = after.without({"a": {"hr_bpm": {pd.Timestamp("2024-05-01")}}})
     assert encoder.transform(withheld)[encoder.columns].isna().all(axis=1).tolist() == [True] + [False] * DAYS
     for path in after.cache_folder.rglob("codes-*"):
