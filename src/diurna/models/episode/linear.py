@@ -99,8 +99,8 @@ def _daily_noise(X: Histories, sd: Floats) -> tuple[Floats, Floats]:
     """The covariance of the summaries of single days about their case's mean, in units of `sd`, and for each summary
     the harmonic mean of the number of days that cases have."""
     cases, days = X.shape[:2]
-    single = (values.reshape(cases * days, 1, *values.shape[2:]) for values in (X.hourly, X.daily))
-    by_day = summarise(Histories(*single, np.empty((cases * days, 0)))).reshape(cases, days, -1).astype(float)
+    hourly, daily = (values.reshape(cases * days, 1, *values.shape[2:]) for values in (X.hourly, X.daily))
+    by_day = summarise(Histories(hourly, daily, np.empty((cases * days, 0)))).reshape(cases, days, -1).astype(float)
     statistics = np.array(summary_layout(X.n_series, X.n_measures)[1])
     by_day[:, 1:, statistics == "change"] = np.abs(np.diff(by_day[:, :, statistics == "level"], axis=1))
     deviations = np.nan_to_num((by_day - known_mean(by_day, 1)[:, None]) / sd).clip(-2 * LIMIT_SD, 2 * LIMIT_SD)

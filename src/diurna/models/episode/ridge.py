@@ -80,7 +80,7 @@ class RidgeTrials:
 
 def unexplained(values: Floats, covariates: Floats, train: Bools | slice = slice(None)) -> Floats:
     """What is left of each column after a regression on the covariates, which is fitted on the rows `train`."""
-    values = values - values[train].mean(axis=0)
+    values = np.asarray(values - values[train].mean(axis=0))
     if not covariates.any():
         return values
     design = Scaler.fit(covariates[train], LIMIT_SD).transform(covariates)
