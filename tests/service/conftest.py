@@ -4,6 +4,7 @@ from itertools import count
 
 import pytest
 
+from tests.service.laboratory import Laboratory
 from tests.service.running import SETTINGS, running
 
 
@@ -38,3 +39,13 @@ def browser():
         launched = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
         yield launched
         launched.close()
+
+
+@pytest.fixture
+def lab(service, monkeypatch):
+    """The service's laboratory, on a clock that the test moves."""
+    laboratory = Laboratory(service, service.staff())
+    monkeypatch.setattr("diurna.service.lab.sessions.now_s", lambda: laboratory.now_s)
+    yield laboratory
+    for context in laboratory.contexts:
+        context.close()

@@ -13,6 +13,8 @@ PUBLIC = {
     "GET /offline.js",
     "GET /health",
     "GET /docs",
+    "GET /lab/screen",
+    "POST /lab/screen/pair",
     "GET /openapi.json",
     "GET /staff/sign-in",
     "POST /staff/sign-in",

@@ -7,7 +7,7 @@ from diurna.report import association_tables, explanations, forecast_tables, los
 from diurna.report.answer import TASK_TITLES, findings
 from diurna.report.people import headings, person_sections
 from diurna.report.rendering import write_page
-from diurna.report.sentences import associations
+from diurna.report.sentences import associations, manipulation
 from diurna.report.sentences.forecast import describe_skipping
 from diurna.report.sentences.screen import input_words
 from diurna.report.sentences.study import SIMULATED, omissions, remarks, title
@@ -35,6 +35,7 @@ def write_report(results: StudyResults, path: Path) -> None:
         tables=tables,
         association_tables=association_tables,
         association_words=associations,
+        manipulation=manipulation,
         screen_tables=screen_tables,
         forecast_tables=forecast_tables,
         describe_skipping=describe_skipping,

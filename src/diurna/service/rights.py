@@ -22,6 +22,10 @@ OWN_ROWS = {
     "questionnaires": "SELECT given AS time, kind AS instrument, key + 1 AS item, value "
     "FROM answers, json_each(content) WHERE person = ? AND kind != 'ratings' ORDER BY given_s, answers.id, key",
     "uploads": "SELECT name, path, size_bytes, sha256, received_s, status FROM uploads WHERE person = ? ORDER BY id",
+    "laboratory_sessions": "SELECT id, title, source, steps, created_s, outcome, ended_s, marker_s, clock_shift_s "
+    "FROM lab_sessions WHERE person = ? ORDER BY id",
+    "laboratory_events": "SELECT session, step, kind, time_s, content FROM lab_events "
+    "WHERE session IN (SELECT id FROM lab_sessions WHERE person = ?) ORDER BY id",
 }
 
 

@@ -17,6 +17,7 @@ from diurna.core.storage import remove
 from diurna.service.app import create_app
 from diurna.service.checking import Checker
 from diurna.service.enrolment import ADDRESS
+from diurna.service.lab.beats import file_waiting_beats
 from diurna.service.rights import finish_withdrawals
 from diurna.service.store import Store
 from diurna.service.survey import left_in_english
@@ -28,6 +29,7 @@ from diurna.study.study_file import home_folder
 # Each runs in a thread of its own: at the start, and then so many seconds after it last ended.
 JOBS: list[tuple[Callable[[Store], None], float]] = [
     (finish_withdrawals, 60),
+    (file_waiting_beats, 30),
 ]
 CHECK_UPLOADS_EVERY_S = 1
 PAUSE_AFTER_FAILURE_S = 30

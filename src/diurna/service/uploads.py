@@ -106,7 +106,7 @@ def keep_file(store: Store, person: Person, name: str, draft: Draft) -> bool:
     return _keep(store, person, name, draft, Finding())
 
 
-def keep_bursts(store: Store, person: Person, draft: Draft) -> bool:
+def keep_bursts(store: Store, person: Person, draft: Draft, folder: str = "") -> bool:
     """True if they are new. The JSON is kept as it came. Raises Pydantic's ValidationError if it is not sound."""
     content = draft.write(is_last=True)
     with _checking_large if draft.size_bytes > HELD_BYTES else nullcontext():
@@ -114,7 +114,7 @@ def keep_bursts(store: Store, person: Person, draft: Draft) -> bool:
             content if len(content) == draft.size_bytes else draft.path.read_bytes()
         )
     status: Status = "read" if _are_quick_to_read(starts_s, draft.size_bytes) else "waiting"
-    name = draft.sha256.hexdigest()[:20] + bursts.SUFFIX
+    name = folder + draft.sha256.hexdigest()[:20] + bursts.SUFFIX
     return _keep(store, person, name, draft, Finding(status, "", bursts.NAME, float(starts_s.min()), end_s))
 
 

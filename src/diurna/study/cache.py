@@ -119,13 +119,15 @@ def refresh_files(source: PersonSource) -> list[CachedFile]:
     files, failures = [], []
     for part, layout in ((file, _layout_key(own)) for own in source.recordings for file in own.files()):
         name, beside = part.name, companion(part.path)
+        shift_ns = part.clock_shifts_ns.get(name, source.clock_shift_ns)
+        layout = layout + [shift_ns] * (shift_ns != source.clock_shift_ns)
         key = digest(reading, name, part.content or file_state(part.path), beside and file_state(beside), *layout)
         if key in known and known[key]["stored_state"] == file_state(folder / f"{key}.parquet"):
             files.append(CachedFile(**known[key] | {"notes": [Note(**note) for note in known[key]["notes"]]}))
             continue
         try:
             parts = read_file_in_parts(part.source(), name, source.settings, source.timezone)
-            files.append(_store(CachedFile(name, key), parts, source))
+            files.append(_store(CachedFile(name, key), parts, replace(source, clock_shift_ns=shift_ns)))
         except DiurnaError as error:
             # A failure is not remembered: its cause may lie outside the file, such as a missing header file.
             failures.append(CachedFile(name, "", notes=[Note("dropped", "file", str(error), file=name)]))

@@ -14,6 +14,7 @@ from diurna.core.recording import MINUTE_NS, Clock
 from diurna.settings import Overrides, Settings
 from diurna.settings.study import PersonSettings, RatingSettings
 from diurna.study.joining import join_assessments, join_people, join_reports, join_segments
+from diurna.study.lab import Laboratory
 from diurna.study.momentary import with_answers
 from diurna.study.people import Roster, spelt_in_two_ways
 from diurna.study.received import Received, is_served, read_received
@@ -39,6 +40,7 @@ class Study:
       timed answers of `affect.ratings` have `answered`.
     - `assessments`: person, date and any of item9, case and each questionnaire's total; one row a person and day.
       One that covers the person's recording has no date until the features are built.
+    - `laboratory`: the blocks, ratings and trials of the sessions that the service ran.
     - `recordings`: the files and folders of those who have any. They are found by listing, so no id becomes a path.
     - `folder`: where the data lie, and `feeds`: what each source found there. A lone export has neither.
     """
@@ -58,6 +60,7 @@ class Study:
     feeds: list[Feed] = field(default_factory=list)
     in_no_table: list[str] = field(default_factory=list)
     report_hours: pd.DataFrame | None = None
+    laboratory: Laboratory | None = None
 
     @property
     def all_notes(self) -> list[Note]:
@@ -147,7 +150,8 @@ def _read_study(path: Path, settings: Settings, itineraries: dict[str, Itinerary
         *(t["person"].unique() for t in (reports, segments, assessments) if t is not None)
     )
     in_no_table = sorted(recordings.keys() - in_tables - received.folders.keys()) * bool(in_tables)
-    notes += received.set_aside
+    notes += [*received.set_aside, *(received.laboratory.notes if received.laboratory else ())]
+    study = replace(study, laboratory=received.laboratory)
     return _without_withdrawn(
         replace(study, folder=folder, feeds=feeds, report_hours=hours, in_no_table=in_no_table), received
     )

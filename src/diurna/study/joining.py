@@ -89,6 +89,9 @@ def join_segments(
         return (tables[0], clocks.pop()) if tables else (None, "utc")
     if len(clocks) > 1:
         raise DiurnaError(f"Some sources give segments in UTC, and some on the local clock. {ADD_A_ZONE}")
+    if any(sheet.lists_people for sheet in sheets):
+        # The service's blocks always have a task, which the team cannot change.
+        tables = [table if "task" in table else table.assign(task="affect") for table in tables]
     if len({"task" in table for table in tables}) > 1:
         raise DiurnaError("Only some sources of segments have a `task`. Give it in all of them, or in none.")
     if len({pd.api.types.is_numeric_dtype(table["label"]) for table in tables}) > 1:

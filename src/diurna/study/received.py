@@ -13,10 +13,12 @@ import pyarrow as pa
 
 from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
+from diurna.core.recording import SECOND_NS
 from diurna.core.storage import digest
 from diurna.readers.tables.table import Table
 from diurna.settings.service import USUAL_RATINGS
 from diurna.settings.study import SourceSettings, StudySettings, TableName
+from diurna.study.lab import Laboratory, read_laboratory
 from diurna.study.people import fold
 from diurna.study.sheet import Sheet
 
@@ -41,6 +43,12 @@ class Received:
     withdrawn: frozenset[str] = frozenset()
     files: dict[str, list[str]] = field(default_factory=dict)
     waiting: list[tuple[str, str, str]] = field(default_factory=list)
+    laboratory: Laboratory | None = None
+
+    def clock_shifts_ns(self, folder: str) -> dict[str, int]:
+        """What to add to the times in each of the laboratory's files in one of the `folders`."""
+        shifts_s = self.laboratory.clock_shifts_s.get(int(Path(folder).name), {}) if self.laboratory else {}
+        return {f"{folder}/{path}": round(shift_s * SECOND_NS) for path, shift_s in shifts_s.items()}
 
     def has_withdrawn(self, person: str) -> bool:
         return bool(self.withdrawn) and id_digest(person) in self.withdrawn
@@ -70,8 +78,10 @@ def read_received(folder: Path, settings: StudySettings) -> Received:
             "ORDER BY uploads.id"
         ).fetchall()
         sheets = [_reports(database, settings), *(_assessments(database, name) for name in INSTRUMENTS)]
+        if laboratory := read_laboratory(database):
+            sheets.append(_segments(laboratory))
         withdrawn = frozenset(own for [own] in database.execute("SELECT id_digest FROM withdrawals"))
-    received = Received(folders, [], [sheet for sheet in sheets if len(sheet.table)], withdrawn)
+    received = Received(folders, [], [sheet for sheet in sheets if len(sheet.table)], withdrawn, laboratory=laboratory)
     for person, path, name, status, reason in uploads:
         if status == "waiting":
             received.waiting.append((person, path, name))
@@ -130,6 +140,13 @@ def _assessments(database: sqlite3.Connection, instrument: str) -> Sheet:
     for number, scores in enumerate(zip(*(json.loads(row[3]) for row in rows), strict=True), 1):
         columns[f"{instrument}_{number}"] = ["" if score is None else ITEM_ANSWERS[score] for score in scores]
     return Sheet(_table("assessments", instrument, columns), lists_people=True)
+
+
+def _segments(laboratory: Laboratory) -> Sheet:
+    blocks = laboratory.counted_blocks
+    columns = {name: blocks[name].tolist() for name in ("person", "label", "task")}
+    columns |= {name: [own.isoformat(timespec="milliseconds") for own in blocks[name]] for name in ("start", "end")}
+    return Sheet(_table("segments", "laboratory", columns), lists_people=True)
 
 
 def _table(table: TableName, kind: str, columns: Mapping[str, Sequence[object]]) -> Table:

@@ -42,6 +42,7 @@ class Part:
     `name` is its path in the data's folder, and `fields` what the pattern found there. Of a table with everyone,
     `ids` are those of one person's rows. Once those have been split off, `path` is that copy, and `content` its digest.
     Of a folder that the service fills, `only` these paths are taken, whatever has arrived since.
+    A file that `clock_shifts_ns` names has that shift, in place of its person's.
     """
 
     path: Path
@@ -54,6 +55,7 @@ class Part:
     ids: tuple[str, ...] = ()
     content: str = ""
     only: tuple[str, ...] | None = None
+    clock_shifts_ns: dict[str, int] = field(default_factory=dict)
 
     def files(self) -> list["Part"]:
         if not self.path.is_dir():
@@ -135,6 +137,7 @@ def _received_feeds(folder: Path, settings: StudySettings, received: Received) -
         Part(folder.absolute() / name, name, layout, {"person": person}, ignored=ignored, only=checked[person])
         for person, name in received.folders.items()
     ]
+    parts = [replace(part, clock_shifts_ns=received.clock_shifts_ns(part.name)) for part in parts]
     yield from [Feed(layout, parts, is_plain=True)] if parts else []
     yield from (Feed(sheet.table.spelling, [], received=sheet) for sheet in received.sheets)
 

@@ -8,6 +8,7 @@ import pandas as pd
 from diurna.core.wording import counted, listed, sentence_case
 from diurna.features.exercise import EXERCISE
 from diurna.report.numbers import decimals, interval, named_interval, number, percent
+from diurna.report.sentences.manipulation import describe_doubt, describe_manipulation
 from diurna.report.sentences.study import omissions
 from diurna.report.sentences.verdict import verdict
 
@@ -42,6 +43,7 @@ def summary(result: "AffectResult") -> Iterator[str]:
     for task in result.metrics:
         yield from describe_verdict(result, task)
         yield from describe_details(result, task)
+    yield from describe_manipulation(result.manipulation)
     yield from omissions(result.notes)
 
 
@@ -79,6 +81,7 @@ def describe_verdict(result: "AffectResult", task: str) -> Iterator[str]:
             f"{interval(own['evenly_weighted']['balanced_accuracy'])}. Giving the likeliest label has an accuracy of "
             f"{interval(own['accuracy'])}."
         )
+    yield from describe_doubt(result.manipulation, task)
     yield from _losses(metrics)
 
 

@@ -65,3 +65,41 @@ CREATE TABLE audit (
     action TEXT NOT NULL,
     about INTEGER
 );
+
+CREATE TABLE lab_sessions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    person INTEGER REFERENCES people ON DELETE CASCADE,  -- NULL in a rehearsal
+    protocol TEXT NOT NULL,
+    title TEXT NOT NULL,
+    task TEXT NOT NULL,
+    source TEXT NOT NULL CHECK (source IN ('strap', 'recorder', 'simulated')),
+    seed TEXT NOT NULL,
+    block_order TEXT NOT NULL,  -- JSON: the protocol's blocks, numbered from 0
+    steps TEXT NOT NULL,  -- JSON: the schedule
+    display TEXT NOT NULL,  -- JSON: words, pictures and the reward, as they were on that day
+    created_s REAL NOT NULL,
+    code TEXT UNIQUE,  -- pairs one screen, once
+    code_expires_s REAL,
+    token_hash TEXT UNIQUE,  -- the screen's
+    contact_s REAL,  -- when the screen last called
+    screen_problem TEXT NOT NULL DEFAULT '',
+    outcome TEXT NOT NULL DEFAULT '',  -- 'finished', 'stopped by the participant' or 'stopped by the experimenter'
+    ended_s REAL,
+    filed_event INTEGER NOT NULL DEFAULT 0,  -- beats up to this event are in a file
+    has_beats_to_file INTEGER NOT NULL DEFAULT 0,
+    marker_s REAL,
+    clock_shift_s REAL  -- added to the times of a device that records on its own
+);
+CREATE INDEX lab_sessions_by_person ON lab_sessions (person);
+
+CREATE TABLE lab_events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    session INTEGER NOT NULL REFERENCES lab_sessions ON DELETE CASCADE,
+    key TEXT NOT NULL,  -- chosen by the screen, so that a repeat is known
+    step INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    time_s REAL NOT NULL,
+    content TEXT NOT NULL,  -- JSON
+    UNIQUE (session, key)
+);
+CREATE INDEX lab_events_by_kind ON lab_events (session, kind, time_s);

@@ -82,7 +82,7 @@ async def send_a_file(
     """A file in any format that Diurna reads, with its bytes as the body. It is read afterwards."""
     name = safe_name(name)
     with new_draft(store) as draft:
-        await _receive(request, store, person, draft, store.settings.service.limits.file_mb)
+        await receive_upload(request, store, person, draft, store.settings.service.limits.file_mb)
         is_new = await to_thread.run_sync(keep_file, store, person, name, draft, limiter=request.app.state.keeping)
     return Receipt(new=is_new)
 
@@ -91,7 +91,7 @@ async def send_a_file(
 async def send_bursts(request: Request, store: TheStore, person: Participant) -> Receipt:
     """A watch's bursts of beats, in any order. Time that was sent before counts once."""
     with new_draft(store) as draft:
-        await _receive(request, store, person, draft, store.settings.service.limits.beats_mb)
+        await receive_upload(request, store, person, draft, store.settings.service.limits.beats_mb)
         is_new = await to_thread.run_sync(keep_bursts, store, person, draft, limiter=request.app.state.keeping)
     return Receipt(new=is_new)
 
@@ -121,7 +121,7 @@ def list_uploads(store: TheStore, person: Participant) -> list[Upload]:
     return [Upload(**row) for row in store.rows(query, [person.number])]
 
 
-async def _receive(request: Request, store: Store, person: Person, draft: Draft, most_mb: float) -> None:
+async def receive_upload(request: Request, store: Store, person: Person, draft: Draft, most_mb: float) -> None:
     """The body goes to disk as it comes, so memory does not grow with its size."""
     allow_body(request, min(most_mb * 1e6, room_left_bytes(store, person)))
     async for chunk in request.stream():

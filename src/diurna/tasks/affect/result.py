@@ -12,6 +12,7 @@ from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.evaluation.gains import Baseline, Gain, by_baseline
 from diurna.tasks.affect.lift import CONSTANTS
+from diurna.tasks.affect.manipulation import ManipulationCheck
 from diurna.tasks.affect.model import AffectModel
 from diurna.tasks.result_base import Parts, Plots, Result
 
@@ -28,7 +29,8 @@ class AffectResult(Result):
 
     `heldout` is under individual norms. The `tables` each have a `task` column: `heldout_by_norm` (all three
     norms, with `predicted_by_heart_rate`), `roc` and `calibration` (by norm and label), `candidates` (the losses
-    behind the final choice) and, if asked for, `random_splits`.
+    behind the final choice) and, if asked for, `random_splits`. `manipulation` is the check of the blocks that the
+    service's laboratory ran, if there are any.
     """
 
     kind = "affect"
@@ -38,6 +40,7 @@ class AffectResult(Result):
     model: AffectModel
     notes: list[Note]
     tables: dict[str, pd.DataFrame]
+    manipulation: ManipulationCheck | None = None
 
     def main_metric(self, task: str) -> str:
         """Accuracy, or AUC if the labels are imbalanced, or the mean absolute error of a scale."""
@@ -95,7 +98,7 @@ class AffectResult(Result):
         return plot_classifier(rows("roc"), rows("calibration"), self.metrics[task]["norms"][norm]["confusion"])
 
     def _parts(self) -> Parts:
-        return {"heldout": self.heldout, **self.tables}
+        return {"heldout": self.heldout, **self.tables, **(self.manipulation.tables if self.manipulation else {})}
 
     def _notebook_plots(self) -> Plots:
         return [partial(self.plot_performance, task) for task in self.metrics]

@@ -22,6 +22,7 @@ from diurna.tasks.affect.fitting import TaskFit, fit_heart_rate, fit_task
 from diurna.tasks.affect.inputs import is_usable
 from diurna.tasks.affect.labelled import Labelled, labelled_windows, own_windows
 from diurna.tasks.affect.lift import Baselines
+from diurna.tasks.affect.manipulation import check_manipulation
 from diurna.tasks.affect.model import NORMS, AffectModel, TaskModel
 from diurna.tasks.affect.random_splits import score_random_splits
 from diurna.tasks.affect.result import AffectResult
@@ -109,6 +110,7 @@ def run_affect(features: StudyFeatures, settings: Settings, *, estimator: Any = 
         AffectModel({task: result.model for task, result in results.items()}),
         notes,
         tables,
+        check_manipulation(features, settings),
     )
 
 

@@ -1,0 +1,116 @@
+// The participant's screen: it walks through the service's steps, and records what happens in each.
+
+/** @import { Screen, Session } from "./types.js" */
+import { pause } from "./clock.js";
+import { byId, element, messageOf, paragraphs, show } from "./dom.js";
+import { Link } from "./link.js";
+import { Media } from "./media.js";
+import { openSession, setUp } from "./setup.js";
+import { SimulatedStrap } from "./simulated_strap.js";
+import { STEPS } from "./steps.js";
+import { Strap } from "./strap.js";
+
+/** @param {Link} link @param {Session} session @param {AbortController} stopping */
+async function run(link, session, stopping) {
+  const { steps } = session;
+  let at = steps.findIndex((step) => !step.is_done);
+  /** The causes that have interrupted the step, or null between steps. @type {Set<string> | null} */
+  let causes = null;
+  /** @type {Screen} */
+  const screen = {
+    session,
+    clock: link.clock,
+    signal: stopping.signal,
+    media: new Media(),
+    record: (kind, values) => link.record({ kind, step: at, ...values }),
+    interrupt(cause) {
+      if (causes && !causes.has(cause)) screen.record("interrupted", { cause });
+      causes?.add(cause);
+    },
+  };
+  // A crash leaves no event, so the step is sound only up to the last that there is.
+  if (steps[at].start_s) screen.record("interrupted", { cause: "reload", time_s: session.latest_s });
+  document.onvisibilitychange = () => document.hidden && screen.interrupt("hidden");
+  link.clock.onJump = () => screen.interrupt("clock");
+  link.onFailure = () => screen.interrupt("connection");
+  Object.assign(byId("stop"), { hidden: false, textContent: session.words.stop }).onclick = () => {
+    screen.record("stop");
+    stopping.abort();
+  };
+
+  const firstBeat = Promise.withResolvers();
+  const onPacket = (/** @type {{rr_ms: number[], touches_skin: boolean}} */ packet) => {
+    if (packet.rr_ms.length && packet.touches_skin) firstBeat.resolve(null);
+    screen.record("beats", packet);
+  };
+  const straps = {
+    strap: new Strap(navigator.bluetooth, onPacket),
+    simulated: new SimulatedStrap(onPacket),
+    recorder: null,
+  };
+  const strap = straps[session.source];
+  try {
+    await setUp(screen, link, strap, firstBeat.promise);
+    straps.strap.onChange = (isConnected) => {
+      link.problem = isConnected ? "" : "The strap has dropped out. The screen is reconnecting to it.";
+    };
+    for (const step of steps.slice(at)) {
+      at = steps.indexOf(step);
+      const start_s = step.start_s ?? link.clock.now_s;
+      if (!step.start_s) screen.record("begin", { time_s: start_s });
+      causes = new Set();
+      if (document.hidden) screen.interrupt("hidden");
+      // The display would otherwise go dark while nobody touches the computer.
+      navigator.wakeLock?.request().catch(() => {});
+      const seconds = step.seconds ?? screen.media.videos.get(step.video ?? "")?.duration ?? 0;
+      await STEPS[step.kind](screen, step, start_s + seconds);
+      screen.record("end");
+    }
+  } catch (error) {
+    if (!stopping.signal.aborted) throw error;
+  } finally {
+    causes = null;
+    strap?.close();
+    byId("stop").hidden = true;
+  }
+}
+
+/** @param {Link} link @param {AbortController} stopping @param {() => boolean} isOver */
+async function keepSending(link, stopping, isOver) {
+  while (link.token && !(isOver() && !link.outbox.length)) {
+    await link.send();
+    if (link.hasEnded || !link.token) stopping.abort();
+    await pause(1);
+  }
+}
+
+async function main() {
+  const [link, stopping] = [new Link(), new AbortController()];
+  const session = await openSession(link);
+  byId("simulated").hidden = session.source !== "simulated";
+  let isOver = false;
+  const sent = keepSending(link, stopping, () => isOver);
+  if (!session.has_ended) await run(link, session, stopping);
+  isOver = true;
+  const saving = element("p", { className: "muted after", role: "status", lang: "en" }, "Saving. Keep this page open.");
+  show("debriefing", session.words.debriefing_title, ...paragraphs(session.debriefing), saving);
+  await sent;
+  const again = element("button", { className: "quiet" }, "Set up the next session");
+  again.onclick = () => {
+    link.forget();
+    location.reload();
+  };
+  saving.replaceChildren(link.token ? "All is saved. " : "This screen is no longer paired. ", again);
+}
+
+// One tab at a time, or two would share the storage. The page says so until the lock is free.
+void navigator.locks.request("diurna-lab", async () => {
+  await main().catch((error) => {
+    show(
+      "failed",
+      "Please call the experimenter",
+      ...paragraphs(`${messageOf(error)}\n\nLoad this page again to go on.`),
+    );
+  });
+  await new Promise(() => {});
+});
