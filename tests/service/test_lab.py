@@ -76,9 +76,9 @@ def test_a_protocol_that_cannot_run_says_why(lab):
     (lab.service.study / "secret.mp4").write_bytes(b"secret")
     block = 'title = "x"\ntask = "x"\ndebriefing = "x"\n[[blocks]]\nlabel = "x"\n'
     for name, content, words in [
-        ("affective_states", "", "A video is missing: &#39;joy&#39; and &#39;sadness&#39;"),
-        ("outside", block + 'kind = "video"\nvideo = "../secret.mp4"', "A video is missing"),
-        ("itself", block + 'kind = "video"\nvideo = "itself.toml"', "A video is missing"),
+        ("affective_states", "", "There is no video &#39;joy&#39; or &#39;sadness&#39;"),
+        ("outside", block + 'kind = "video"\nvideo = "../secret.mp4"', "There is no video"),
+        ("itself", block + 'kind = "video"\nvideo = "itself.toml"', "There is no video"),
         ("endless", block + 'kind = "blank"', "lab/endless.toml: blocks.0: A blank block needs `seconds`"),
         ("arousal", 'words.stopp = "Halt"', "[words] has no &#39;stopp&#39;"),
         ("broken", "title =", "is not valid TOML"),
@@ -128,6 +128,13 @@ def test_events_are_checked_and_stored_once(lab):
     assert len(lab.service.store.rows("SELECT * FROM lab_events")) == 1
 
 
+def test_a_forgotten_session_is_stopped_at_the_limit(lab, monkeypatch):
+    monkeypatch.setattr("diurna.service.lab.events.MOST_EVENTS", 2)
+    screen = lab.paired(lab.prepare("rehearsal", "ada"))
+    packets = [event("beats", 0, MORNING_S, rr_ms=[800.0], touches_skin=True) for _ in range(3)]
+    assert [send(screen, packet).json()["has_ended"] for packet in packets] == [False, False, True]
+
+
 def test_a_poor_signal_is_told_apart_from_a_good_one(lab):
     number = lab.prepare("arousal", "ada")
     screen = lab.paired(number)
@@ -170,7 +177,8 @@ def test_a_marker_lines_up_a_device_that_records_on_its_own(lab, has_tags):
     address = f"/lab/sessions/{number}"
     lab.staff.post(f"{address}/marker", json={"time_s": MORNING_S + 10})
     lab.play(number, rr_ms=None)
-    assert diurna.open_study(lab.service.study).segments is None
+    with pytest.raises(diurna.DiurnaError, match="the device's clock is not lined up yet"):
+        diurna.run(lab.service.study)
 
     with ZipFile(export := io.BytesIO(), "w") as archive:
         rows = "".join(f"{at}.0,1.0\n" for at in range(1, 1200))

@@ -242,6 +242,10 @@ def test_the_stop_button_leads_to_the_debriefing(lab, browser):
     screen.finish()
     assert "<img src=x> Goodbye." in screen.page.inner_text("main")
     assert lab.state(number)["stage"] == "Stopped by the participant"
+    screen.page.click("text=Set up the next session")
+    screen.page.fill("#code", lab.state(lab.prepare("arousal", "bo"))["code"])
+    screen.page.press("#code", "Enter")
+    screen.page.wait_for_selector("#connect")
     assert outcome(lab) == ([], [("dropped", "in the laboratory, the session was stopped")])
 
 

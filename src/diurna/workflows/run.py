@@ -77,6 +77,9 @@ def run(
     """
     item9 = tell_item9(Path(study), settings, out, "run", study_inputs(Path(study), settings))
     opened = open_study(study, settings)
+    if not labelled_tasks(opened) and opened.laboratory:
+        reasons = "; ".join(opened.laboratory.blocks["left_out"].unique())
+        raise DiurnaError(f"{opened.path} has no labels, since every block of the laboratory is left out: {reasons}.")
     if not labelled_tasks(opened):
         raise DiurnaError(
             f"{opened.path} has no labels. Add reports.csv, segments.csv or assessments.csv, "

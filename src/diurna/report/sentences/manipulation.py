@@ -24,7 +24,7 @@ def describe_manipulation(check: "ManipulationCheck | None") -> Iterator[str]:
     intended = [change for change in check.changes if change.expected]
     for task, label in dict.fromkeys((change.task, change.label) for change in intended):
         own = [_describe(change) for change in intended if (change.task, change.label) == (task, label)]
-        yield f"In the laboratory's {label} block, {'; '.join(own)}."
+        yield f"In the block labelled {label}, {'; '.join(own)}."
     if check.left_out:
         reasons = [f"{counted(count, 'block')} because {reason}" for reason, count in check.left_out.items()]
         yield f"Left out of the laboratory's blocks: {'; '.join(reasons)}."
@@ -49,7 +49,8 @@ def _describe(change: "Change") -> str:
         "opposite": f"moved against the intended {MOVE[change.expected]}",
         "unclear": f"did not clearly {MOVE[change.expected]}",
     }[change.outcome]
-    return f"{name} {did}, with a change in {unit} of {named_interval(estimate, 1)}"
+    value, _, bounds = named_interval(estimate, 1).partition(" ")
+    return f"{name} {did}, changing by {value} {unit} {bounds}".strip()
 
 
 def manipulation_rows(check: "ManipulationCheck") -> list[dict[str, object]]:

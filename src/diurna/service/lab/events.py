@@ -87,7 +87,9 @@ def keep_batch(store: Store, session: sqlite3.Row, batch: Batch) -> None:
     with store.writing() as database:
         [count] = database.execute("SELECT count(*) FROM lab_events WHERE session = ?", [number]).fetchone()
         if count + len(batch.events) > MOST_EVENTS:
-            raise DiurnaError(f"A session holds at most {MOST_EVENTS:,} events. Prepare a new one.")
+            # A refusal would leave a forgotten screen sending the same for ever.
+            sessions.end(database, number, "stopped at the limit of its length", now_s)
+            return
         for event in batch.events:
             content = event.model_dump_json(exclude={"kind", *Event.model_fields})
             database.execute(

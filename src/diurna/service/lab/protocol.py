@@ -112,7 +112,7 @@ class Materials:
         videos = dict.fromkeys(block.video for block in protocol.blocks if block.video)
         if missing := [repr(name) for name in videos if not self.find(name, VIDEOS)]:
             raise DiurnaError(
-                f"A video is missing: {listed(missing)}. Put each in the study's {FOLDER}/ folder under that name, as "
-                "an .mp4 or .webm file."
+                f"There is no video {' or '.join(missing)} in the study's {FOLDER}/ folder. Put it there under that "
+                "name, as an .mp4 or .webm file."
             )
         self.pictures()

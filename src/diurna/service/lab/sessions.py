@@ -15,7 +15,9 @@ from diurna.service.store import Person, Store, audit, hash_token
 from diurna.study.lab import EVENTS, Progress, follow
 
 Source = Literal["strap", "recorder"]
-Outcome = Literal["finished", "stopped by the participant", "stopped by the experimenter"]
+Outcome = Literal[
+    "finished", "stopped by the participant", "stopped by the experimenter", "stopped at the limit of its length"
+]
 # None of these is mistaken for another. Eight of them are 37 bits, which the limit on wrong tokens protects.
 CODE_LETTERS, CODE_LENGTH, CODE_LASTS_S = "ACDEFHJKLMNPRTUVWXY34679", 8, 15 * 60
 SESSIONS = "SELECT lab_sessions.*, people.id AS name FROM lab_sessions LEFT JOIN people ON person = number"

@@ -83,7 +83,7 @@ CREATE TABLE lab_sessions (
     token_hash TEXT UNIQUE,  -- the screen's
     contact_s REAL,  -- when the screen last called
     screen_problem TEXT NOT NULL DEFAULT '',
-    outcome TEXT NOT NULL DEFAULT '',  -- 'finished', 'stopped by the participant' or 'stopped by the experimenter'
+    outcome TEXT NOT NULL DEFAULT '',  -- 'finished', or 'stopped' and why
     ended_s REAL,
     filed_event INTEGER NOT NULL DEFAULT 0,  -- beats up to this event are in a file
     has_beats_to_file INTEGER NOT NULL DEFAULT 0,

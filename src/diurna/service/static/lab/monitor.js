@@ -6,6 +6,7 @@ import { byId, element, messageOf, shape } from "./dom.js";
 import { startMetronome } from "./media.js";
 
 const [SHOWN_S, WIDTH, HEIGHT, LEFT] = [120, 720, 200, 44];
+/** @type {Record<string, string>} */
 const STATES = { now: "Now", done: "Done", stopped: "Stopped" };
 const clock = new Clock();
 const title = document.title;
@@ -74,15 +75,9 @@ function showState(state) {
   byId("stop").hidden = state.has_ended;
   byId("open").setAttribute("href", `/lab/screen#code=${state.code}`);
   const rows = state.rows.map(({ name, seconds, state: own, valence, arousal, remarks }) => {
-    const cells = [
-      name,
-      seconds ? minutes(seconds) : "",
-      STATES[/** @type {"now"} */ (own)] ?? "",
-      valence,
-      arousal,
-      remarks,
-    ];
-    return element("tr", { className: own }, ...cells.map((cell) => element("td", {}, cell)));
+    const cells = [seconds ? minutes(seconds) : "", STATES[own] ?? "", valence, arousal];
+    const part = element("td", {}, name, element("small", {}, remarks));
+    return element("tr", { className: own }, part, ...cells.map((cell) => element("td", {}, cell)));
   });
   byId("rows").replaceChildren(...rows);
   if (byId("chart")) drawSignal(state.signal);

@@ -11,9 +11,9 @@ function draw(scale, share) {
     return `${14 + 0.6 * at},${50 - height * Math.sin((2 * Math.PI * (1 + 4.5 * share) * (at - 60)) / 120)}`;
   });
   const brow = (/** @type {number} */ side) =>
-    `M${50 + side * 25} ${30 - 2 * bend}l${-side * 15} ${Math.min(8 * bend, -2 * bend)}`;
+    `M${50 + side * 25} ${29 - 2 * bend}l${-side * 15} ${Math.min(8 * bend, -2 * bend)}`;
   const mouth = `M${31 - 2 * bend} ${67 - 7 * bend}Q50 ${67 + 20 * bend} ${69 + 2 * bend} ${67 - 7 * bend}`;
-  const lines = scale === "valence" ? `${brow(-1)}${brow(1)}M35 39v5M65 39v5${mouth}` : `M${wave.join(" ")}`;
+  const lines = scale === "valence" ? `${brow(-1)}${brow(1)}M35 41v5M65 41v5${mouth}` : `M${wave.join(" ")}`;
   const outline = shape("circle", { cx: 50, cy: 50, r: 46 });
   return shape("svg", { viewBox: "0 0 100 100", "aria-hidden": "true" }, outline, shape("path", { d: lines }));
 }

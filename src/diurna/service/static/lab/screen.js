@@ -84,8 +84,9 @@ async function keepSending(link, stopping, isOver) {
   }
 }
 
-async function main() {
-  const [link, stopping] = [new Link(), new AbortController()];
+/** @param {Link} link */
+async function main(link) {
+  const stopping = new AbortController();
   const session = await openSession(link);
   byId("simulated").hidden = session.source !== "simulated";
   let isOver = false;
@@ -97,20 +98,22 @@ async function main() {
   await sent;
   const again = element("button", { className: "quiet" }, "Set up the next session");
   again.onclick = () => {
-    link.forget();
-    location.reload();
+    location.hash = "next";
   };
   saving.replaceChildren(link.token ? "All is saved. " : "This screen is no longer paired. ", again);
 }
 
+window.onhashchange = () => location.reload();
 // One tab at a time, or two would share the storage. The page says so until the lock is free.
 void navigator.locks.request("diurna-lab", async () => {
-  await main().catch((error) => {
+  const link = new Link();
+  await main(link).catch((error) => {
+    link.problem = `The participant's screen failed. Load it again. ${messageOf(error)}`;
     show(
       "failed",
       "Please call the experimenter",
       ...paragraphs(`${messageOf(error)}\n\nLoad this page again to go on.`),
     );
+    return new Promise(() => {});
   });
-  await new Promise(() => {});
 });

@@ -17,6 +17,7 @@ export async function openSession(link) {
   const forever = new AbortController().signal;
   show("waiting", "Connecting…");
   while (link.token && !(await link.send())) await pause(1);
+  if (location.hash === "#next") link.forget();
   let code = new URLSearchParams(location.hash.slice(1)).get("code");
   history.replaceState(null, "", location.pathname);
   if (code || !link.token) showTemplate("pairing", "Pair this screen");
