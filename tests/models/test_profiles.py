@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
 from diurna.models.profiles import NO_GROUP, ProfileGroups
+from diurna.models.profiles.clustering import Profiles, best_centres, counts_to_try, silhouette
 
 
 @pytest.fixture
@@ -18,6 +19,50 @@ def test_silhouette_finds_the_planted_groups(people):
     model = ProfileGroups().fit(people)
     assert adjusted_rand_score(model.predict(people), np.arange(45) % 3) == 1
     assert max(model.silhouettes_, key=model.silhouettes_.get) == 3
+
+
+def test_the_search_runs_to_a_group_for_each_person_and_finds_many_small_groups():
+    kind = np.arange(75) % 25
+    traits = 10 * np.column_stack(np.divmod(kind, 5)) + np.random.default_rng(0).normal(0, 0.2, (75, 2))
+    model = ProfileGroups().fit(people := pd.DataFrame(traits))
+    assert adjusted_rand_score(model.predict(people), kind) > 0.9
+    assert (min(model.silhouettes_), max(model.silhouettes_), model.silhouettes_[75]) == (2, 75, 0)
+
+
+def test_only_the_optimistic_silhouette_favours_a_group_each_among_random_profiles():
+    model = ProfileGroups().fit(pd.DataFrame(np.random.default_rng(0).normal(size=(80, 5))))
+    assert max(model.silhouettes_.values()) < 0.25
+    assert max(model.optimistic_silhouettes_, key=model.optimistic_silhouettes_.get) == 0.6 * 80
+
+
+def test_the_work_stays_bounded_in_a_large_study():
+    assert counts_to_try(21) == list(range(2, 22))
+    assert (len(counts_to_try(239)), counts_to_try(239)[-1]) == (39, 239)
+    model = ProfileGroups().fit(pd.DataFrame({"trait": np.arange(5000) % 2 * 10 + np.linspace(0, 1, 5000)}))
+    assert max(model.silhouettes_) == 300
+    assert adjusted_rand_score(list(model.groups_.values()), np.arange(5000) % 2) == 1
+
+
+def test_silhouettes_agree_with_scikit_learn():
+    random = np.random.default_rng(0)
+    profiles, groups = Profiles(random.normal(size=(40, 3)), random.integers(3, size=40)), random.integers(25, size=40)
+    distances, expected = np.sqrt(profiles.costs(profiles)), silhouette_samples(profiles.points(), groups)
+    assert silhouette(distances, groups) == pytest.approx(expected.mean())
+    alone = np.bincount(groups)[groups] == 1
+    assert silhouette(distances, groups, alone=1) == pytest.approx(np.where(alone, 1, expected).mean())
+
+
+def test_each_centre_has_the_mean_traits_and_commonest_gender_of_those_nearest_to_it():
+    random = np.random.default_rng(0)
+    traits, genders = random.normal(size=(60, 3)), random.integers(3, size=60)
+    centres = best_centres(Profiles(traits, genders), 6, seed=0)
+    pairs = list(zip(centres.traits, centres.genders, strict=True))
+    costs = [((traits - mean) ** 2).sum(axis=1) + 0.5 * (genders != gender) for mean, gender in pairs]
+    assert len(pairs) == 6
+    for at, (mean, gender) in enumerate(pairs):
+        own = np.argmin(costs, axis=0) == at
+        np.testing.assert_allclose(mean, traits[own].mean(axis=0))
+        assert gender == np.bincount(genders[own]).argmax()
 
 
 @pytest.mark.parametrize("n_groups", ["silhouette", "each", 3, 30, 99])

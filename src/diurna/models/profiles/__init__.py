@@ -1,26 +1,23 @@
 """Groups of people with like profiles, by K-prototypes on gender and traits (Li & Sano, section 3.3.2)."""
 
+from functools import lru_cache
 from typing import ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator
-from sklearn.metrics import silhouette_score
 from sklearn.utils.validation import check_is_fitted
 
 from diurna.core.arrays import Bools, Floats, Ints
+from diurna.models.profiles.clustering import Profiles, best_centres, mean_silhouettes
 from diurna.models.profiles.format_1 import read_groups
 from diurna.models.scaling import Scaler
 from diurna.models.state import Migrations
 from diurna.models.storage import Stored
 
-# The cost of a different gender, beside squared differences of standardised traits. Huang (1997) advises a
-# third to two thirds of the traits' standard deviation.
-GENDER_WEIGHT = 0.5
-MOST_GROUPS_TRIED = 10
-# K-prototypes goes person by person in Python, and this many place the centres well enough.
+# A silhouette compares every pair of people, and this many place the centres well enough.
 MOST_PEOPLE_CLUSTERED = 300
+PAPER_CLUSTERED_SHARE = 0.6
 NO_GROUP = -1
 
 
@@ -33,16 +30,20 @@ class ProfileGroups(Stored, BaseEstimator):
     Parameters
     ----------
     n_groups : int, "silhouette" or "each"
-        A number; the number up to ten with the best mean silhouette; or a group a person, the paper's best case.
+        A number; the number with the best mean silhouette over ten trials, from two up to a group for each person; or
+        a group for each person, the paper's best case. Past 20, the search tries 20 more numbers, spread out.
     seed : int
-        Past 300 people, the centres come from a random sample.
+        For the trials. Past 300 people, the search and the centres use a random 300, and the others join them.
 
     Attributes
     ----------
     groups_ : dict
         Each training person's group.
     silhouettes_ : dict
-        The score of each number of groups that was tried.
+        The score of each number of groups that was tried. Someone who is alone in a group scores 0.
+    optimistic_silhouettes_ : dict
+        The same on the paper's split, which clusters 60% of the people, and with 1 for someone alone. It chooses
+        nothing, because it rises with the number of groups even for random profiles.
 
     Examples
     --------
@@ -57,6 +58,7 @@ class ProfileGroups(Stored, BaseEstimator):
 
     groups_: dict[str, int]
     silhouettes_: dict[int, float]
+    optimistic_silhouettes_: dict[int, float]
     traits_: list[str]
     scaler_: Scaler
     centre_groups_: Ints
@@ -71,7 +73,8 @@ class ProfileGroups(Stored, BaseEstimator):
         numbers = people.drop(columns=["gender", "timezone"], errors="ignore").select_dtypes("number")
         numbers = numbers.loc[:, numbers.nunique() > 1]
         numbers = numbers.drop(columns="age", errors="ignore") if numbers.shape[1] > 1 else numbers
-        self.traits_, self.scaler_, self.silhouettes_ = list(numbers.columns), Scaler.fit(numbers.to_numpy(float)), {}
+        self.traits_, self.scaler_ = list(numbers.columns), Scaler.fit(numbers.to_numpy(float))
+        self.silhouettes_, self.optimistic_silhouettes_ = {}, {}
         traits, genders, known = self._profiles(people)
         if self.n_groups == "each":
             self.centre_groups_ = np.flatnonzero(known)
@@ -100,45 +103,27 @@ class ProfileGroups(Stored, BaseEstimator):
         traits, genders, known = self._profiles(people)
         if not len(self.centre_groups_):
             return np.full(len(people), NO_GROUP)
-        costs = _costs(traits, genders, self.centre_traits_, self.centre_genders_)
+        codes = np.unique(np.concatenate([genders, self.centre_genders_]), return_inverse=True)[1]
+        costs = Profiles(traits, codes[: len(people)]).costs(Profiles(self.centre_traits_, codes[len(people) :]))
         return np.where(known, self.centre_groups_[costs.argmin(axis=1)], NO_GROUP)
 
     def _best_centres(self, traits: Floats, genders: np.ndarray) -> tuple[Floats, np.ndarray]:
-        asked = self.n_groups if isinstance(self.n_groups, int) else 0
-        sample = np.random.default_rng(self.seed).permutation(len(genders))[: max(MOST_PEOPLE_CLUSTERED, 3 * asked)]
-        traits, genders = traits[sample], genders[sample]
-        distinct = pd.DataFrame(traits).assign(gender=genders).drop_duplicates().index.to_numpy()
-        if asked >= len(distinct) or len(distinct) <= 2:
-            return traits[distinct][: asked or None], genders[distinct][: asked or None]
-        if asked:
-            return self._cluster(traits, genders, distinct, asked)
-        distances = np.sqrt(_costs(traits, genders, traits, genders))
-        tried = {}
-        for count in range(2, min(MOST_GROUPS_TRIED, len(distinct) - 1) + 1):
-            tried[count] = self._cluster(traits, genders, distinct, count)
-            groups = _costs(traits, genders, *tried[count]).argmin(axis=1)
-            self.silhouettes_[count] = float(silhouette_score(distances, groups, metric="precomputed"))
-        return tried[max(self.silhouettes_, key=self.silhouettes_.__getitem__)]
-
-    def _cluster(self, traits: Floats, genders: np.ndarray, distinct: Ints, count: int) -> tuple[Floats, np.ndarray]:
-        from kmodes.kprototypes import KPrototypes
-
-        # kmodes starts at random and gives up if a group stays empty. People who lie far apart each keep their own.
-        costs = _costs(traits[distinct], genders[distinct], traits[distinct], genders[distinct])
-        seeds = [int(costs.sum(axis=1).argmin())]
-        while len(seeds) < count:
-            seeds.append(int(costs[seeds].min(axis=0).argmax()))
-        names, codes = np.unique(genders, return_inverse=True)
-        # It also wants at least one numeric column.
-        table = np.column_stack([traits, np.zeros(len(codes)), codes])
-        start = table[distinct[seeds]]
-        model = KPrototypes(count, init=[start[:, :-1], start[:, -1:]], n_init=1, gamma=GENDER_WEIGHT)
-        centres = (
-            model.set_params(random_state=self.seed).fit(table, categorical=[table.shape[1] - 1]).cluster_centroids_
-        )
-        return centres[:, :-2].astype(float), names[centres[:, -1].astype(int)]
+        if not len(genders):
+            return traits, genders
+        count = self.n_groups if isinstance(self.n_groups, int) else 0
+        sample = np.random.default_rng(self.seed).permutation(len(genders))[: max(MOST_PEOPLE_CLUSTERED, 3 * count)]
+        names, codes = np.unique(genders[sample], return_inverse=True)
+        people = Profiles(traits[sample], codes)
+        if not count and len(people.distinct()) > 2:
+            found = _search(tuple(map(tuple, people.traits)), tuple(codes), self.seed)
+            self.silhouettes_, self.optimistic_silhouettes_ = map(dict, found)
+            count = max(self.silhouettes_, key=self.silhouettes_.__getitem__)
+        centres = best_centres(people, count or 2, self.seed)
+        return centres.traits, names[centres.genders]
 
 
-def _costs(traits: Floats, genders: np.ndarray, other_traits: Floats, other_genders: np.ndarray) -> Floats:
-    """The K-prototypes cost between each of some profiles and each of some others."""
-    return np.asarray(cdist(traits, other_traits, "sqeuclidean") + GENDER_WEIGHT * (genders[:, None] != other_genders))
+@lru_cache(maxsize=16)
+def _search(traits: tuple[tuple[float, ...], ...], genders: tuple[int, ...], seed: int) -> list[dict[int, float]]:
+    """It is remembered, because a run groups the same people again for each rating and fold."""
+    people = Profiles(np.array(traits), np.array(genders))
+    return [mean_silhouettes(people, seed), mean_silhouettes(people, seed, PAPER_CLUSTERED_SHARE, alone=1)]
