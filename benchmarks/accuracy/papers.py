@@ -23,7 +23,9 @@ FEW_EPOCHS = {"autoencoder": {"epochs": 20}}
 DAILY_VALUES = {"forecast": {"features": "crafted", "days": 1}}
 SMALL_LSTM = {"screen": {"lstm": {"width": 16, "epochs": 30, "learning_rate": 0.02}, "folds": 3, "repeats": 5}}
 # Even that LSTM is too slow for a grid.
-LINEAR = {"screen": {"candidates": ["linear"], "folds": 5}}
+LINEAR = {"screen": {"candidates": ["linear"], "folds": 5, "repeats": 0}}
+# Table 4's own quantity, from the small LSTM, beside the linear model's held-out figure.
+WITH_REPEATS = merge(SMALL_LSTM, LINEAR, {"screen": {"repeats": 25}})
 ACTIVITY = {"screen": {"use": ["channels"]}}
 NO_SPLITS = {"affect": {"random_splits": 0}}
 SCREEN_FIGURES = ("rows", "cases", "balanced_accuracy", "auc", "paper_protocol")
@@ -47,13 +49,15 @@ EXPERIMENTS = {
     "fine_tuning": Experiment("fine_tuning", "depresjon"),
     "features": Experiment("features", "ssaqs", FEW_EPOCHS),
     "previous_days": Experiment("previous_days", "ssaqs", FEW_EPOCHS),
+    "fine_tuned_features": Experiment("fine_tuned_features", "ssaqs", FEW_EPOCHS),
+    "lstm_features": Experiment("lstm_features", "ssaqs", FEW_EPOCHS),
     "personalisation": Experiment("personalisation", "ssaqs", FEW_EPOCHS),
     "groups": Experiment("groups", "lifesnaps", DAILY_VALUES),
     "unseen_people": Experiment("unseen_people", "lifesnaps", DAILY_VALUES),
     "arousal": Experiment("forest_and_svm", "wesad", NO_SPLITS),
     "sadness": Experiment("forest_and_svm", "pknu", NO_SPLITS),
     "screening_days": Experiment(
-        "screening_grid", "depresjon", merge(LINEAR, ACTIVITY), [], {"screen.days": [1, 3, 5, 7]}
+        "screening_grid", "depresjon", merge(WITH_REPEATS, ACTIVITY), [], {"screen.days": [1, 3, 5, 7]}
     ),
     "sliding_windows": Experiment("screening_models", "depresjon", merge(SMALL_LSTM, ACTIVITY), ["M-ALL", "M-SW"]),
     "simulated_cut_offs": Experiment("screening_grid", "simulated", LINEAR | NO_SPLITS, grid={}),
@@ -69,7 +73,7 @@ def measure(data: Path, work: Path) -> dict:
 def run_experiment(name: str, data: Path, work: Path) -> dict:
     experiment, out = EXPERIMENTS[name], work / "results" / name
     comparison = diurna.compare(study_of(experiment.data, data, work), plan_of(experiment), out, experiment.settings)
-    tables = ("scores", "differences", "anova", "reconstruction")
+    tables = ("scores", "differences", "anova", "reconstruction", "profile_silhouettes")
     found = {table: getattr(comparison, table).to_dict("records") for table in tables}
     by_person = comparison.errors.pivot(index=["outcome", "condition", "person"], columns="variant", values="error")
     first = by_person[comparison.errors["variant"].iloc[0]]

@@ -162,7 +162,7 @@ def compare(
     """Vary settings on the same splits, and test the differences."""
     with diurna.use_scheduler(scheduler):
         comparison = diurna.compare(study, plan, out, _settings(assignments, seed=seed))
-    _finish(comparison.summary(), out)
+    _finish(comparison.summary(), out / "report.html")
 
 
 @app.command()

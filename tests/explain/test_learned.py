@@ -52,6 +52,8 @@ def test_a_feature_is_named_by_what_it_was_made_of_unless_that_is_faint():
     assert names.loc["made", "when_low"] == "a rise in c0 and a drop in c1"
     assert [part[:2] for part in names.loc["made", "top_five"].split("; ")] == ["c0", "c1", "c2", "c3", "c4"]
     assert (names.loc["faint", "when_high"], names.loc["faint", "top_five"][:2]) == ("", "c8")
+    # All seven correlations count, and not only the top five.
+    assert names.loc["made", "total_r"] == pytest.approx(crafted.iloc[:, :7].corrwith(learned["made"]).abs().sum())
 
 
 def test_each_curve_moves_only_the_hours_of_its_own_feature():

@@ -23,6 +23,9 @@ def test_learns_and_attends_to_the_day_that_matters(tmp_path):
     AttentionLSTM(width=16, epochs=30).fit(X[:600], y[:600], validation=(X[600:750], y[600:750])).save(tmp_path)
     model = AttentionLSTM.load(tmp_path)
     assert np.abs(model.predict(X[750:]) - y[750:]).mean() < 2.5
+    kept = model.validation_errors_[model.best_epoch_ - 1]
+    assert kept == min(model.validation_errors_)
+    np.testing.assert_allclose(kept, np.abs(model.predict(X[600:750]) - y[600:750]).mean())
     attention = model.attention(X[750:])
     np.testing.assert_allclose(attention.sum(axis=1), 1)
     assert attention.mean(axis=0)[-1] > 0.5

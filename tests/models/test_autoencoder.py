@@ -282,7 +282,8 @@ def test_training_resumes_exactly_and_a_finished_model_is_reused(tmp_path, monke
         fit_model(days, options, tmp_path, interrupted)
     resumed, reused = (fit_model(days, options, tmp_path, counted) for _ in range(2))
     assert trained == [4, 5]
-    assert same_weights(resumed, fit_model(days, options))
+    assert same_weights(resumed, unbroken := fit_model(days, options))
+    assert resumed.by_epoch == reused.by_epoch == unbroken.by_epoch
     assert same_weights(resumed, reused)
     assert [path.suffix for path in tmp_path.iterdir()] == [".safetensors"]
 
@@ -324,6 +325,16 @@ def test_fine_tuning_fits_an_unusual_person_and_leaves_the_general_model_alone(t
     personal = load_from_file(DayModel, fine_tune(general, stored(night_shifts[:20], scale=general.scale), tmp_path))
     assert error(personal) < 0.95 * before
     assert error(general) == before
+
+
+@pytest.mark.parametrize("linear_path", [True, False])
+def test_the_error_by_epoch_is_that_of_the_rebuilt_days(linear_path):
+    days = stored(waking_days(30, 6, gaps=True)[0])
+    options = Options(epochs=8, batch_size=9, anneal=False, linear_path=linear_path)
+    shorter, longer = (fit_model(days, dataclasses.replace(options, epochs=epochs)) for epochs in (6, 8))
+    assert (longer.by_epoch["epoch"], longer.by_epoch["steps"]) == (list(range(9)), list(range(0, 27, 3)))
+    assert longer.by_epoch["error"][:7] == shorter.by_epoch["error"]
+    assert min(longer.by_epoch["error"]) == pytest.approx(longer.errors["model"], rel=1e-3)
 
 
 def test_training_stops_when_epochs_bring_nothing():

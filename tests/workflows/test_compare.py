@@ -8,6 +8,7 @@ import diurna
 from diurna.settings.plan import read_plan
 from diurna.tasks.comparison import balanced
 from diurna.workflows import compare as compare_module
+from tests.report.pages import FORMULA, MARKUP, text_of
 
 PLAN = """
 title = "Do earlier answers matter?"
@@ -39,6 +40,31 @@ def test_scores_are_those_of_the_heldout_rows_and_the_worse_variant_is_found(stu
     assert (comparison.differences["low"] > 0).all()
     assert "Simulated data" in comparison.summary()[0]
     assert "The variants differ" in comparison.summary()[1]
+    page = (tmp_path / "report.html").read_text()
+    answer, (lowest, highest) = text_of(page, "answer"), comparison.scores_of("stress")["error"]
+    assert "The variants differ, and “personal” does best" in answer
+    assert f"The lowest mean absolute error is {lowest:.2f}" in answer
+    assert f"“one for all” adds {highest - lowest:.2f}" in answer
+    assert "could not be drawn" not in page
+
+
+def test_the_report_keeps_a_plans_text_as_text_and_draws_the_loss_by_epoch(study, tmp_path):
+    names = {
+        MARKUP: {"forecast": {"features": "static"}},
+        f"_{FORMULA}": {},
+        "<b>fails": {"forecast": {"features": "crafted"}},
+    }
+    settings = {"forecast": {"features": "temporal"}, "autoencoder": {"epochs": 2, "channels": ["temp_c"]}}
+    plan = {"title": "</title><script>", "task": "autoencoder", "settings": settings, "variants": names}
+    diurna.compare(study, plan, tmp_path)
+    page = (tmp_path / "report.html").read_text()
+    assert not any(text in page for text in ("<script", "<img", "<b>fails", "could not be drawn"))
+    assert all(name in text_of(page, "training") for name in (MARKUP, f"_{FORMULA}"))
+    assert "1 variant could not run" in text_of(page, "answer")
+    curves, final = (pd.read_csv(tmp_path / f"{name}.csv") for name in ("encoder_loss", "reconstruction"))
+    assert list(curves["epoch"]) == [0, 1, 2] * 2
+    lowest = curves.groupby("variant", sort=False)["error"].min()
+    assert list(lowest) == pytest.approx(list(final["model_error"]), rel=1e-3)
 
 
 def test_a_longer_plan_runs_only_its_new_variant_until_the_data_change(study, monkeypatch):
@@ -109,3 +135,19 @@ def test_screening_goes_on_if_the_affect_task_cannot_run(tmp_path, tmp_path_fact
     assert scores["people"].item() == 12
     rows = pd.read_csv(out / "variants/1/heldout.csv")
     assert scores["error"].item() == pytest.approx(1 - balanced_accuracy_score(rows["observed"], rows["predicted"]))
+    assert "could not be drawn" not in (out / "report.html").read_text()
+
+
+def test_the_papers_accuracy_is_the_peak_of_its_curve_and_stands_beside_the_sound_one(tmp_path):
+    diurna.simulate_study(tmp_path / "study", ["cohort"], people=14, days=3)
+    screen = {"use": ["channels"], "candidates": ["linear"], "folds": 2, "days": 3, "variants": ["M-ALL"]}
+    screen |= {"repeats": 1, "lstm": {"width": 4, "epochs": 5}}
+    comparison = diurna.compare(
+        tmp_path / "study", {"variants": {"small": {"screen": screen}}}, out := tmp_path / "out"
+    )
+    (row,) = pd.read_csv(out / "paper_protocol.csv").itertuples()
+    assert row.best_epoch == pytest.approx(comparison.paper_curves["test_accuracy"].max())
+    assert row.heldout == pytest.approx(1 - comparison.scores["error"].item())
+    page = (out / "report.html").read_text()
+    assert f"small {row.sound:.2f} ± 0.00 {row.best_epoch:.2f} ± 0.00" in text_of(page, "protocol")
+    assert "could not be drawn" not in page

@@ -7,9 +7,9 @@ STAGE_VERSIONS = {
     "samples": 7,  # a file, read and checked
     "tables": 12,  # minutes, days and windows
     "windows": 1,  # the windows of every sensor, for affect
-    "encoders": 2,  # trained day models
+    "encoders": 3,  # trained day models
     "codes": 2,  # learned features of each day
-    "variants": 13,  # the results that `compare` stores
+    "variants": 14,  # the results that `compare` stores
 }
 
 # Raise a number when a correction moves the features that rest on it. A model stores these, and `predict` asks for a

@@ -130,7 +130,8 @@ def name_features(correlations: pd.DataFrame) -> pd.DataFrame:
     pandas.DataFrame
         For each `feature` with a significant correlation: the strongest `r`, its `top_five` as text, and what a high
         and a low value go with (`when_high`, `when_low`). Those two name the strongest of the five and the strongest of
-        the other sign. They are empty if none reaches 0.3.
+        the other sign. They are empty if none reaches 0.3. `total_r` adds up the sizes of all its significant
+        correlations, by which Li & Sano rank features (their table 3).
 
     Examples
     --------
@@ -152,7 +153,9 @@ def name_features(correlations: pd.DataFrame) -> pd.DataFrame:
             for high in (True, False)
         )
         rows.append((feature, *meanings, pairs[0][0], "; ".join(f"{words} ({r:+.2f})" for r, words in pairs)))
-    return pd.DataFrame(rows, columns=["feature", "when_high", "when_low", "r", "top_five"])
+    names = pd.DataFrame(rows, columns=["feature", "when_high", "when_low", "r", "top_five"])
+    totals = correlations["r"].abs().where(correlations["significant"]).groupby(correlations["feature"]).sum()
+    return names.assign(total_r=totals.reindex(names["feature"]).to_numpy(float))
 
 
 def decoded_curves(codes: pd.DataFrame, decode: Callable[[Floats], Floats]) -> pd.DataFrame:

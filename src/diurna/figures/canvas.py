@@ -78,13 +78,16 @@ class Chart(Figure):
 
 
 def panels(
-    count: int, columns: int = 3, height_in: float = 2.0, *, left_in: float = 0.65, legend: bool = False
+    count: int, columns: int = 3, height_in: float = 2.0, *, left_in: float = 0.65, legend: int = 0
 ) -> tuple[Chart, list[Axes]]:
-    """A grid with fixed margins, which draws several times faster than one that measures its text."""
+    """A grid with fixed margins, which draws several times faster than one that measures its text.
+
+    It leaves room above for so many lines of `legend`.
+    """
     rows, columns = max(1, math.ceil(count / columns)), max(1, min(count, columns))
     above, below, right = 0.35, 0.5, 0.22
     cell_width, cell_height = WIDTH_IN / columns, above + height_in + below
-    total = rows * cell_height + 0.3 * legend
+    total = rows * cell_height + (0.11 + 0.19 * legend if legend else 0)
     figure = Chart(figsize=(WIDTH_IN, total))
     for at in range(count):
         x, y = at % columns * cell_width + left_in, (rows - 1 - at // columns) * cell_height + below

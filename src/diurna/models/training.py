@@ -1,4 +1,4 @@
-"""The one training loop for every network: it keeps the best epoch, stops early, and can be resumed."""
+"""The one training loop for every network: it records each epoch, keeps the best, and can be resumed."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 from diurna.core.arrays import Array, Floats, namespace
 
+Measure = Callable[[], Mapping[str, float]]
+
 
 @dataclass
 class TrainingState:
@@ -19,6 +21,12 @@ class TrainingState:
     best_epoch: int = 0
     best_loss: float = math.inf
     best_weights: dict[str, Floats] = field(default_factory=dict)
+    by_epoch: dict[str, list[float]] = field(default_factory=dict)
+    """The columns of a table with a row for each `epoch` that was recorded."""
+
+    def record(self, figures: Mapping[str, float]) -> None:
+        for name, value in {"epoch": self.epochs_done, **figures}.items():
+            self.by_epoch.setdefault(name, []).append(float(value))
 
 
 def train(
@@ -29,10 +37,12 @@ def train(
     patience: float = math.inf,
     state: TrainingState | None = None,
     after_epoch: Callable[[TrainingState], None] | None = None,
+    measure: Measure | None = None,
 ) -> TrainingState:
     """Run `epochs`, which count from 0, until `patience` of them in a row bring no lower validation loss.
 
     The network ends with the weights of the best epoch, or of the last if there is no `validation_loss`.
+    That loss is recorded after each epoch or, in its place, what `measure` gives.
     """
     state = state or TrainingState()
     for epoch in epochs:
@@ -43,6 +53,10 @@ def train(
         network.eval()
         state.epochs_done = epoch + 1
         loss = validation_loss() if validation_loss else -epoch
+        if measure:
+            state.record(measure())
+        elif validation_loss:
+            state.record({"validation_loss": loss})
         if loss < state.best_loss or not state.best_weights:
             state.best_loss, state.best_epoch, state.best_weights = loss, state.epochs_done, weights_of(network)
         if after_epoch:

@@ -55,6 +55,20 @@ def weight_table(weights: pd.DataFrame, label: str) -> Rows:
     ]
 
 
+def best_interpreted(names: pd.DataFrame, kind: str) -> Rows:
+    """Li & Sano's table 3: the first of each channel's features."""
+    catalogue = Catalogue(names["channel"])
+    first = names[(names["kind"] == kind) & (names["rank"] == 1) & (names["total_r"] > 0)]
+    return [
+        {
+            "Feature": sentence_case(catalogue.words(row.feature)),
+            "Total correlation": number(row.total_r, 2),
+            "Strongest correlations": row.top_five,
+        }
+        for row in first.sort_values("total_r", ascending=False, kind="stable").itertuples()
+    ]
+
+
 def name_table(names: pd.DataFrame, kind: str) -> Rows:
     catalogue = Catalogue(names["channel"])
     return [

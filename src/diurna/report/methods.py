@@ -29,21 +29,21 @@ def recorded_signals(results: StudyResults) -> tuple[list[str], set[str]]:
 
 def settings_table(settings: Settings) -> Rows:
     """Those that differ from the defaults come first."""
-    defaults = dict(_flatten(Settings().model_dump(mode="json")))
+    defaults = dict(flatten(Settings().model_dump(mode="json")))
     rows = [
         {
             "Setting": name,
             "Value": value,
             "Default, if other": "" if defaults.get(name) == value else defaults.get(name, "unset"),
         }
-        for name, value in _flatten(settings.model_dump(mode="json", exclude={"service"}))
+        for name, value in flatten(settings.model_dump(mode="json", exclude={"service"}))
     ]
     return sorted(rows, key=lambda row: not row["Default, if other"])
 
 
-def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for name, value in values.items():
         if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{name}.")
+            yield from flatten(value, f"{prefix}{name}.")
         elif value is not None:
             yield prefix + name, json.dumps(value, ensure_ascii=False)

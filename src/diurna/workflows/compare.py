@@ -21,6 +21,7 @@ from diurna.core.storage import digest, is_intact, remove, seal, write_json, wri
 from diurna.core.tables import stack, write_csv
 from diurna.core.version import STAGE_VERSIONS, __version__
 from diurna.features.study import StudyFeatures, build_features
+from diurna.report.rendering import write_page_or_summary
 from diurna.settings import Overrides, Settings, merge
 from diurna.settings.plan import Plan, read_plan
 from diurna.study.folder import open_study
@@ -28,12 +29,23 @@ from diurna.study.reading import file_state
 from diurna.study.sources import find_feeds
 from diurna.study.study_file import data_folder, home_folder, settings_file, study_settings
 from diurna.tasks.affect.model import AffectModel
-from diurna.tasks.comparison import Comparison, person_errors, reconstruction_errors
+from diurna.tasks.comparison import Comparison, encoder_tables, reconstruction_errors, variant_tables
 from diurna.workflows.output import output_folder
 from diurna.workflows.run import labelled_tasks, run_tasks
 
-TABLES = ("errors", "scores", "differences", "anova", "reconstruction", "failures")
-OUTPUTS = (*(f"{name}.csv" for name in TABLES), "variants")
+# The tables to which each variant gives its part.
+GATHERED = (
+    "errors",
+    "baselines",
+    "reconstruction",
+    "encoder_loss",
+    "lstm_loss",
+    "profile_silhouettes",
+    "paper_protocol",
+    "paper_curves",
+)
+TABLES = (*GATHERED, "scores", "differences", "anova", "failures")
+OUTPUTS = ("report.html", *(f"{name}.csv" for name in TABLES), "variants")
 UNUSED_SETTINGS = {
     "forecast": {"affect", "screen", "alerts"},
     "affect": {"forecast", "autoencoder", "screen", "alerts"},
@@ -58,7 +70,7 @@ def compare(
     plan : str, Path or dict
         A TOML file with `[variants]` or a `[grid]`, or its content. See docs/compare.md.
     out : str or Path, optional
-        Where to write the tables, and each variant's results.
+        Where to write the report, the tables, and each variant's results.
     settings : Settings or dict, optional
         Overrides these values in every variant.
 
@@ -92,16 +104,25 @@ def compare(
         stored = {name: result for name, result in zip(variants, done, strict=True) if isinstance(result, Path)}
         if not stored:
             raise DiurnaError(f"No variant could run. {next(iter(failures.values()))}")
-        errors, reconstruction = (_gather(stored, name) for name in ("errors", "reconstruction"))
         title = f"{chosen.title} (Simulated data.)".strip() if shared.simulated else chosen.title
-        comparison = Comparison.of(title, errors, reconstruction, failures, shared.seed)
+        comparison = Comparison.of(title, failures, shared.seed, **{name: _gather(stored, name) for name in GATHERED})
         if folder:
             comparison.save(folder)
             for number, name in enumerate(variants, 1):
                 if name in stored:
                     copy = shutil.copytree(stored[name] / "results", folder / "variants" / str(number))
                     write_json({"variant": name, "settings": variants[name]}, copy / "variant.json")
+            report = partial(_write_report, chosen.title, task, shared.simulated, variants)
+            write_page_or_summary(report, comparison, folder / "report.html")
     return comparison
+
+
+def _write_report(
+    title: str, task: str, simulated: bool, variants: dict[str, dict[str, Any]], comparison: Comparison, path: Path
+) -> None:
+    from diurna.report.comparison import write_comparison
+
+    write_comparison(comparison, path, title, task, simulated, variants)
 
 
 def _check(path: Path, plan: Plan, variants: dict[str, dict[str, Any]]) -> tuple[str, Settings]:
@@ -173,11 +194,9 @@ def _run_variant(features: StudyFeatures, task: str) -> Path:
 def _store_task(features: StudyFeatures, task: str, folder: Path) -> None:
     results = run_tasks(features, [task], _shared_affect_model(features) if task == "screen" else None)
     results.tasks[task].save(folder / "results")
-    person_errors(results, task).to_parquet(folder / "errors.parquet")
+    _store_tables(variant_tables(results, task), folder)
     if results.affect:
         results.affect.model.save(folder / "model")
-    if results.forecast and (encoders := results.forecast.encoders.values()):
-        pd.concat(encoder.reconstruction for encoder in encoders).to_parquet(folder / "reconstruction.parquet")
 
 
 def _store_reconstruction(features: StudyFeatures, folder: Path) -> None:
@@ -185,8 +204,13 @@ def _store_reconstruction(features: StudyFeatures, folder: Path) -> None:
 
     result = run_reconstruction(features)
     write_csv(result.heldout, folder / "results" / "heldout.csv")
-    reconstruction_errors(result.heldout).to_parquet(folder / "errors.parquet")
-    result.encoder.reconstruction.to_parquet(folder / "reconstruction.parquet")
+    _store_tables({"errors": reconstruction_errors(result.heldout)} | encoder_tables([result.encoder]), folder)
+
+
+def _store_tables(tables: dict[str, pd.DataFrame], folder: Path) -> None:
+    for name, table in tables.items():
+        if len(table):
+            table.to_parquet(folder / f"{name}.parquet")
 
 
 def _shared_affect_model(features: StudyFeatures) -> AffectModel | None:

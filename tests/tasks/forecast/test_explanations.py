@@ -49,6 +49,23 @@ def test_people_who_react_in_opposite_ways_are_told_apart(small, slopes):
             explanations.person_weights(person, label)
 
 
+def test_learned_features_are_ranked_within_their_channel_by_their_significant_correlations(learned):
+    found = learned.explanations
+    totals = found.correlations.query("significant").groupby(["channel", "feature"])["r"].agg(lambda r: r.abs().sum())
+    assert set(found.names.query("rank == 1 and total_r > 0")["feature"]) == {
+        feature for _, feature in totals.groupby("channel").idxmax()
+    }
+
+
+def test_the_search_for_profile_groups_is_shown(small):
+    found = run(only(small, "mood"), model="multitask", days=1, l21=1, tasks="groups").explanations
+    scores = found.profile_silhouettes
+    assert list(scores["groups"]) == list(range(2, 11))
+    assert scores.loc[scores["chosen"], "silhouette"].item() == scores["silhouette"].max()
+    assert f"put in {scores.loc[scores['chosen'], 'groups'].item()} groups" in str(found)
+    assert "Number of groups" in found.plot_silhouettes("mood").to_svg()
+
+
 def test_the_papers_model_is_explained_too(small, slopes):
     explanations = run(with_mood(small, slopes), model="multitask", days=1, l21=1).explanations
     assert explanations.weights["feature"][0].startswith("steps_")

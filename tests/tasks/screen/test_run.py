@@ -236,6 +236,10 @@ def test_the_paper_preset_runs_on_what_there_is_and_shows_its_optimism(actigraph
     figures = result.metrics["paper_protocol"]["M-ALL"]
     assert figures["best_epoch"]["mean"] >= figures["sound"]["mean"] > 0.8
     assert 0.5 < figures["best_epoch_shuffled"]["mean"] < figures["best_epoch"]["mean"]
+    curves = result.tables["paper_curves"].query("model == 'M-ALL'")
+    assert list(curves["epoch"]) == list(range(1, 13))
+    assert curves["training_loss"].iloc[-1] < curves["training_loss"].iloc[0]
+    assert "Test part" in result.plot_training().to_svg()
 
 
 def test_a_long_run_first_says_how_long(actigraphy, monkeypatch, caplog):

@@ -12,6 +12,7 @@ from diurna.core.channels import describe_channel
 from diurna.core.errors import DiurnaError
 from diurna.core.progress import log, track
 from diurna.core.quality import Note
+from diurna.core.tables import stack
 from diurna.core.wording import describe_duration
 from diurna.features.catalogue.days import learned_name
 from diurna.features.learned.channel import ChannelEncoder, fit_channel, prepared_days
@@ -151,6 +152,16 @@ class DayEncoder(Stored):
             }
             for channel, encoder in self.channels.items()
         )
+
+    @property
+    def loss_by_epoch(self) -> pd.DataFrame:
+        """For each `channel` and `epoch`, the `steps` so far and the network's `error`, as `reconstruction` has it.
+
+        Epoch 0 is before training. Principal components have no rows.
+        """
+        types = {"epoch": int, "steps": int, "error": float}
+        tables = {name: pd.DataFrame(one.model.by_epoch, columns=list(types)) for name, one in self.channels.items()}
+        return stack({name: table.astype(types) for name, table in tables.items()}, "channel")
 
     def summary(self) -> list[str]:
         """For each channel, what was picked and how well it rebuilds a day."""

@@ -35,7 +35,7 @@ class AttentionLSTM(Stored, RegressorMixin, BaseEstimator):
         The most passes over the training rows.
     patience : int
         Given `validation` rows, `fit` keeps the epoch with their least absolute error, and stops after so many
-        epochs without a better one.
+        epochs without a better one. `validation_errors_` has that error after each epoch.
     seed : int
         For the first weights, the batches and the dropout.
 
@@ -54,6 +54,7 @@ class AttentionLSTM(Stored, RegressorMixin, BaseEstimator):
     centre_: float
     spread_: float
     best_epoch_: int
+    validation_errors_: list[float]
     weights_: dict[str, Floats]
 
     def __init__(self, width: int = 32, epochs: int = 60, patience: int = 10, seed: int = 0) -> None:
@@ -83,6 +84,7 @@ class AttentionLSTM(Stored, RegressorMixin, BaseEstimator):
             epochs = track(range(self.epochs), "Training the attention LSTM")
             state = train(network, epochs, train_epoch, validation_error if validation else None, self.patience)
         self.weights_, self.best_epoch_ = weights_of(network), state.best_epoch
+        self.validation_errors_ = state.by_epoch.get("validation_loss", [])
         return self
 
     def predict(self, X: ArrayLike) -> Floats:

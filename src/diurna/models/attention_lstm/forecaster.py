@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from diurna.core.arrays import Array, Bools, Floats
 from diurna.models.attention_lstm import AttentionLSTM
@@ -46,6 +47,10 @@ class LSTMForecaster(PaperForecaster):
         steps = [self.network_.predict(np.where(days, windows, (mean - low) / (high - low))) for days in shown]
         labels = [Term("level", "an average week"), *(Term(day, f"your sensor data {day}") for day in self.day_words)]
         return [self.fallback(panel, usable), Terms(labels, np.diff(steps, axis=0, prepend=0).T * usable[:, None], 1.0)]
+
+    def fitting_tables(self) -> dict[str, pd.DataFrame]:
+        errors = self.network_.validation_errors_ if self.ranges_ and self.network_ else []
+        return {"lstm_loss": pd.DataFrame({"epoch": range(1, len(errors) + 1), "error": errors})}
 
     def attention(self, panel: Panel) -> Floats:
         if not self.ranges_ or not self.network_:

@@ -7,7 +7,7 @@ from diurna.core.storage import read_arrays, read_json
 
 
 def read_lstm(folder: Path) -> dict[str, Any]:
-    stored = read_json(folder / "attention.json")
+    stored = read_json(folder / "attention.json") | {"validation_errors_": []}
     return {**stored.pop("settings"), **stored, "weights_": read_arrays(folder / "attention.safetensors")}
 
 

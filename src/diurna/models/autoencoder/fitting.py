@@ -88,10 +88,11 @@ def _fit(days: TrainingDays, options: Options, checkpoint: Path | None, progress
     from diurna.models.autoencoder.training import Training
 
     model = replace(pca, shapes=shapes_by(smooth_shapes))
-    state = Training(model.new_network(), days, n_train, options).run(progress, checkpoint)
-    model = replace(model, weights=state.best_weights)
+    training = Training(model.new_network(), days, n_train, options)
+    state = training.run(progress, checkpoint)
+    model = replace(model, weights=state.best_weights, by_epoch=training.errors_by_epoch(state))
     model = replace(model, errors=errors | {"model": _error(model, days, n_train)}, constants=_constants(model, days))
-    return replace(pca, collapsed=True) if has_collapsed(model) else model
+    return replace(pca, collapsed=True, by_epoch=model.by_epoch) if has_collapsed(model) else model
 
 
 def has_collapsed(model: DayModel) -> bool:

@@ -35,6 +35,8 @@ class DayModel:
     """Mean squared error on the held-back days, in standardised units, of the `mean_day`, `pca` and this `model`."""
     collapsed: bool = False
     """Whether a network learned next to nothing, so that principal components took its place."""
+    by_epoch: dict[str, list[float]] = field(default_factory=dict, repr=False)
+    """The network's error as in `errors`, after each epoch on everyone's days. Release 0.1.0 kept no such record."""
 
     @property
     def kept(self) -> list[int]:

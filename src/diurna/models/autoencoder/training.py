@@ -70,6 +70,7 @@ class Training:
         self, progress: Callable[[range], Iterable[int]], checkpoint: Path | None, patience: float
     ) -> TrainingState:
         state = TrainingState(best_loss=self._loss(), best_weights=weights_of(self.network))
+        state.record({"validation_loss": state.best_loss})
         if checkpoint:
             # With no readable checkpoint, start from the beginning.
             with contextlib.suppress(DiurnaError):
@@ -77,6 +78,19 @@ class Training:
         epochs = progress(range(state.epochs_done, math.ceil(self.steps / self.steps_per_epoch)))
         save = functools.partial(self._save_if_due, checkpoint) if checkpoint else None
         return train(self.network, epochs, self._train_epoch, self._loss, patience, state, save)
+
+    def errors_by_epoch(self, state: TrainingState) -> dict[str, list[float]]:
+        """The `epoch`, the `steps` so far, and the held-back days' mean squared `error`, from the recorded losses."""
+        squares = samples = 0.0
+        for start in range(self.n_train, len(self.days), CHUNK_DAYS):
+            batch = self.days.batch(start, min(start + CHUNK_DAYS, len(self.days)))
+            squares += float(np.square(batch.samples).sum(dtype=np.float64))
+            samples += int((~np.isnan(batch.levels)).sum()) * self.days.samples_per_minute
+        return {
+            "epoch": state.by_epoch["epoch"],
+            "steps": [min(epoch * self.steps_per_epoch, self.steps) for epoch in state.by_epoch["epoch"]],
+            "error": [(squares + loss) / samples for loss in state.by_epoch["validation_loss"]],
+        }
 
     def _train_epoch(self, epoch: int) -> None:
         options = self.options

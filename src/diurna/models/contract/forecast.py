@@ -125,6 +125,10 @@ class Forecaster(Model):
         """For each row, the share of attention on each earlier day, yesterday first. NaN where there is none."""
         return np.empty((len(panel.day), 0))
 
+    def fitting_tables(self) -> dict[str, pd.DataFrame]:
+        """What it tried while it was fitted, by the name of the table in the forecast's explanations."""
+        return {}
+
     def for_export(self, person: str | None) -> "tuple[Forecaster, list[str]]":
         """The forecaster that this person, or anyone, may be given, and remarks on how it departs from this one."""
         if not self.exportable:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from diurna.core.arrays import Floats, Ints
-from diurna.models.training import descend, load_weights, train, training_device
+from diurna.models.training import Measure, TrainingState, descend, load_weights, train, training_device
 from diurna.settings.screen import LstmSettings
 
 BATCH = 256
@@ -33,8 +33,10 @@ class HourlyLSTM(nn.Module):
         logits: Tensor = self.output(self.dropout(self.lstm(sequences.to(self.output.weight.device))[0][:, -1]))
         return logits[:, 0]
 
-    def fit(self, X: Floats, y: Ints, validation_loss: Callable[[], float]) -> float:
-        """Train, keep the epoch with the lowest `validation_loss`, and return that loss."""
+    def fit(
+        self, X: Floats, y: Ints, validation_loss: Callable[[], float], measure: Measure | None = None
+    ) -> TrainingState:
+        """Train, and keep the epoch with the lowest `validation_loss`."""
         sequences = torch.as_tensor(X, dtype=torch.float32)
         labels = torch.as_tensor(y, dtype=torch.float32, device=self.output.weight.device)
         rng = np.random.default_rng(self.seed)
@@ -47,7 +49,7 @@ class HourlyLSTM(nn.Module):
                 batches = torch.as_tensor(rng.permutation(len(X))).split(BATCH)
                 descend(optimiser, (loss(self(sequences[batch]), labels[batch]) for batch in batches))
 
-        return train(self, range(self.settings.epochs), train_epoch, validation_loss).best_loss
+        return train(self, range(self.settings.epochs), train_epoch, validation_loss, measure=measure)
 
     def logits(self, X: Floats) -> Floats:
         self.eval()

@@ -82,6 +82,15 @@ class MultiTaskForecaster(PaperForecaster):
         weights = self.linear_.weights_for(self.tasks_of(table.index, table))[0].reshape(len(table), self.days, -1)
         return pd.DataFrame(weights.sum(axis=1), table.index, self.sensor_columns)
 
+    def fitting_tables(self) -> dict[str, pd.DataFrame]:
+        if not self.groups_ or not self.groups_.silhouettes_:
+            return {}
+        scores = pd.DataFrame(
+            {"silhouette": self.groups_.silhouettes_, "optimistic": self.groups_.optimistic_silhouettes_}, dtype=float
+        )
+        scores = scores.sort_index().rename_axis("groups").reset_index()
+        return {"profile_silhouettes": scores.assign(chosen=scores.index == scores["silhouette"].idxmax())}
+
     def for_export(self, person: str | None) -> tuple[Forecaster, list[str]]:
         """Nobody gets a task from which another person's weights can be read: a neighbour's, or that of a pair."""
         if not self.groups_:

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 # A day stands out from this many times an even share of attention.
 CLEAR_ATTENTION = 1.1
+# Kaufman and Rousseeuw (1990) read a silhouette up to this as no real structure.
+WEAK_SILHOUETTE = 0.25
 
 
 def summary(found: "Explanations") -> Iterator[str]:
@@ -23,6 +25,10 @@ def summary(found: "Explanations") -> Iterator[str]:
                 apart = ", though a few people stand apart" if not row.clear and row.silhouette > row.by_chance else ""
                 scores = f"silhouette {row.silhouette:.2f}, where chance reaches {row.by_chance:.2f}"
                 yield f"People's weights for {label} {groups}{apart} ({scores})."
+    for row in found.profile_silhouettes.itertuples():
+        if row.chosen:
+            weak = ", which is too low to speak of real groups" if row.silhouette <= WEAK_SILHOUETTE else ""
+            yield f"For {row.label}, profiles are put in {row.groups} groups (silhouette {row.silhouette:.2f}{weak})."
     for name, by_day in found.attention.groupby("label", sort=False) if len(found.attention) else ():
         if len(by_day) > 1:
             yield _attention(str(name), by_day)

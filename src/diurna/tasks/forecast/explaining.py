@@ -40,6 +40,7 @@ def explain_forecast(
         for label, own in attention.groupby("label", sort=False)
     ]
     for label, rating in ratings.items():
+        parts += [(name, table.assign(label=label)) for name, table in rating.forecaster.fitting_tables().items()]
         weights = rating.forecaster.person_weights()
         if (weights := weights.loc[:, (weights != 0).any()]).size:
             explanations.by_person[label] = weights
@@ -62,6 +63,7 @@ def _joined(parts: Iterable[tuple[str, pd.DataFrame]]) -> dict[str, pd.DataFrame
 
 
 def _learned(encoder: "DayEncoder", tables: DayTables, cut: pd.Timestamp, kind: str, seed: int) -> NamedTables:
+    yield "encoder_loss", encoder.loss_by_epoch.assign(kind=kind)
     codes = tables[kind].loc[lambda table: table["date"] < cut].dropna(subset=encoder.columns, how="all")
     codes = codes.sample(min(len(codes), MOST_DAYS), random_state=seed % 2**32).sort_values(KEYS, ignore_index=True)
     days, catalogue = codes[KEYS].merge(tables.features.days, "left", KEYS), tables.features.catalogue
@@ -86,7 +88,8 @@ def _learned(encoder: "DayEncoder", tables: DayTables, cut: pd.Timestamp, kind: 
         names = pd.DataFrame(
             {"feature": table.columns, "name": [catalogue.words(name, meanings) for name in table.columns]}
         )
-        names = names.merge(found, "left", "feature").fillna(dict.fromkeys(texts, ""))
+        names = names.merge(found, "left", "feature").fillna(dict.fromkeys(texts, "") | {"total_r": 0.0})
+        names["rank"] = names["total_r"].rank(method="min", ascending=False).astype(int)
         yield "names", names.assign(kind=kind, channel=channel)
         scaled = encoder.channels[channel].model.options.scale_daily
         unit = "share of the day's range" if scaled else describe_channel(channel).unit

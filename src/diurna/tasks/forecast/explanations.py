@@ -21,9 +21,11 @@ class Explanations(Result):
 
     Of the learned features, by `kind` of encoder and `channel`, whether or not a forecaster chose them:
     - `correlations` with the same channel's crafted features, their `names`, and the day `curves` they decode to.
+    - `encoder_loss`: the autoencoder's error after each epoch.
 
     Of each rating's forecaster, by `label`:
-    - `attention`: the LSTM's, by days before.
+    - `attention`: the LSTM's, by days before. `lstm_loss`: its error after each epoch.
+    - `profile_silhouettes`: the multitask model's search for the number of profile groups.
     - `weights`: each sensor feature's weight across people, and how it differs between their clusters.
     - `clusters`: each person's. `cluster_means`: each cluster's weights. `silhouettes`: how well they separate.
 
@@ -40,6 +42,9 @@ class Explanations(Result):
     clusters: pd.DataFrame = field(default_factory=pd.DataFrame)
     cluster_means: pd.DataFrame = field(default_factory=pd.DataFrame)
     silhouettes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    encoder_loss: pd.DataFrame = field(default_factory=pd.DataFrame)
+    lstm_loss: pd.DataFrame = field(default_factory=pd.DataFrame)
+    profile_silhouettes: pd.DataFrame = field(default_factory=pd.DataFrame)
     by_person: dict[str, pd.DataFrame] = field(default_factory=dict)
     weighted_columns: dict[str, str] = field(default_factory=dict)
     noun: str = "forecast"
@@ -88,6 +93,24 @@ class Explanations(Result):
         from diurna.figures.explanations import plot_correlations
 
         return plot_correlations(_rows(_one_kind(self.correlations, kind), channel=channel))
+
+    def plot_encoder_loss(self, kind: str | None = None) -> "Chart":
+        """Each channel's error on held-back days by epoch, for one kind of autoencoder or all."""
+        from diurna.figures.training import plot_encoder_loss
+
+        return plot_encoder_loss(_rows(self.encoder_loss, kind=kind), "kind")
+
+    def plot_lstm_loss(self, label: str | None = None) -> "Chart":
+        """The LSTM's error on its validation answers by epoch, for one rating or all."""
+        from diurna.figures.training import plot_lstm_loss
+
+        return plot_lstm_loss(_rows(self.lstm_loss, label=label), "label")
+
+    def plot_silhouettes(self, label: str) -> "Chart":
+        """The silhouette of each number of profile groups."""
+        from diurna.figures.training import plot_silhouettes
+
+        return plot_silhouettes(_rows(self.profile_silhouettes, label=label))
 
     def _notebook_plots(self) -> Plots:
         return [partial(self.plot_weights, label) for label in self.by_person]

@@ -95,6 +95,14 @@ class ScreenResult(Result):
             raise DiurnaError("No total was estimated. That takes a questionnaire, answered by cases and controls.")
         return plot_severity(self.heldout, self.metrics["severity"]["questionnaire"])
 
+    def plot_training(self) -> "Chart":
+        """The LSTM's loss and accuracy by epoch, in the first repeat of the paper's split."""
+        from diurna.figures.training import plot_loss_and_accuracy
+
+        if "paper_curves" not in self.tables:
+            raise DiurnaError("The paper's split was not run. It takes hourly series, and screen.repeats above 0.")
+        return plot_loss_and_accuracy(self.tables["paper_curves"], "model")
+
     def plot_diurnal(self, series: list[str] | None = None) -> "Chart":
         """Hourly series over the day in cases and in controls: all, or some of those in `metrics["series"]`."""
         from diurna.figures.day_curves import plot_diurnal

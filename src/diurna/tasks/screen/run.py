@@ -186,11 +186,13 @@ def _screen_for(
         metrics |= {"baseline": usual, "baseline_columns": known.usual_columns}
     if "band" in heldout:
         metrics["bands"] = _by_band(heldout)
+    curves = {}
     if screen.repeats:
         from diurna.tasks.screen.protocol import paper_protocol
 
-        if protocol := paper_protocol(histories.hourly, families, y, people, screen, seed):
-            metrics["paper_protocol"] = protocol
+        protocol, by_epoch = paper_protocol(histories.hourly, families, y, people, screen, seed)
+        if protocol:
+            metrics["paper_protocol"], curves["paper_curves"] = protocol, by_epoch
     baseline = plain_terms(find_covariates(study.people, known.usual_columns))
     positive, probability = scored["observed"].to_numpy() == 1, scored["probability"].to_numpy()
     catalogue = screen_catalogue(features.catalogue.channels, model.affect_model)
@@ -198,6 +200,7 @@ def _screen_for(
         "roc": roc_table(positive, probability),
         "calibration": calibration_table(positive, probability, scored["person"].to_numpy(), seed, 5, by_rank=True),
         "weights": model.weights(),
+        **curves,
         **diurnal_tables(histories, inputs, catalogue, profiles, baseline, y, people, screen, seed),
     }
     result = ScreenResult(heldout, metrics, model, notes, tables, catalogue, baseline)
