@@ -64,6 +64,7 @@ from .workflows.affect import arousal_over_time as arousal_over_time
 from .workflows.cache import forget_person as forget_person
 from .workflows.cache import list_caches as list_caches
 from .workflows.compare import compare as compare
+from .workflows.compliance import compliance as compliance
 from .workflows.demo import demo as demo
 from .workflows.export import export as export
 from .workflows.features import extract_features as extract_features

@@ -138,6 +138,19 @@ def predict(
 
 
 @app.command()
+def compliance(
+    study: StudyFolder,
+    out: Annotated[Path | None, typer.Option("-o", "--out", help="A folder for everyone's figures.")] = None,
+    date: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="Judge the days before this one.")] = None,
+    timezone: Timezone = None,
+    assignments: Assignments = None,
+) -> None:
+    """Say who is behind the targets for wear and answers, and who must sync."""
+    judged = diurna.compliance(study, out, _settings(assignments, timezone=timezone), date=date)
+    print(*judged.summary(), f"Written: {out}" if out else "To write everyone's figures, give -o FOLDER.", sep="\n")
+
+
+@app.command()
 def affect(
     path: Annotated[Path, typer.Argument(metavar="PATH", help="A file or export with heartbeats or a pulse wave.")],
     out: Annotated[Path, typer.Option("-o", "--out", metavar="FILE.csv", help="The table. A plot goes beside it.")],

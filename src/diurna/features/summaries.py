@@ -37,7 +37,7 @@ def summarise_hours(minutes: pd.DataFrame, settings: StudySettings) -> pd.DataFr
     wall_minute = minutes["wall_minute"].to_numpy()
     starts = _run_starts(minutes["date"].to_numpy().view(np.int64) + np.cumsum(wall_minute % 60 == 0))
     hours = {key: minutes[key].array[starts] for key in ("time", "date")}
-    hours |= {"hour": wall_minute[starts] // 60, "coverage": _shares(_covered(minutes), starts)}
+    hours |= {"hour": wall_minute[starts] // 60, "coverage": _shares(covered_minutes(minutes), starts)}
     for channel in channels_in(minutes):
         hours[channel] = _summarise(minutes[channel].to_numpy(), starts)[main_statistic(settings.kind_of(channel))]
     return pd.DataFrame(hours)
@@ -87,7 +87,7 @@ def summarise_days(minutes: pd.DataFrame, settings: StudySettings) -> dict[str, 
         table[cell[order[period_starts]]] = values
         return table.reshape(-1, len(PERIODS)).T
 
-    covered = _covered(minutes)
+    covered = covered_minutes(minutes)
     columns = _wear(minutes, covered, day_starts, of_periods(_shares(covered[order], period_starts)))
     for channel in channels_in(minutes):
         values, statistics = minutes[channel].to_numpy(), STATISTICS[settings.kind_of(channel)]
@@ -123,7 +123,7 @@ def _shares(flags: Floats, starts: Ints) -> Floats:
     return np.asarray(np.add.reduceat(flags, starts) / np.diff(starts, append=len(flags)))
 
 
-def _covered(minutes: pd.DataFrame) -> Floats:
+def covered_minutes(minutes: pd.DataFrame) -> Floats:
     covered = np.zeros(len(minutes))
     for channel in channels_in(minutes):
         values = minutes[channel].to_numpy()

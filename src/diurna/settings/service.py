@@ -103,6 +103,11 @@ class TargetSettings(Section):
     over_days: int = Field(14, ge=1, le=3650)
     """The latest days over which wear and answers are counted."""
 
+    @property
+    def sync_after_days(self) -> float:
+        """Someone must sync once an upload is due, and in any case in time to keep what the watch holds."""
+        return min(self.upload_every_days, max(self.watch_storage_days - 1, self.watch_storage_days / 2))
+
 
 class MailSettings(Section):
     """The `[service.smtp]` table. The password is read from the environment variable `DIURNA_SMTP_PASSWORD`."""

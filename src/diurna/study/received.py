@@ -96,6 +96,14 @@ def left_out(person: str, file: str, reason: str) -> Note:
     return Note("dropped", "file", reason, person=person, file=file)
 
 
+def enrolment_times_s(folder: Path | None) -> dict[str, float]:
+    """When each person was enrolled, in Unix seconds. It is empty for a study that does not use the service."""
+    if folder is None or not is_served(folder):
+        return {}
+    with _snapshot(folder / FOLDER / DATABASE) as database:
+        return dict(database.execute("SELECT id, enrolled_s FROM people"))
+
+
 @contextmanager
 def _snapshot(path: Path) -> Iterator[sqlite3.Connection]:
     # SQLite cannot open a closed WAL database in a read-only folder, unless it is told that nobody will write.

@@ -3,7 +3,17 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from diurna.report.sentences import affect, associations, comparison, explanations, forecast, predictions, screen, study
+from diurna.report.sentences import (
+    affect,
+    associations,
+    comparison,
+    compliance,
+    explanations,
+    forecast,
+    predictions,
+    screen,
+    study,
+)
 
 SUMMARIES: dict[str, Callable[[Any], Iterable[str]]] = {
     "study": study.summary,
@@ -14,4 +24,5 @@ SUMMARIES: dict[str, Callable[[Any], Iterable[str]]] = {
     "screen": screen.summary,
     "predictions": predictions.summary,
     "comparison": comparison.summary,
+    "compliance": compliance.summary,
 }

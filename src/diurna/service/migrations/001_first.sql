@@ -103,3 +103,116 @@ CREATE TABLE lab_events (
     UNIQUE (session, key)
 );
 CREATE INDEX lab_events_by_kind ON lab_events (session, kind, time_s);
+
+-- Answers above zero to PHQ-9 item 9. Those from the study's own tables may be of someone who is not enrolled.
+CREATE TABLE item9 (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    key TEXT NOT NULL UNIQUE,  -- tells an answer that was seen before
+    person_id TEXT NOT NULL,
+    id_digest TEXT NOT NULL,
+    is_own INTEGER NOT NULL,  -- from the study's own tables
+    date TEXT,
+    question TEXT NOT NULL,
+    answer REAL,  -- NULL if it cannot be read
+    total REAL,
+    doubt TEXT NOT NULL,
+    noticed_s REAL NOT NULL,
+    handled_s REAL,
+    handled_by TEXT
+);
+CREATE INDEX item9_by_person ON item9 (id_digest);
+
+-- In the answer's own transaction, so that no failure can come between the answer and the team.
+CREATE TRIGGER item9_of_an_answer AFTER INSERT ON answers
+WHEN new.kind = 'phq9' AND json_extract(new.content, '$[8]') > 0
+BEGIN
+    INSERT INTO item9 (key, person_id, id_digest, is_own, date, question, answer, total, doubt, noticed_s)
+    SELECT 'answer ' || new.id, id, id_digest, 0, substr(new.given, 1, 10), 'PHQ-9 item 9',
+        json_extract(new.content, '$[8]'), (SELECT sum(value) FROM json_each(new.content) HAVING count(value) = 9), '',
+        new.received_s
+    FROM people WHERE number = new.person;
+END;
+
+-- The work in the background. `problem` is that of the last run, and `notes` are of the last that succeeded.
+CREATE TABLE jobs (
+    name TEXT PRIMARY KEY,
+    asked_s REAL,
+    started_s REAL,
+    ended_s REAL,
+    succeeded_s REAL,
+    problem TEXT NOT NULL DEFAULT '',
+    notes TEXT NOT NULL DEFAULT ''
+);
+
+CREATE TRIGGER after_a_withdrawal AFTER INSERT ON withdrawals
+BEGIN
+    DELETE FROM item9 WHERE id_digest = new.id_digest;
+    -- That an answer of theirs needed handling is health data.
+    UPDATE audit SET about = NULL WHERE about = new.number AND action = 'marked an answer as handled';
+    -- A failure's message may name them.
+    UPDATE jobs SET problem = 'It failed, and is being tried again.', asked_s = new.withdrawn_s WHERE problem != '';
+END;
+
+CREATE TABLE compliance (
+    person INTEGER PRIMARY KEY REFERENCES people ON DELETE CASCADE,
+    timezone TEXT,
+    wear_hours REAL,
+    answers INTEGER NOT NULL,
+    answers_due INTEGER NOT NULL,
+    answer_rate REAL,
+    last_answer TEXT,
+    last_sample_s REAL,
+    low_wear INTEGER NOT NULL,
+    few_answers INTEGER NOT NULL,
+    days TEXT NOT NULL  -- JSON: the date, the hours of wear, and whether they answered
+);
+CREATE INDEX uploads_by_time ON uploads (person, received_s, last_s);
+
+-- The next four hold what the model gave last night.
+CREATE TABLE forecasts (
+    person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE,
+    date TEXT NOT NULL,
+    label TEXT NOT NULL,
+    forecast REAL,
+    low REAL,
+    high REAL,
+    basis TEXT
+);
+CREATE INDEX forecasts_by_person ON forecasts (person);
+
+CREATE TABLE screenings (
+    person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE,
+    date TEXT NOT NULL,
+    outcome TEXT NOT NULL,
+    probability REAL,
+    is_positive INTEGER,
+    reason TEXT NOT NULL
+);
+CREATE INDEX screenings_by_person ON screenings (person);
+
+CREATE TABLE alerts (
+    person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE,
+    date TEXT NOT NULL,
+    alert TEXT NOT NULL,
+    since TEXT NOT NULL,
+    detail TEXT NOT NULL
+);
+CREATE INDEX alerts_by_person ON alerts (person);
+
+CREATE TABLE model_notes (
+    person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE,
+    note TEXT NOT NULL
+);
+CREATE INDEX model_notes_by_person ON model_notes (person);
+
+-- Each mail that was tried. One to the team has no person.
+CREATE TABLE mail (
+    key TEXT PRIMARY KEY,  -- to whom, and on what occasion
+    person INTEGER REFERENCES people ON DELETE CASCADE,
+    attempts INTEGER NOT NULL,
+    tried_s REAL NOT NULL,
+    retry_s REAL,  -- NULL unless it is to be tried again
+    problem TEXT NOT NULL
+);
+CREATE INDEX mail_by_person ON mail (person);
+CREATE INDEX audit_by_person ON audit (about);
