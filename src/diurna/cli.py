@@ -55,16 +55,24 @@ def _options(
 
 @app.command()
 def demo(
-    out: Out = Path("diurna-demo"),
+    out: Annotated[Path | None, typer.Option("-o", "--out", help="The folder to write. [default: diurna-demo]")] = None,
     effect: Annotated[float, typer.Option(help="What the sensors know about the labels: 0 is nothing.")] = 1.0,
     people: Annotated[int, typer.Option(min=10)] = 40,
     days: Annotated[int, typer.Option(min=21)] = 60,
+    serve: Annotated[bool, typer.Option("--serve", help="Start the service on it. Only -o keeps the study.")] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="For --serve. 0 is any free port.")] = 8000,
     preset: Preset = None,
     seed: Seed = None,
     assignments: Assignments = None,
 ) -> None:
-    """Simulate a small study and run it."""
+    """Simulate a small study and run it, or serve it."""
     settings = _settings(assignments, preset=preset, seed=seed)
+    if serve:
+        from diurna.service.demo import serve_demo
+
+        serve_demo(out, port, settings, people=people, days=days, effect=effect)
+        return
+    out = out or Path("diurna-demo")
     _finish(diurna.demo(out, settings, people=people, days=days, effect=effect), out / "report.html")
 
 

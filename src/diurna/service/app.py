@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from diurna.core.version import __version__
-from diurna.service.routes import about, api, lab, lab_screen, participant, sign_in
+from diurna.service.routes import about, api, lab, lab_screen, participant, sign_in, staff, staff_people
 from diurna.service.store import Store
 from diurna.service.web.guard import Guard
 from diurna.service.web.rates import Rates
@@ -21,6 +21,8 @@ ROUTERS = [
     sign_in.router,
     lab.router,
     lab_screen.router,
+    staff.router,
+    staff_people.router,
 ]
 DESCRIPTION = (
     "Send the participant's token as `Authorization: Bearer TOKEN`. A 2xx means that the data are on disk. "

@@ -11,7 +11,7 @@ class Checker:
     """Works through the uploads that wait. It keeps its process only while there is work."""
 
     def __init__(self, store: Store) -> None:
-        self.store, self.reader, self.stopping = store, CappedReader(store.settings, yields=True), threading.Event()
+        self.store, self.reader, self.stopping = store, CappedReader(store.settings, yields=True), store.stopping
         # The settings may have changed since these failed.
         self.again = [row["id"] for row in store.rows("SELECT id FROM uploads WHERE status NOT IN ('read', 'waiting')")]
 

@@ -52,6 +52,15 @@ def revoke(store: Store, people: Sequence[Person], actor: str = COMMAND_LINE) ->
             audit(database, actor, "revoked the link", person)
 
 
+def set_email(store: Store, person: Person, email: str | None, actor: str) -> None:
+    """With None, they get no reminders."""
+    _check_email(email)
+    with store.writing() as database:
+        database.execute("UPDATE people SET email = ? WHERE number = ?", [email, person.number])
+        database.execute("DELETE FROM mail WHERE person = ? AND retry_s IS NOT NULL", [person.number])
+        audit(database, actor, "changed the mail address", person)
+
+
 def person_named(store: Store, given: str) -> Person:
     if row := store.find("SELECT number, id FROM people WHERE id_digest = ?", [id_digest(given)]):
         return Person(*row)
@@ -72,12 +81,16 @@ def public_url(store: Store) -> str:
 def _check_newcomer(database: sqlite3.Connection, given: str, email: str | None) -> None:
     if not PERSON_ID.fullmatch(as_typed(given)):
         raise DiurnaError(f"{given[:80]!r} cannot be an id. Use up to 64 letters and digits, with - _ . @ between.")
-    if email is not None and not (re.fullmatch(MAIL_ADDRESS, email) and email.isprintable()):
-        raise DiurnaError(f"{email[:80]!r} is no mail address. Correct it, or leave it out.")
+    _check_email(email)
     if database.execute("SELECT 1 FROM people WHERE id_digest = ?", [id_digest(given)]).fetchone():
-        raise DiurnaError(f"{given!r} is enrolled already, so nobody was added. For a new link, use --reissue.")
+        raise DiurnaError(f"{given!r} is enrolled already, so nobody was added. For a new link, reissue theirs.")
     if database.execute("SELECT 1 FROM withdrawals WHERE id_digest = ?", [id_digest(given)]).fetchone():
         raise DiurnaError(f"{given!r} has withdrawn, so nobody was added. If they join again, give them a new id.")
+
+
+def _check_email(email: str | None) -> None:
+    if email is not None and not (len(email) <= 254 and re.fullmatch(MAIL_ADDRESS, email) and email.isprintable()):
+        raise DiurnaError(f"{email[:80]!r} is no mail address. Correct it, or leave it out.")
 
 
 def _new_link(store: Store, database: sqlite3.Connection, person: Person) -> dict[str, str]:

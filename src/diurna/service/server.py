@@ -21,6 +21,8 @@ from diurna.service.lab.beats import file_waiting_beats
 from diurna.service.rights import finish_withdrawals
 from diurna.service.store import Store
 from diurna.service.survey import left_in_english
+from diurna.service.team.jobs import analyse_when_due, read_own_item9
+from diurna.service.team.mail import send_due_mail
 from diurna.service.web.guard import log_failure
 from diurna.settings.service import is_loopback
 from diurna.study.sources import find_feeds
@@ -30,19 +32,23 @@ from diurna.study.study_file import home_folder
 JOBS: list[tuple[Callable[[Store], None], float]] = [
     (finish_withdrawals, 60),
     (file_waiting_beats, 30),
+    (read_own_item9, 10),
+    (analyse_when_due, 2),
+    (send_due_mail, 15),
 ]
 CHECK_UPLOADS_EVERY_S = 1
 PAUSE_AFTER_FAILURE_S = 30
 SHUTDOWN_WAIT_S = 10
 
 
-def serve(store: Store, host: str, port: int) -> None:
-    """Run until the process is told to stop."""
-    with listening(store, host, port) as (server, listener, url), background_work(store):
+def serve(store: Store, host: str, port: int, prepare: Callable[[], None] = lambda: None) -> None:
+    """Run until the process is told to stop. `prepare` is called first, once the address is known."""
+    with listening(store, host, port) as (server, listener, url):
         # Uvicorn raises the signal again once it has stopped, which by default would leave the database open.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        print(f"Serving {store.study} at {url}. Stop with Ctrl+C.", flush=True)
-        with suppress(KeyboardInterrupt):
+        prepare()
+        with background_work(store), suppress(KeyboardInterrupt):
+            print(f"Serving {store.study} at {url}. Stop with Ctrl+C.", flush=True)
             server.run([listener])
 
 
@@ -69,13 +75,13 @@ def listening(store: Store, host: str, port: int) -> Iterator[tuple[uvicorn.Serv
 def background_work(store: Store) -> Iterator[None]:
     checker = Checker(store)
     jobs = [(checker.check_waiting, CHECK_UPLOADS_EVERY_S), *((partial(job, store), every_s) for job, every_s in JOBS)]
-    threads = [threading.Thread(target=_repeat, args=(*job, checker.stopping), daemon=True) for job in jobs]
+    threads = [threading.Thread(target=_repeat, args=(*job, store.stopping), daemon=True) for job in jobs]
     for thread in threads:
         thread.start()
     try:
         yield
     finally:
-        checker.stopping.set()
+        store.stopping.set()
         for thread in threads:
             thread.join(SHUTDOWN_WAIT_S)
         checker.reader.stop()

@@ -35,7 +35,10 @@ class Store:
         self.study = Path(study).absolute()
         if not settings_file(self.study).is_file():
             raise DiurnaError(f"There is no {settings_file(Path(study))}. Write one first: docs/service.md shows how.")
-        self.settings = study_settings(self.study, overrides or {})
+        self.overrides = overrides or {}
+        self.settings = study_settings(self.study, self.overrides)
+        # Set when the service stops, so that work in the background can end.
+        self.stopping = threading.Event()
         self.folder = data_folder(self.study, self.settings) / FOLDER
         # Drafts, which nothing reads. It is emptied when the service starts.
         self.incoming = self.folder / "incoming"

@@ -72,8 +72,13 @@ def read_item9(study_folder: Path, overrides: Overrides | None = None) -> pd.Dat
     """
     settings = sound_settings(Path(study_folder), overrides or {})
     feeds = find_feeds(data_folder(Path(study_folder), settings), settings, lenient=True)
+    return list_item9(Path(study_folder), settings, feeds)
+
+
+def list_item9(study: Path, settings: StudySettings, feeds: list[Feed]) -> pd.DataFrame | None:
+    """As `read_item9`, for these feeds alone."""
     zone = settings.timezone or ""
-    roster = Roster(dict.fromkeys(find_recordings(Path(study_folder), feeds, lenient=True)[0], zone), zone)
+    roster = Roster(dict.fromkeys(find_recordings(study, feeds, lenient=True)[0], zone), zone)
     for feed in (feed for feed in feeds if feed.table == "people"):
         with suppress(DiurnaError):
             read_people(read_sheets(feed, settings, roster.zones)[0], roster)

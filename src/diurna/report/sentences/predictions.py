@@ -29,11 +29,11 @@ def summary(predictions: Predictions) -> Iterator[str]:
     if (rows := predictions.affect) is not None:
         yield f"Affect in {(rows['reason'] == '').sum():,} of {len(rows):,} windows, each relative to the person."
     yield from describe_alerts(predictions)
-    yield from _caveats(predictions.caveats, predictions.noun)
+    yield from describe_caveats(predictions.caveats, predictions.noun)
     yield from summarise_quality(predictions.quality)
 
 
-def _caveats(caveats: Caveats, noun: str) -> Iterator[str]:
+def describe_caveats(caveats: Caveats, noun: str) -> Iterator[str]:
     if caveats.simulated_data or caveats.simulated_model:
         yield "The data are simulated." if caveats.simulated_data else "The model was fitted on simulated data."
     if caveats.refit_due:

@@ -209,7 +209,7 @@ CREATE INDEX model_notes_by_person ON model_notes (person);
 CREATE TABLE mail (
     key TEXT PRIMARY KEY,  -- to whom, and on what occasion
     person INTEGER REFERENCES people ON DELETE CASCADE,
-    attempts INTEGER NOT NULL,
+    failures INTEGER NOT NULL,
     tried_s REAL NOT NULL,
     retry_s REAL,  -- NULL unless it is to be tried again
     problem TEXT NOT NULL

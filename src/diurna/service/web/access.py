@@ -71,13 +71,19 @@ Participant = Annotated[Person, Depends(_participant)]
 SignedIn = Annotated[Session, Depends(_signed_in)]
 
 
-async def _audited_person(
-    request: Request, store: TheStore, session: SignedIn, number: Annotated[int, Path(ge=1, lt=2**63)]
-) -> Person:
+async def _numbered_person(store: TheStore, _: SignedIn, number: Annotated[int, Path(ge=1, lt=2**63)]) -> Person:
     if not (row := store.find("SELECT number, id FROM people WHERE number = ?", [number])):
         raise HTTPException(404, "There is no such person. They may have withdrawn.")
-    await run_in_threadpool(store.audit, session.name, f"{request.method} {request.scope['route'].path}", Person(*row))
     return Person(*row)
+
+
+# For staff routes with {number} in their path that write to the audit trail themselves.
+NumberedPerson = Annotated[Person, Depends(_numbered_person)]
+
+
+async def _audited_person(request: Request, store: TheStore, session: SignedIn, person: NumberedPerson) -> Person:
+    await run_in_threadpool(store.audit, session.name, f"{request.method} {request.scope['route'].path}", person)
+    return person
 
 
 # For staff routes with {number} in their path. The view is in the audit trail before the route runs.

@@ -1,9 +1,10 @@
-"""From an error to an answer. Each is `{"detail": "the reason"}`."""
+"""From an error to an answer. Each is `{"detail": "the reason"}`, or for the team's browsers a page."""
 
 import errno
 import sqlite3
 
-from fastapi import HTTPException, Request
+from fastapi import HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ValidationError
@@ -13,21 +14,35 @@ from diurna.core.errors import DiurnaError
 from diurna.core.progress import log
 from diurna.core.wording import describe_problem, legible
 from diurna.service.web.access import wrong_token
+from diurna.service.web.staff_pages import staff_page
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-EXPECTED = (DiurnaError, ValidationError, RequestValidationError, ClientDisconnect, OSError, sqlite3.DatabaseError)
+EXPECTED = (
+    HTTPException,
+    DiurnaError,
+    ValidationError,
+    RequestValidationError,
+    ClientDisconnect,
+    OSError,
+    sqlite3.DatabaseError,
+)
 
 
 class Refusal(BaseModel):
     detail: str
 
 
-async def refuse(request: Request, error: Exception) -> JSONResponse:
+async def refuse(request: Request, error: Exception) -> Response:
     refusal = _refusal(request, error)
+    if hasattr(request.state, "session") and "text/html" in request.headers.get("accept", ""):
+        words = {"title": "That did not work", "text": refusal.detail, "is_good": False}
+        return await run_in_threadpool(staff_page, request, "message", refusal.status_code, **words)
     return JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
 
 
 def _refusal(request: Request, error: Exception) -> HTTPException:
+    if isinstance(error, HTTPException):
+        return error
     if isinstance(error, ValidationError | RequestValidationError):
         return HTTPException(422, describe_problem(error.errors()))
     if isinstance(error, ClientDisconnect):

@@ -27,6 +27,7 @@ def simulate_study(
     days: int = 60,
     effect: float = 1.0,
     seed: int = 0,
+    first_date: str = FIRST_DATE,
 ) -> dict[str, Any]:
     """Write a simulated study whose true effects are known.
 
@@ -43,6 +44,8 @@ def simulate_study(
         Scales how much the sensors say about the labels. At 0 they say nothing.
     seed : int
         The same seed gives the same study.
+    first_date : str
+        The study's first day.
 
     Returns
     -------
@@ -74,7 +77,7 @@ def simulate_study(
     write_csv(profiles.reset_index(), folder / "people.csv")
     (folder / "study.toml").write_text(f'timezone = "{TIMEZONE}"\nsimulated = true\n', encoding="utf-8")
 
-    dates = pd.date_range(FIRST_DATE, periods=days, unit="ns")
+    dates = pd.date_range(first_date, periods=days, unit="ns")
     truth: dict[str, Any] = {}
     for part in parts:
         add = getattr(import_module(f"diurna.study.simulation.{part}"), f"add_{part}")
