@@ -65,7 +65,7 @@ def model(path: Path, overrides: Overrides) -> Findings:
     fitted = load_model(home_folder(path) / Path(service.model or "").expanduser())
     study = open_for(fitted, path, overrides)
     today = pd.Timestamp.now(study.settings.timezone or "UTC").tz_localize(None).normalize().as_unit("ns")
-    found = apply_model(fitted, build_features(study), today + DAY * (service.schedule.nightly_at >= time(12)))
+    found = apply_model(fitted, build_features(study), today if service.schedule.nightly_at < time(12) else today + DAY)
     tables = {
         "forecasts": [] if found.forecasts is None else _rows(found.forecasts),
         "screenings": list(_screenings(found)),
