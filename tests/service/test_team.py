@@ -46,10 +46,12 @@ def test_an_answer_to_item_9_stays_until_it_is_handled_and_goes_with_a_withdrawa
     assert ", by nurse" in staff.get("/staff/item9").text
     marks = "SELECT actor, about FROM audit WHERE action LIKE '%handled'"
     assert [tuple(row) for row in service.store.rows(marks)] == [("nurse", 1)]
+    staff.post("/staff/item9/1/handled", data={"undo": "true"})
+    assert len(waiting(service)) == 2
 
     assert staff.post("/staff/people/1/withdraw", data={"sure": "ada"}).status_code == 422
     assert staff.post("/staff/people/1/withdraw", data={"sure": "ADA-7731"}).is_success
-    assert [tuple(row) for row in service.store.rows(marks)] == [("nurse", None)]
+    assert [tuple(row) for row in service.store.rows(marks)] == [("nurse", None)] * 2
     assert not holding(service.study, b"ada-7731")
     assert "number 1, withdrawn" in staff.get("/staff/audit").text
 
@@ -66,7 +68,8 @@ def test_the_studys_own_answers_are_listed_once_as_their_table_grows(service, in
     for _ in range(2):
         jobs.read_own_item9(service.store)
     assert [row[:2] for row in waiting(service)] == [("<i>x</i>", None), ("ada", 1), ("ada", 3)]
-    assert named((staff := service.staff()).get("/staff"))[:3] == ["&lt;i&gt;x&lt;/i&gt;", "ada", "ada"]
+    staff = service.staff()
+    assert named(staff.get("/staff"))[:3] == ["&lt;i&gt;x&lt;/i&gt;", "ada", "ada"]
     for answer in (1, 2, 3):
         staff.post(f"/staff/item9/{answer}/handled")
     time.sleep(0.02)  # A file's times are coarser than the clock.

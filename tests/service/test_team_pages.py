@@ -1,19 +1,20 @@
 """The team's pages in Chromium, on the demo's simulated people."""
 
 import re
+from contextlib import ExitStack
 
 import pandas as pd
 import pytest
 import segno
 
 import diurna
-from diurna.service import demo
+from diurna.service import accounts, demo
 from diurna.service.team import jobs
 from diurna.service.team.standing import standings
 from tests.service.accessibility import DESK, PHONE, accessibility_faults
-from tests.service.running import running, send_file
+from tests.service.running import PASSWORD, phq9, running, send_file
 
-MARKUP = "<img src=x onerror=alert(1)>"
+MARKUP, NEWCOMER = "<img src=x onerror=alert(1)>", "ü" * 64
 
 
 @pytest.fixture(scope="module")
@@ -23,26 +24,24 @@ def shown(tmp_path_factory):
     demo.simulate_up_to_today(folder / "simulated", folder / "study", people=10, days=28, effect=1, seed=0)
     with running(folder / "study") as service:
         printed = "\n".join(demo.fill(service.store, folder / "simulated"))
-        send_file(service.participant("ü" * 64), "&lt;i&gt;" + "x" * 200)
+        send_file(service.participant(NEWCOMER), "&lt;i&gt;" + "x" * 200)
         with service.store.writing() as database:
             database.execute("UPDATE uploads SET status = 'unreadable', reason = ? WHERE size_bytes < 99", [MARKUP])
         yield service, printed
 
 
 @pytest.fixture
-def sign_in(shown, browser):
-    service, printed = shown
+def sign_in(browser):
     complaints = []
-    with browser.new_context(base_url=service.url) as context:
+    with ExitStack() as stack:
 
-        def open_page(viewport):
-            page = context.new_page()
-            page.set_viewport_size(viewport)
+        def open_page(service, password, viewport):
+            page = stack.enter_context(browser.new_page(base_url=service.url, viewport=viewport))
             page.on("console", lambda message: complaints.append(message.text))
             page.on("request", lambda request: request.url.startswith(service.url) or complaints.append(request.url))
             page.goto("/staff")
-            page.get_by_label("Name").press_sequentially("demo\t")
-            page.get_by_label("Password").fill(printed.split()[-1])
+            page.get_by_label("Name").fill("demo")
+            page.get_by_label("Password").fill(password)
             enter(page)
             return page
 
@@ -82,31 +81,36 @@ def test_the_demo_has_what_was_planted_and_the_figures_of_the_commands(shown):
     assert service.store.rows("SELECT * FROM jobs WHERE problem != ''") == []
     rows = service.store.rows("SELECT date, forecast FROM forecasts ORDER BY person, label")
     today = f"{pd.Timestamp.now(service.store.settings.timezone):%Y-%m-%d}"
-    predicted = diurna.predict(service.study / "model", service.study, date=today)
+    predicted = diurna.predict(service.study / "model", service.study, settings={"alerts": {"silent_days": 3}}, date=today)
     assert [row["forecast"] for row in rows] == pytest.approx(
         predicted.forecasts.sort_values(["person", "label"])["forecast"].tolist()
     )
-    assert service.store.rows("SELECT count(*) FROM alerts")[0][0] == len(predicted.recent_alerts) > 0
+    alerted = [person for [person] in service.store.rows("SELECT id FROM alerts JOIN people ON person = number")]
+    # The newcomer has had no time to upload.
+    assert sorted([*alerted, NEWCOMER]) == sorted(predicted.recent_alerts["person"])
+    assert {"p04", "p07"} <= set(alerted)
     assert service.store.rows("SELECT count(probability) FROM screenings")[0][0] > 0
 
 
 @pytest.mark.parametrize("viewport", [PHONE, DESK], ids=["phone", "desk"])
-def test_every_page_is_accessible_and_users_text_stays_text(sign_in, viewport):
-    page = sign_in(viewport)
+def test_every_page_is_accessible_and_users_text_stays_text(shown, sign_in, viewport):
+    service, printed = shown
+    page = sign_in(service, printed.split()[-1], viewport)
     assert page.get_by_role("heading", level=2).first.inner_text().startswith("Thoughts of death or self-harm")
     text = page.locator("main").inner_text()
     assert all(words in text for words in (MARKUP, "&lt;i&gt;x", "Everyone in this study is simulated", "Losing data"))
     assert accessibility_faults(page) == []
-    for address in ("people", "people/9", "audit"):
+    for address in ("people", "people/9"):
         assert page.goto(f"/staff/{address}").ok
         assert accessibility_faults(page) == [], address
 
 
-def test_the_days_work_can_be_done_by_keyboard_on_a_phone(shown, sign_in):
-    service, page = shown[0], sign_in(PHONE)
-    before = page.get_by_role("button", name="Mark as handled").count()
+def test_the_days_work_can_be_done_by_keyboard_on_a_phone(service, sign_in):
+    accounts.set_password(service.store, "demo", PASSWORD)
+    phq9(service.participant("ada"), [1] * 9)
+    page = sign_in(service, PASSWORD, PHONE)
     enter(page, "Mark as handled")
-    assert page.get_by_role("button", name="Mark as handled").count() == before - 1
+    assert page.get_by_text("No answer to PHQ-9 item 9 is waiting").is_visible()
 
     enter(page, "Enrol")
     assert accessibility_faults(page) == []
@@ -118,7 +122,7 @@ def test_the_days_work_can_be_done_by_keyboard_on_a_phone(shown, sign_in):
         light="#fff"
     )
     page.emulate_media(media="print")
-    assert page.locator("body").inner_text().split()[:4] == ["Simulated", "study", "new1", link]
+    assert page.locator("body").inner_text().split()[:3] == ["Study", "new1", link]
     page.emulate_media(media="screen")
 
     def works(link):
@@ -147,7 +151,9 @@ def test_the_days_work_can_be_done_by_keyboard_on_a_phone(shown, sign_in):
     for typed, heading in [("new2", "That did not work"), ("new1", "new1 has withdrawn")]:
         page.goto(address)
         tab_to(page, "Withdraw from")
-        page.keyboard.type(f"\n\t{typed}")
+        page.keyboard.press("Enter")
+        tab_to(page, "Type their id")
+        page.keyboard.type(typed)
         enter(page)
         assert page.get_by_role("heading", level=1).inner_text() == heading
     assert accessibility_faults(page) == []

@@ -24,7 +24,7 @@ from diurna.service.uploads import keep_file, new_draft
 from diurna.settings import Overrides, make_settings
 from diurna.study.cache_folder import cache_of
 from diurna.study.folder import open_study
-from diurna.study.simulation.study import TIMEZONE, simulate_study
+from diurna.study.simulation.study import TIMEZONE, Part, simulate_study
 from diurna.workflows.run import run_tasks
 from diurna.workflows.stored_model import StudyModel
 
@@ -67,7 +67,7 @@ def serve_demo(out: Path | None, port: int, settings: Overrides, *, people: int,
 def simulate_up_to_today(source: Path, study: Path, *, people: int, days: int, effect: float, seed: int) -> None:
     """The data go to `source`, and the settings and the table of people to `study`."""
     first_date = f"{pd.Timestamp.now(TIMEZONE).tz_localize(None) - days * DAY:%Y-%m-%d}"
-    parts = ("ratings", "cohort")
+    parts: tuple[Part, ...] = ("ratings", "cohort")
     simulate_study(source, parts, people=people, days=days, effect=effect, seed=seed, first_date=first_date)
     study.mkdir(parents=True, exist_ok=True)
     shutil.copy(source / "people.csv", study)
@@ -91,7 +91,7 @@ def fill(store: Store, source: Path) -> Iterator[str]:
             "UPDATE item9 SET handled_s = noticed_s, handled_by = ? WHERE date < ?", [ACCOUNT, f"{now:%Y-%m-%d}"]
         )
     log.info("Fitting a model on them.")
-    results = run_tasks(build_features(open_study(store.study, store.overrides)))
+    results = run_tasks(build_features(open_study(store.study, store.overrides)), ["forecast", "screen"])
     StudyModel.from_results(results).save(store.study / "model")
     for job in (analyses.compliance, analyses.model):
         keep_findings(store, job.__name__, job(store.study, store.overrides))
@@ -105,7 +105,9 @@ def _send_recordings(store: Store, person: Person, place: int, folder: Path, now
     synced = now - DAYS_SINCE_SYNC.get(place, 0) * DAY
     for path in sorted(folder.iterdir()):
         samples = pd.read_parquet(path)
-        is_worn = samples["time"].dt.tz_convert(TIMEZONE).dt.hour.between(9, 15) | (place not in SELDOM_WORN)
+        clock = samples["time"].dt.tz_convert(TIMEZONE).dt
+        is_charging = clock.hour.between(12, 12 + (clock.day * place) % 4, "left")
+        is_worn = clock.hour.between(9, 15) if place in SELDOM_WORN else ~is_charging
         if len(samples := samples[is_worn & (samples["time"] < synced)]):
             _send_file(store, person, path.name, samples.to_parquet(index=False))
     if place == UNREADABLE_FILE:
@@ -133,7 +135,7 @@ def _send_questionnaires(store: Store, person: Person, place: int, rows: pd.Data
     for row in rows.iloc[: -1 if place == 0 else None].itertuples():
         given = min(_evening_of(row.date), now)
         item9 = max(row.item9, 2 * (place == ITEM9_TODAY and given.date() == now.date()))
-        items = [*map(len, np.array_split(range(row.phq9 - row.item9), 8)), int(item9)]
+        items: list[int | None] = [*map(len, np.array_split(range(row.phq9 - row.item9), 8)), int(item9)]
         keep_assessment(store, person, Assessment(time=given.to_pydatetime(), instrument="phq9", items=items))
 
 

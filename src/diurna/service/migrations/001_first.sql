@@ -148,7 +148,7 @@ CREATE TRIGGER after_a_withdrawal AFTER INSERT ON withdrawals
 BEGIN
     DELETE FROM item9 WHERE id_digest = new.id_digest;
     -- That an answer of theirs needed handling is health data.
-    UPDATE audit SET about = NULL WHERE about = new.number AND action = 'marked an answer as handled';
+    UPDATE audit SET about = NULL WHERE about = new.number AND action LIKE 'marked an answer as %';
     -- A failure's message may name them.
     UPDATE jobs SET problem = 'It failed, and is being tried again.', asked_s = new.withdrawn_s WHERE problem != '';
 END;

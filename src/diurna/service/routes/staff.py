@@ -101,9 +101,9 @@ def item9(request: Request, store: TheStore, _: SignedIn, part: PartNumber = 1) 
 
 @router.post("/item9/{answer}/handled")
 def handled(
-    store: TheStore, session: SignedIn, answer: Annotated[int, Path(ge=1, lt=2**63)], back: Annotated[str, Form()] = ""
+    store: TheStore, session: SignedIn, answer: Annotated[int, Path(ge=1, lt=2**63)], back: Annotated[str, Form()] = "", undo: Annotated[bool, Form()] = False
 ) -> Response:
-    mark_handled(store, answer, session.name)
+    mark_handled(store, answer, session.name, not undo)
     is_ours = back.startswith("/staff/") and back.isascii() and back.replace("/", "").isalnum()
     return RedirectResponse(back if is_ours else "/staff", 303)
 

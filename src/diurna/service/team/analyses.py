@@ -1,6 +1,7 @@
 """The work that reads the study, for the team's pages. The service does it in another process."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,7 +17,7 @@ from diurna.report.sentences.alerts import alert_words
 from diurna.report.sentences.predictions import describe_caveats
 from diurna.service.team.findings import Findings, Row
 from diurna.settings import Overrides
-from diurna.study.folder import open_study
+from diurna.study.folder import Study, open_study
 from diurna.study.item9 import PHQ_ITEM, list_item9
 from diurna.study.received import Received, enrolment_times_s, id_digest, read_received
 from diurna.study.sources import find_feeds
@@ -61,19 +62,31 @@ def compliance(path: Path, overrides: Overrides) -> Findings:
 
 def model(path: Path, overrides: Overrides) -> Findings:
     """For the day that is about to begin."""
-    service = study_settings(path, overrides).service
+    own = study_settings(path, overrides)
+    service = own.service
     fitted = load_model(home_folder(path) / Path(service.model or "").expanduser())
     study = open_for(fitted, path, overrides)
+    if "silent_days" not in own.alerts.model_fields_set:
+        study = _with_silence_of(study, math.ceil(service.targets.upload_every_days))
     today = pd.Timestamp.now(study.settings.timezone or "UTC").tz_localize(None).normalize().as_unit("ns")
     found = apply_model(fitted, build_features(study), today if service.schedule.nightly_at < time(12) else today + DAY)
     tables = {
         "forecasts": [] if found.forecasts is None else _rows(found.forecasts),
         "screenings": list(_screenings(found)),
-        "alerts": list(_alerts(found)),
+        "alerts": list(_alerts(found, study)),
         "model_notes": list(_notes_on_people(found)),
     }
     # What names a person is kept with them, so that it goes when they withdraw.
-    return Findings(tables, list(describe_caveats(replace(found.caveats, calendar=None, unfamiliar_channels=[]))))
+    notes = list(describe_caveats(replace(found.caveats, calendar=None, unfamiliar_channels=[]), found.noun))
+    if found.estimates is not None:
+        notes.append("This model makes same-day estimates, which 'diurna predict' gives, and no forecasts.")
+    return Findings(tables, notes)
+
+
+def _with_silence_of(study: Study, days: int) -> Study:
+    """Between two uploads, a device is not silent."""
+    alerts = study.settings.alerts.model_copy(update={"silent_days": max(days, study.settings.alerts.silent_days)})
+    return replace(study, settings=study.settings.model_copy(update={"alerts": alerts}))
 
 
 def _screenings(found: Predictions) -> Iterator[Row]:
@@ -82,8 +95,12 @@ def _screenings(found: Predictions) -> Iterator[Row]:
         yield from _rows(rows.assign(outcome=outcome.words))
 
 
-def _alerts(found: Predictions) -> Iterator[Row]:
+def _alerts(found: Predictions, study: Study) -> Iterator[Row]:
+    """Someone who was only just enrolled has had no time to upload."""
+    enrolled_s, lately = enrolment_times_s(study.folder), pd.Timestamp.now("UTC") - study.settings.alerts.silent_days * DAY
     for row in [] if found.recent_alerts is None else _rows(found.recent_alerts):
+        if row["kind"] == "silent_device" and enrolled_s.get(row["person"], 0) > lately.timestamp():
+            continue
         alert = sentence_case(alert_words(row["kind"], row["label"], found))
         yield {name: row[name] for name in ("person", "date", "since", "detail")} | {"alert": alert}
 

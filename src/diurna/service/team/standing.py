@@ -81,13 +81,13 @@ def failed_jobs(store: Store) -> list[sqlite3.Row]:
     return store.rows("SELECT * FROM jobs WHERE problem != '' AND (name != 'model' OR ?)", [has_model])
 
 
-def mark_handled(store: Store, answer: int, actor: str) -> None:
-    """The first to mark it stays on record."""
+def mark_handled(store: Store, answer: int, actor: str, is_handled: bool = True) -> None:
+    """Of two who mark it at once, the first stays on record."""
     with store.writing() as database:
         if not (row := database.execute(f"{ITEM9} WHERE item9.id = ?", [answer]).fetchone()):
             raise DiurnaError("There is no such answer. The person may have withdrawn.")
-        if row["handled_s"] is None:
-            marked = time.time(), actor, answer
+        if is_handled == (row["handled_s"] is None):
+            marked = (time.time(), actor, answer) if is_handled else (None, None, answer)
             database.execute("UPDATE item9 SET handled_s = ?, handled_by = ? WHERE id = ?", marked)
             person = Person(row["number"], row["person_id"]) if row["number"] else None
-            audit(database, actor, "marked an answer as handled", person)
+            audit(database, actor, f"marked an answer as {'handled' if is_handled else 'not handled'}", person)
