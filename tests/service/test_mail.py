@@ -2,17 +2,22 @@
 
 import email
 import email.policy
+import shutil
 import socket
+import ssl
+import subprocess
 import time
+from contextlib import contextmanager
 from datetime import datetime
 
 import pytest
 from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
 
 from diurna.service import enrolment, rights
 from diurna.service.store import Store
 from diurna.service.team.findings import Findings, keep_findings
-from diurna.service.team.mail import send_due_mail
+from diurna.service.team.mail import failed_mail, send_due_mail
 from tests.service.running import SETTINGS, phq9, rate
 
 WORDS = """
@@ -40,15 +45,23 @@ class Inbox(list):
         return recipients
 
 
-@pytest.fixture
-def inbox():
+@contextmanager
+def mail_server(**options):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     inbox = Inbox()
-    inbox.controller = Controller(inbox, "127.0.0.1", port, server_hostname="localhost", ready_timeout=60)
+    inbox.controller = Controller(inbox, "127.0.0.1", port, server_hostname="localhost", ready_timeout=60, **options)
     inbox.controller.start()
-    yield inbox
-    inbox.controller.stop()
+    try:
+        yield inbox
+    finally:
+        inbox.controller.stop()
+
+
+@pytest.fixture
+def inbox():
+    with mail_server() as inbox:
+        yield inbox
 
 
 @pytest.fixture
@@ -153,3 +166,27 @@ def test_nothing_is_sent_in_the_clear_to_a_server_that_does_not_encrypt(mailing,
     send_due_mail(service.store)
     assert inbox == []
     assert "STARTTLS extension not supported" in service.staff().get("/staff").text
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+@pytest.mark.parametrize("security", ["starttls", "tls"])
+def test_the_password_and_the_mail_go_only_to_a_server_that_is_trusted(start_service, security, tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    making = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*making.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
+    logins = []
+    options = {"ssl_context" if security == "tls" else "tls_context": context, "auth_require_tls": False}
+    with mail_server(
+        authenticator=lambda *given: logins.append(given[-1]) or AuthResult(success=True), **options
+    ) as inbox:
+        smtp = f'host = "127.0.0.1", port = {inbox.controller.port}, security = "{security}", user = "study"'
+        service = start_service(f'{SETTINGS}smtp = {{ {smtp}, sender = "s@example.org", team = "team@example.org" }}')
+        phq9(service.participant("ada"), [1] * 9)
+        monkeypatch.setenv("DIURNA_SMTP_PASSWORD", "secret")
+        send_due_mail(service.store)
+        assert (inbox, logins) == ([], [])
+        assert "certificate verify failed" in failed_mail(service.store)[0]["problem"]
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        send_due_mail(service.store, time.time() + 61)
+        assert (inbox.taken(), logins) == (["team"], [(b"study", b"secret")])

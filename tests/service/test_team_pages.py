@@ -81,7 +81,9 @@ def test_the_demo_has_what_was_planted_and_the_figures_of_the_commands(shown):
     assert service.store.rows("SELECT * FROM jobs WHERE problem != ''") == []
     rows = service.store.rows("SELECT date, forecast FROM forecasts ORDER BY person, label")
     today = f"{pd.Timestamp.now(service.store.settings.timezone):%Y-%m-%d}"
-    predicted = diurna.predict(service.study / "model", service.study, settings={"alerts": {"silent_days": 3}}, date=today)
+    predicted = diurna.predict(
+        service.study / "model", service.study, settings={"alerts": {"silent_days": 3}}, date=today
+    )
     assert [row["forecast"] for row in rows] == pytest.approx(
         predicted.forecasts.sort_values(["person", "label"])["forecast"].tolist()
     )

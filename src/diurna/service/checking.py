@@ -1,7 +1,6 @@
 """Reading each uploaded file once, so that the team learns what is unreadable and commands know what is safe."""
 
 import sqlite3
-import threading
 
 from diurna.service.store import Store
 from diurna.study.trial_reading import CappedReader

@@ -101,7 +101,11 @@ def item9(request: Request, store: TheStore, _: SignedIn, part: PartNumber = 1) 
 
 @router.post("/item9/{answer}/handled")
 def handled(
-    store: TheStore, session: SignedIn, answer: Annotated[int, Path(ge=1, lt=2**63)], back: Annotated[str, Form()] = "", undo: Annotated[bool, Form()] = False
+    store: TheStore,
+    session: SignedIn,
+    answer: Annotated[int, Path(ge=1, lt=2**63)],
+    back: Annotated[str, Form()] = "",
+    undo: Annotated[bool, Form()] = False,
 ) -> Response:
     mark_handled(store, answer, session.name, not undo)
     is_ours = back.startswith("/staff/") and back.isascii() and back.replace("/", "").isalnum()

@@ -97,7 +97,10 @@ def _screenings(found: Predictions) -> Iterator[Row]:
 
 def _alerts(found: Predictions, study: Study) -> Iterator[Row]:
     """Someone who was only just enrolled has had no time to upload."""
-    enrolled_s, lately = enrolment_times_s(study.folder), pd.Timestamp.now("UTC") - study.settings.alerts.silent_days * DAY
+    enrolled_s, lately = (
+        enrolment_times_s(study.folder),
+        pd.Timestamp.now("UTC") - study.settings.alerts.silent_days * DAY,
+    )
     for row in [] if found.recent_alerts is None else _rows(found.recent_alerts):
         if row["kind"] == "silent_device" and enrolled_s.get(row["person"], 0) > lately.timestamp():
             continue
