@@ -61,12 +61,23 @@ def test_only_scheduled_days_are_due_and_a_small_watch_is_warned_in_time(planted
     assert people.loc["due", "must_sync"]
 
 
-def test_the_command_names_who_is_behind_and_a_finished_study_is_judged_at_its_end(planted, tmp_path):
-    said = CliRunner().invoke(app, ["compliance", str(planted), "-o", str(tmp_path / "out")]).stdout
+def test_the_command_names_who_is_behind(planted, tmp_path):
+    said = (
+        CliRunner()
+        .invoke(app, ["compliance", str(planted), "--date", "2024-03-23", "-o", str(tmp_path / "out")])
+        .stdout
+    )
     assert "5 people, over the 10 days before 2024-03-23." in said
     assert "Under the target of 10 h: gone (0.0 h), =lax (6.0 h)" in said.replace(" and ", ", ")
     assert "Past that already: due (nothing since 2024-03-17) and gone (nothing since 2024-03-12)." in said
     assert "\n'=lax," in (tmp_path / "out" / "compliance.csv").read_text()
+
+
+def test_in_a_finished_study_each_persons_own_time_is_judged(planted):
+    people = diurna.compliance(planted).people.set_index("person")
+    assert people["answers_due"].to_dict() == {"keen": 17, "=lax": 15, "due": 13, "gone": 7, "new": 3}
+    assert people.loc[["gone", "due"], "wear_hours"].tolist() == pytest.approx([12, 12 * 12 / 13])
+    assert not people["must_sync"].any()
 
 
 def test_a_running_study_is_judged_by_the_clock_so_that_everyone_may_be_late(study):

@@ -20,12 +20,13 @@ KEYS = ["person", "date"]
 class Compliance(Result):
     """`people` has a row a person, and `days` a row for each person and day that was counted.
 
-    `date` is the day on which it was judged, and the days are those before it. docs/team.md has the columns.
+    `date` is the day on which it was judged, and the days are those before it. It is None for a finished study,
+    in which each person's whole time is judged. docs/team.md has the columns.
     """
 
     kind = "compliance"
 
-    date: pd.Timestamp
+    date: pd.Timestamp | None
     targets: TargetSettings
     people: pd.DataFrame
     days: pd.DataFrame
@@ -38,17 +39,20 @@ class Compliance(Result):
         return {name: table for name, table in tables.items() if table is not None}
 
 
-def moment_to_judge(features: StudyFeatures, date: pd.Timestamp | None) -> pd.Timestamp:
-    """The start of `date`, or now. A study that ended long ago is judged on the day after its last."""
+def moment_to_judge(features: StudyFeatures, date: pd.Timestamp | None) -> pd.Timestamp | None:
+    """The start of `date`, or now, or None if the study ended long ago."""
     zone, last_date = features.study.settings.timezone or "UTC", features.calendar.today
     if date is None and pd.Timestamp.now() - last_date > LONGEST_OUTAGE_DAYS * DAY:
-        date = last_date + DAY
+        return None
     return pd.Timestamp.now(zone) if date is None else _start_of(date, zone)
 
 
-def judge_compliance(features: StudyFeatures, now: pd.Timestamp, enrolled_s: Mapping[str, float]) -> Compliance:
-    """As things stood `now`. Whoever is not in `enrolled_s` joined with their first recording or answer."""
+def judge_compliance(
+    features: StudyFeatures, moment: pd.Timestamp | None, enrolled_s: Mapping[str, float]
+) -> Compliance:
+    """As things stood at that moment. Whoever is not in `enrolled_s` joined with their first recording or answer."""
     study, targets = features.study, features.study.settings.service.targets
+    now, is_running = moment or pd.Timestamp.now(study.settings.timezone or "UTC"), moment is not None
     worn = wear_hours(features)
     worn = worn[worn.index.get_level_values("date") < now.tz_localize(None)]
     answered = worn.index[:0]
@@ -56,7 +60,8 @@ def judge_compliance(features: StudyFeatures, now: pd.Timestamp, enrolled_s: Map
         reports = study.reports.dropna(how="all", subset=list(study.ratings))
         answered = pd.MultiIndex.from_frame(reports.loc[reports["date"] < now.tz_localize(None), KEYS])
     people = _dates_of_people(features, worn.index, answered, now, enrolled_s)
-    days = _counted_days(features, people, worn, answered)
+    days = _latest_days(people, targets) if is_running else _all_days(people)
+    days = _with_wear_and_answers(features, days, worn, answered)
 
     by_person = days.groupby("person")
     table = pd.DataFrame(index=people.index).assign(
@@ -71,14 +76,14 @@ def judge_compliance(features: StudyFeatures, now: pd.Timestamp, enrolled_s: Map
     counts = ["wear_days", "answers", "answers_due"]
     table[counts] = table[counts].fillna(0).astype(int)
     # With no sample yet, the watch has been filling since they joined.
-    since = people["last_sample"].fillna(people["joined"]).where(np.full(len(people), len(worn) > 0))
+    since = people["last_sample"].fillna(people["joined"]).where(np.full(len(people), is_running and len(worn) > 0))
     table = table.assign(
         sync_by=since + targets.watch_storage_days * DAY,
         low_wear=table["wear_hours"] < targets.wear_hours,
         few_answers=table["answer_rate"] < targets.answer_rate,
         must_sync=now - since >= targets.sync_after_days * DAY,
     )
-    today = now.tz_localize(None).normalize()
+    today = now.tz_localize(None).normalize() if is_running else None
     return Compliance(today, targets, table.reset_index(), days, features.quality, None, study.settings.simulated)
 
 
@@ -122,25 +127,37 @@ def _dates_of_people(
     )
 
 
-def _counted_days(
-    features: StudyFeatures, people: pd.DataFrame, worn: pd.Series, answered: pd.MultiIndex
+def _latest_days(people: pd.DataFrame, targets: TargetSettings) -> pd.DataFrame:
+    """The day of the last sample, and those after it, may yet come from the watch."""
+    days = _days_before(people["today"], targets.over_days, people)
+    is_to_come = ~(days["date"] < days["last_date"]) & (days["ago"] < targets.watch_storage_days)
+    return days.assign(is_on_the_watch=is_to_come)
+
+
+def _all_days(people: pd.DataFrame) -> pd.DataFrame:
+    """Up to each person's last recording or answer."""
+    ends = people[["last_date", "last_answer"]].max(axis=1).dropna() + DAY
+    return _days_before(ends, (ends - people["first_date"]).dt.days.max(), people).assign(is_on_the_watch=False)
+
+
+def _days_before(ends: pd.Series, count: float, people: pd.DataFrame) -> pd.DataFrame:
+    """The day of joining is only part of a day, and is left out."""
+    ago = pd.Series(range(int(count), 0, -1), name="ago")
+    days = people.join(ends.rename("end"), how="inner").reset_index().merge(ago, how="cross")
+    days["date"] = (days["end"] - days["ago"] * DAY).dt.as_unit("ns")
+    return days[~(days["date"] <= days["first_date"])].reset_index(drop=True)
+
+
+def _with_wear_and_answers(
+    features: StudyFeatures, days: pd.DataFrame, worn: pd.Series, answered: pd.MultiIndex
 ) -> pd.DataFrame:
-    """The last whole days after each person's first, with NaN for what was not due or cannot be known yet."""
-    service = features.study.settings.service
-    days = people.reset_index().merge(pd.Series(range(service.targets.over_days, 0, -1), name="ago"), how="cross")
-    days["date"] = (days["today"] - days["ago"] * DAY).dt.as_unit("ns")
-    days = days[~(days["date"] <= days["first_date"])]
-    keys = pd.MultiIndex.from_frame(days[KEYS])
-    # The day of the last sample, and those after it, may yet come from the watch.
-    is_on_the_watch = ~(days["date"] < days["last_date"]) & (days["ago"] < service.targets.watch_storage_days)
-    is_due = days["date"].dt.day_of_week.isin([get_args(Weekday).index(day) for day in service.schedule.weekdays])
-    return (
-        days[KEYS]
-        .assign(
-            wear_hours=np.where(~is_on_the_watch & bool(features.channels), worn.reindex(keys).fillna(0), np.nan),
-            answered=np.where(is_due & (len(answered) > 0), keys.isin(answered), np.nan),
-        )
-        .reset_index(drop=True)
+    """NaN stands for what was not due, or cannot be known yet."""
+    keys, weekdays = pd.MultiIndex.from_frame(days[KEYS]), features.study.settings.service.schedule.weekdays
+    is_due = days["date"].dt.day_of_week.isin([get_args(Weekday).index(day) for day in weekdays])
+    is_known = ~days["is_on_the_watch"] & bool(features.channels)
+    return days[KEYS].assign(
+        wear_hours=np.where(is_known, worn.reindex(keys).fillna(0), np.nan),
+        answered=np.where(is_due & (len(answered) > 0), keys.isin(answered), np.nan),
     )
 
 

@@ -39,8 +39,8 @@ def compliance(
     settings : Settings or dict, optional
         Overrides these values of `study.toml`, and no others.
     date : str, optional
-        Judge the days before this one, such as "2024-03-20". Without it, that is today or, if the study's data ended
-        over 60 days ago, the day after its last.
+        Judge the days before this one, such as "2024-03-20". Without it, that is today. If the study's data ended
+        over 60 days ago, each person's whole time in it is judged instead.
 
     Returns
     -------
@@ -55,7 +55,7 @@ def compliance(
     >>> import diurna
     >>> study = tempfile.mkdtemp()
     >>> _ = diurna.simulate_study(study, ["ratings"], people=4, days=21)
-    >>> people = diurna.compliance(study).people
+    >>> people = diurna.compliance(study, date="2024-02-26").people
     >>> people["answers_due"].tolist(), bool(people["low_wear"].any())
     ([14, 14, 14, 14], False)
     """

@@ -13,10 +13,10 @@ MOST_NAMED = 10
 
 def summary(judged: Compliance) -> Iterator[str]:
     people, targets = judged.people, judged.targets
-    yield (
-        f"{counted(len(people), 'person')}, over the {counted(targets.over_days, 'day')} before {judged.date.date()}."
-        + " The data are simulated." * judged.is_simulated
-    )
+    span = "each over their whole time in this finished study"
+    if judged.date is not None:
+        span = f"over the {counted(targets.over_days, 'day')} before {judged.date.date()}"
+    yield f"{counted(len(people), 'person')}, {span}." + " The data are simulated." * judged.is_simulated
     if people["wear_hours"].notna().any():
         low = people[people["low_wear"]].sort_values("wear_hours", kind="stable")
         yield (
