@@ -1,5 +1,6 @@
 """The participants' page, in Chromium. The phone's clock is set, and lies in Berlin."""
 
+import io
 import json
 import re
 import zipfile
@@ -290,3 +291,33 @@ def test_a_study_learns_which_of_its_words_are_still_english():
     assert not {"title", "labels.send", "labels.phq9_1", "labels.agree", "questions.mood.text"} & missing
     tags = ["he", "fa-IR", "pa-Arab", "ckb", "de", "pa", "ks-Deva", "zh-Hans", "de-1996"]
     assert [survey.direction(tag) for tag in tags] == ["rtl"] * 4 + ["ltr"] * 5
+
+
+@pytest.mark.parametrize("is_shown", [False, True])
+def test_the_forecast_is_shown_only_if_turned_on_and_screening_never(start_service, new_phone, is_shown):
+    service, page = start_service(f'{STUDY}model = "model"\nshow_forecast = {str(is_shown).lower()}'), new_phone()
+    ada, _ = service.participant("ada"), service.participant("bob")
+    with service.store.writing() as database:
+        database.executemany(
+            "INSERT INTO forecasts (person, date, label, forecast, low, high) VALUES (?, ?, ?, ?, ?, ?)",
+            [
+                (1, "2024-02-29", "stress", 11, 1, 21),
+                (1, "2024-03-01", "stress", 41.4, 30, 52),
+                (1, "2024-03-02", "headache", 0.25, None, None),
+                (2, "2024-03-02", "stress", 77, 66, 88),
+            ],
+        )
+        database.execute(
+            "INSERT INTO screenings (person, date, outcome, probability, reason) "
+            "VALUES (1, '2024-03-01', 'phq9', 0.87654321, '')"
+        )
+    open_link(page, service, "ada")
+    expect(page.locator("#arrived")).to_be_visible()
+    tomorrow, today = "Saturday, March 2Chance of a yes 25%", "Friday, March 141 · Likely range 30–52"
+    expect(page.locator("#forecast li")).to_have_text([tomorrow] * is_shown)
+    send_stress(page, "End"), says(page, "sent")
+    expect(page.locator("#forecast li")).to_have_text([today, tomorrow] * is_shown)
+    assert not is_shown or accessibility_faults(page) == []
+    with zipfile.ZipFile(io.BytesIO(ada.get("/api/v1/me/data").content)) as archive:
+        told = ada.get("/api/v1/me").text + "".join(archive.read(name).decode() for name in archive.namelist())
+    assert ("0.876" in told, '"value":41.4' in told) == (False, is_shown)
