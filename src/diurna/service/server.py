@@ -1,5 +1,6 @@
 """`diurna serve`: the checks before the start, the socket, and the work in the background."""
 
+import gc
 import signal
 import socket
 import ssl
@@ -47,6 +48,9 @@ def serve(store: Store, host: str, port: int, prepare: Callable[[], None] = lamb
         # Uvicorn raises the signal again once it has stopped, which by default would leave the database open.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         prepare()
+        # Otherwise the collector would now and then walk all that was imported, and hold up every request meanwhile.
+        gc.collect()
+        gc.freeze()
         with background_work(store), suppress(KeyboardInterrupt):
             print(f"Serving {store.study} at {url}. Stop with Ctrl+C.", flush=True)
             server.run([listener])
