@@ -23,7 +23,7 @@
     for (let turn = 0; turn < 40; turn++) await null;
   };
 
-  const lab = (window.lab = { connections: 0, isInRange: true, plan: null, feeling: [5, 4] });
+  const lab = (window.lab = { connections: 0, attempts: 0, isInRange: true, plan: null, feeling: [5, 4] });
   Object.assign(lab, { realTimeout, fastTimeout: window.setTimeout });
   lab.advance = async (ms) => {
     const end_ms = now_ms + ms;
@@ -76,7 +76,8 @@
   device.gatt = {
     disconnect: lab.drop,
     async connect() {
-      if (!lab.isInRange) throw new DOMException("Out of range", "NetworkError");
+      // Out of range, an attempt fails or else never ends.
+      if (!lab.isInRange) await (lab.attempts++ ? new Promise(() => {}) : Promise.reject(new DOMException("", "NetworkError")));
       if (!lab.connections++) beat(), notify();
       return { getPrimaryService: only("heart_rate", { getCharacteristic: only("heart_rate_measurement", measurement) }) };
     },

@@ -225,7 +225,7 @@ def test_the_experimenter_is_told_when_the_strap_drops_and_it_reconnects(lab, br
     screen.advance(10)
     monitor.wait_for_selector("#problem:has-text('dropped out')")
     screen.page.evaluate("lab.isInRange = true")
-    screen.advance(40), screen.advance(1)
+    screen.advance(50), screen.advance(1)
     monitor.wait_for_selector("#problem", state="hidden")
     assert screen.page.evaluate("lab.connections") == 2
 

@@ -94,4 +94,6 @@ export async function setUp({ session, media, signal }, link, strap, firstBeat) 
     (error) => tell(messageOf(error)),
   );
   await next(start, "click", signal);
+  // The sound card can take a moment to open, which would otherwise delay the first break.
+  startMetronome()();
 }

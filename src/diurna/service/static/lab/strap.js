@@ -3,7 +3,7 @@
 import { pause } from "./clock.js";
 import { readMeasurement } from "./measurement.js";
 
-const RETRY_S = 2;
+const [CONNECT_S, RETRY_S] = [20, 1];
 
 /** Why no strap can be used in this browser, or "". */
 export async function bluetoothProblem() {
@@ -48,22 +48,30 @@ export class Strap {
       const listening = new AbortController();
       const { signal } = listening;
       const dropped = new Promise((resolve) => device.addEventListener("gattserverdisconnected", resolve, { signal }));
-      try {
-        // Services and characteristics do not outlast a connection.
-        const server = await /** @type {BluetoothRemoteGATTServer} */ (device.gatt).connect();
-        const service = await server.getPrimaryService("heart_rate");
-        const measurement = await service.getCharacteristic("heart_rate_measurement");
-        const receive = () =>
-          this.#device === device && measurement.value && this.onPacket(readMeasurement(measurement.value));
-        measurement.addEventListener("characteristicvaluechanged", receive, { signal });
-        await measurement.startNotifications();
+      // Connecting has no time limit of its own, and disconnecting calls it off.
+      const subscribed = this.#subscribe(device, signal).then(
+        () => true,
+        () => false,
+      );
+      if (await Promise.race([subscribed, pause(CONNECT_S)])) {
         this.onChange(true);
         await dropped;
-      } catch {
-        await pause(RETRY_S);
       }
       listening.abort();
+      device.gatt?.disconnect();
       if (this.#device === device) this.onChange(false);
+      await pause(RETRY_S);
     }
+  }
+
+  /** Services and characteristics do not outlast a connection. @param {BluetoothDevice} device @param {AbortSignal} signal */
+  async #subscribe(device, signal) {
+    const server = await /** @type {BluetoothRemoteGATTServer} */ (device.gatt).connect();
+    const service = await server.getPrimaryService("heart_rate");
+    const measurement = await service.getCharacteristic("heart_rate_measurement");
+    const receive = () =>
+      this.#device === device && measurement.value && this.onPacket(readMeasurement(measurement.value));
+    measurement.addEventListener("characteristicvaluechanged", receive, { signal });
+    await measurement.startNotifications();
   }
 }
