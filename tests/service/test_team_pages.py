@@ -69,6 +69,7 @@ def enter(page, on=None):
 def test_the_demo_has_what_was_planted_and_the_figures_of_the_commands(shown):
     service, printed = shown
     assert service.client(re.search("token=(.*)", printed)[1]).get("/api/v1/recordings").is_success
+    assert "Simulated strap" in service.staff().get(re.search(r"simulated strap: (\S+),", printed)[1]).text
     people = {person.id: person for person in standings(service.store) if person.id.startswith("p")}
     assert {name for name, own in people.items() if own.must_sync} == {"p02", "p03", "p04"}
     assert {name for name, own in people.items() if own.low_wear} == {"p04", "p05"}

@@ -98,6 +98,7 @@ def fill(store: Store, source: Path) -> Iterator[str]:
     accounts.set_password(store, ACCOUNT, password := secrets.token_hex(8))
     yield "Everyone in this study is simulated."
     yield f"A participant's link: {links[ids[0]]['link']}"
+    yield f"A two-minute laboratory session with a simulated strap: {enrolment.public_url(store)}/lab, then Rehearse"
     yield f"The team signs in at {enrolment.public_url(store)}/staff as {ACCOUNT}, with the password {password}"
 
 
