@@ -180,3 +180,10 @@ def test_a_device_put_on_before_a_late_night_shows_that_night():
     counts, _ = sleeper(bed_h=2, wake_h=9)
     counts[1, 900:] = counts[2, :70] = np.nan
     assert find_sleep(grid(activity=counts)).length_h[2] == pytest.approx(7, abs=0.3)
+
+
+@pytest.mark.parametrize(("rest_from_h", "length_h"), [(17.5, np.nan), (20.5, 10.5)])
+def test_a_very_long_rest_with_a_spell_out_of_bed_may_not_be_one_sleep(rest_from_h, length_h):
+    counts, _ = sleeper(bed_h=rest_from_h)
+    counts[:, 22 * 60 : 22 * 60 + 25] = 400
+    np.testing.assert_allclose(find_sleep(grid(activity=counts)).length_h[1:], length_h, atol=0.3)

@@ -183,3 +183,19 @@ def test_a_knock_does_not_join_a_long_spell_to_the_rest_before_it():
     counts = np.where(HOUR >= 12, 0, 50 + wrist_counts())
     counts[[735, 750, 765, 780, 840]] = 60
     assert np.array_equal(off(activity=counts), np.arange(1440) > 780)
+
+
+def test_steps_that_pause_across_midnight_for_longer_than_any_night_are_off(tmp_path):
+    """Off from 14:00 to 11:00, and later an evening on the couch and a night, from 18:00 to 09:00."""
+    hour = np.arange(4 * 1440) / 60
+    steps = 20 * ~(np.tile(NIGHT, 4) | ((hour >= 14) & (hour < 35)) | ((hour >= 66) & (hour < 81)))
+    assert days_of(tmp_path, steps=steps)["coverage"][1:].tolist() == pytest.approx([13 / 24, 1, 1])
+
+
+@pytest.mark.parametrize(("still_from", "off_minutes"), [("21:00", 50), ("23:15", 50), ("23:30", 0)])
+def test_raw_stillness_that_ends_soon_after_midnight_counts_from_its_start(tmp_path, still_from, off_minutes):
+    table = series("2024-05-06 20:00", 6 * 3600, "s", acc_g=np.random.default_rng(0).normal(1, 0.1, 6 * 3600))
+    table.loc[table["time"].between(f"2024-05-06 {still_from}", "2024-05-07 00:50", "left"), "acc_g"] = 1.0
+    features_of(write_study(tmp_path, {"a/2.parquet": table[4 * 3600 :]}))
+    days = features_of(write_study(tmp_path, {"a/1.parquet": table[: 4 * 3600]})).days
+    assert days["coverage"][1] * 1440 == pytest.approx(120 - off_minutes)

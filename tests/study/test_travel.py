@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import diurna
+from diurna.study.item9 import with_travellers_dates
 from tests.readers.device_files import apple_text
 from tests.studies import features_of, series, write_study
 
@@ -107,3 +108,11 @@ def test_the_two_nights_of_a_date_that_the_date_line_repeats_are_not_a_night_and
     days = features_of(write_study(tmp_path, {"a/x.csv": table}, f'timezone = "{AWAY}"')).days
     found = days[["sleep_onset_h", "sleep_length_h", "sleep_other_h"]][1:4]
     np.testing.assert_allclose(found, [[-1, 7, 0], [-1, 8, 0], [-1, 8, 0]])
+
+
+def test_item_9_has_the_date_of_its_assessment_wherever_the_person_was(tmp_path, journey):
+    study = write_study(tmp_path / "study", {"a/x.csv": journey[["time", "activity"]]}, TOML)
+    (study / "assessments.csv").write_text("person,time,phq9,item9\na,2024-05-09T23:00Z,14,2\n")
+    travelled = features_of(study).study
+    listed = with_travellers_dates(diurna.read_item9(study), travelled, None)
+    assert listed["date"].tolist() == travelled.assessments["date"].tolist() == [pd.Timestamp("2024-05-10")]

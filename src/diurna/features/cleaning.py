@@ -28,7 +28,8 @@ def clean_signals(
         today = {name: part for name, one in signals.items() if (part := one.between(day.start_ns, day.end_ns))}
         wrist, cleaned, found = raw_wrist_signals(today), [], []
         if wanted & wrist.keys():
-            result = wrist_day(wrist | {name: today[name] for name in {"worn"} & set(today)}, day, settings.wrist)
+            with_worn = wrist | {name: today[name] for name in {"worn"} & set(today)}
+            result = wrist_day(with_worn, day, settings.wrist, {name: signals[name] for name in wrist})
             cleaned += result.cleaned
             found += [note for note in result.notes if note.unit == "sample"]
         if wanted & today.keys() & set(BEAT_CHANNELS):

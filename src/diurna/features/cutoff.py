@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from diurna.core.channels import DAY_STEPS
 from diurna.core.local_time import LocalDay
 from diurna.core.recording import DAY_NS, MINUTE_NS, SECOND_NS, Signal
 from diurna.features.extract import DayFeatures
@@ -23,17 +24,19 @@ def minutes_before(day: LocalDay, wall_minute: int) -> int:
 def samples_before(parts: Parts, day: LocalDay, minutes: int) -> Parts:
     """The samples that were complete within the day's first `minutes`.
 
-    A sample may stand for all the time up to the next one, as an hour's steps or a day's total do. That time is the
-    file's step, or the coarsest grid that the samples lie on if that is longer.
+    A sample may stand for all the time up to the next one, as an hour's steps do. That time is the file's step, or the
+    shortest between the day's samples so far if that is longer. A lone sample may sum up the day, whatever its time.
     """
     if minutes == day.minutes:
         return parts
     end_ns, kept = day.start_ns + minutes * MINUTE_NS, []
     for file, signal in parts:
         earlier = signal.between(day.start_ns, end_ns)
-        grid_ns = np.gcd.reduce(earlier.time_ns - day.start_ns, initial=DAY_NS)
-        step_ns = max(grid_ns, round(file.steps_s.get(signal.channel, 0) * SECOND_NS))
-        kept.append((file, earlier.between(day.start_ns, end_ns - step_ns + 1)))
+        steps_ns = np.diff(earlier.time_ns)
+        shortest_ns = steps_ns.min(where=steps_ns > 0, initial=DAY_NS)
+        step_ns = max(shortest_ns, round(file.steps_s.get(signal.channel, 0) * SECOND_NS))
+        if step_ns <= DAY_NS // 2 and signal.channel != DAY_STEPS:
+            kept.append((file, earlier.between(day.start_ns, end_ns - step_ns + 1)))
     return kept
 
 

@@ -48,9 +48,12 @@ class DayFeatures:
 
 
 def extract_day(
-    signals: Signals, day: LocalDay, settings: Settings, daily: Mapping[str, float], has_diary: bool = False
+    signals: Signals, day: LocalDay, settings: Settings, daily: Mapping[str, float], has_diary: bool, evening: Signals
 ) -> DayFeatures:
-    """A day as it was recorded. `daily` are values for the whole day, which give way to a channel's own samples."""
+    """A day as it was recorded. `daily` are values for the whole day, which give way to a channel's own samples.
+
+    `evening` has the raw wrist signals just before the day, by which its first minutes' wear is judged.
+    """
     features = DayFeatures(day)
     for name in daily.keys() - signals.keys() - {DAY_STEPS}:
         if name in MOVEMENT_UNITS and daily[name] == 0:
@@ -70,7 +73,8 @@ def extract_day(
     if wrist:
         from diurna.features.wrist import wrist_day
 
-        result = wrist_day(wrist | {name: signals[name] for name in {"worn"} & set(signals)}, day, settings.wrist)
+        with_worn = wrist | {name: signals[name] for name in {"worn"} & set(signals)}
+        result = wrist_day(with_worn, day, settings.wrist, evening)
         features.minutes = result.minutes | features.minutes
         features.values |= result.features
         features.notes += result.notes

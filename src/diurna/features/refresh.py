@@ -15,15 +15,24 @@ import pyarrow.parquet as pq
 from diurna.core.local_time import Itinerary, LocalDay, local_days
 from diurna.core.locks import mark_used
 from diurna.core.quality import Note
-from diurna.core.recording import MINUTE_NS, Signal
+from diurna.core.recording import MINUTE_NS, Signal, Signals
 from diurna.core.storage import digest, is_intact, read_json, remove, seal, written_whole
 from diurna.core.version import STAGE_VERSIONS
-from diurna.features.cutoff import minutes_before, missing_after, samples_before
-from diurna.features.extract import DayFeatures, extract_day, tabulate, without_unworn
+from diurna.features.cutoff import Parts, minutes_before, missing_after, samples_before
+from diurna.features.extract import (
+    WRIST_CHANNELS,
+    DayFeatures,
+    extract_day,
+    raw_wrist_signals,
+    tabulate,
+    without_unworn,
+)
 from diurna.features.person import EMPTY_COLUMNS, PersonFeatures
 from diurna.features.wear import looks_back
 from diurna.readers.formats.sleep_diary import NAME as DIARY
+from diurna.settings import Settings
 from diurna.signals.stitch import stitch_channels
+from diurna.signals.wear import evening_before
 from diurna.study.cache import CachedFile, PersonSource, refresh_files
 
 # Days are loaded together up to this many samples, which bounds memory however long the person took part.
@@ -42,9 +51,7 @@ def refresh_person(source: PersonSource, until: dict[str, int] | None = None) ->
         keys = {date: f"{STAGE_VERSIONS['tables']}:{key}" for date, key in of_files.items()}
         versions = source.cache / digest(source.settings.model_dump(mode="json", include={"wrist", "beats"}))
         if until is not None:
-            # Wear rests on the day before, and so on where that ends.
-            ends = {date: (end, until.get(str(np.datetime64(date) - 1))) for date, end in until.items()}
-            keys = {date: f"{key}:{ends[date]}" for date, key in keys.items() if date in until}
+            keys = {date: f"{key}:{until[date]}" for date, key in keys.items() if date in until}
             versions = versions.with_name(digest(versions.name, "so far"))
         versions.mkdir(exist_ok=True)
         person = PersonFeatures(source, files, versions / digest(keys) if keys else None, until=until)
@@ -81,15 +88,18 @@ def _write_tables(previous: PersonFeatures, keys: dict[str, str], folder: Path) 
 
 
 def _extract(person: PersonFeatures, days: list[LocalDay], dates: Collection[str]) -> Iterator[DayFeatures]:
-    """These days' features. Wear rests on the day before too, if that is among the person's `dates`."""
-    latest = None
+    """These days' features. Wear rests on the whole day before too, if that is among the person's `dates`."""
+    latest, whole = None, replace(person, until=None)
+    whole_days = _recorded(whole, days) if person.until else None
     for today in _recorded(person, days):
         yesterday, date = None, today.day.date - pd.Timedelta(days=1)
         if looks_back(today.minutes):
+            if whole_days and latest is not None and latest.day.date == date:
+                latest = next((one for one in whole_days if one.day.date >= date), None)
             if latest is not None and latest.day.date == date:
                 yesterday = latest
             elif f"{date:%Y-%m-%d}" in dates:
-                yesterday = next(_recorded(person, local_days(pd.DatetimeIndex([date]), person.timezone)), None)
+                yesterday = next(_recorded(whole, local_days(pd.DatetimeIndex([date]), person.timezone)), None)
         yield without_unworn(today, yesterday.minutes if yesterday else {}, person.source.settings)
         latest = today
 
@@ -98,7 +108,7 @@ def _recorded(person: PersonFeatures, days: list[LocalDay]) -> Iterator[DayFeatu
     """These days as they were recorded, computed from the cached samples."""
     settings = person.source.settings
     for batch in _batches(person.files, days):
-        parts = list(person.file_signals(batch[0].start_ns, batch[-1].end_ns))
+        parts = list(person.file_signals(evening_before(batch[0]).start_ns, batch[-1].end_ns))
         logs = [signal for file, signal in parts if signal.channel == "asleep" and DIARY not in file.format]
         for day in batch:
             minutes = minutes_before(day, person.until[f"{day.date:%Y-%m-%d}"]) if person.until else day.minutes
@@ -110,9 +120,15 @@ def _recorded(person: PersonFeatures, days: list[LocalDay]) -> Iterator[DayFeatu
                 continue
             has_diary = not any(len(log.between(day.start_ns, day.start_ns + minutes * MINUTE_NS)) for log in logs)
             values = {name: one.values[0] for name, one in daily.items()}
-            features = extract_day(signals, day, settings, values, has_diary)
+            evening = _wrist_signals(parts, evening_before(day), settings) if raw_wrist_signals(signals) else {}
+            features = extract_day(signals, day, settings, values, has_diary, evening)
             features.notes += notes + daily_notes
             yield missing_after(features, minutes) if person.until else features
+
+
+def _wrist_signals(parts: Parts, span: LocalDay, settings: Settings) -> Signals:
+    inside = (signal.between(span.start_ns, span.end_ns) for _, signal in parts if signal.channel in WRIST_CHANNELS)
+    return raw_wrist_signals(stitch_channels(inside, settings)[0])
 
 
 def _batches(files: list[CachedFile], days: list[LocalDay]) -> Iterator[list[LocalDay]]:
@@ -132,7 +148,7 @@ def _batches(files: list[CachedFile], days: list[LocalDay]) -> Iterator[list[Loc
         yield batch
 
 
-def _cut(parts: list[tuple[CachedFile, Signal]], day: LocalDay) -> tuple[list[Signal], list[Signal]]:
+def _cut(parts: Parts, day: LocalDay) -> tuple[list[Signal], list[Signal]]:
     """A day's samples, and its daily values: those at midnight alone, which is what a date with no time gives."""
     samples, daily = [], []
     for file, signal in parts:

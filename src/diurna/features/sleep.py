@@ -29,7 +29,7 @@ MOTIONLESS_SHARE, NAP_MOTIONLESS_MINUTES_SHARE, MIN_NAP_MINUTES = 0.02, 0.85, 40
 MIN_SLEEP_MINUTES, MIN_EVENING_SLEEP_MINUTES = 120, 30
 # So must the first and last stretch of this length in any sleep. An hour or more beyond them is sitting.
 SETTLED_MINUTES = 30
-# Stillness for longer is lying awake as well, unless it is motionless. A flag that stays on for longer is stuck.
+# Stillness for longer is lying awake as well, unless it is motionless and unbroken. A flag on for longer is stuck.
 LONGEST_STILL_MINUTES, LONGEST_MOTIONLESS_MINUTES, LONGEST_FLAGGED_MINUTES = 12 * 60, 14 * 60, 18 * 60
 # A flight east over the date line makes a date this long, and sleeps that end this far apart on it are two nights.
 TWO_NIGHTS_DATE_MINUTES, NIGHTS_APART_MINUTES = 32 * 60, 12 * 60
@@ -190,7 +190,14 @@ def _by_day(grid: DayGrid, flag: Floats) -> Iterator[tuple[_Sleeps, Episode]]:
         naps = [one for one in found[1:] if main and _is_motionless(level[one.start : one.end])]
         evening = under_way[day]
         lasts = evening.minutes >= MIN_EVENING_SLEEP_MINUTES and line.day_ends[day] - evening.end < EDGE_MINUTES
-        yield _Sleeps(main + naps, still, LONGEST_MOTIONLESS_MINUTES), evening if lasts else nothing
+        is_broken = any(_is_broken(still[one.start : one.end]) for one in main)
+        longest = LONGEST_STILL_MINUTES if is_broken else LONGEST_MOTIONLESS_MINUTES
+        yield _Sleeps(main + naps, still, longest), evening if lasts else nothing
+
+
+def _is_broken(still: Floats) -> bool:
+    """Whether the person moved for most of a half hour. What lies on either side may be a rest, and not the sleep."""
+    return bool(2 * np.convolve(still == 0, np.ones(SETTLED_MINUTES), "valid").max() > SETTLED_MINUTES)
 
 
 def _longest_first(episodes: list[Episode]) -> list[Episode]:

@@ -21,6 +21,8 @@ from diurna.signals.wear import RESTING_DEVIATION_G, SURELY_SKIN_C
 
 # A heart rate is stuck if it repeats one value for a spell and this many readings, and changes as often elsewhere.
 STUCK_READINGS = 30
+# With an evening on the couch, an ordinary night has no step for over 12 hours. So across midnight it takes longer.
+EVENING_AND_NIGHT_MINUTES = 18 * 60
 
 
 def looks_back(minutes: Mapping[str, Floats]) -> bool:
@@ -58,9 +60,9 @@ def infer_off(today: Mapping[str, Floats], settings: WristSettings, yesterday: M
     elif "steps" in minutes:
         stepless = idle & ~(minutes.get("asleep", unknown) >= 0.5)
         silence = longest_silence(steps[midnight:] > 0, on_body[midnight:])
-        # With an evening on the couch, an ordinary night is as long as the longest silence.
+        silent = span_flags(*find_spans(stepless, EVENING_AND_NIGHT_MINUTES + 1), length)
         stepless[:midnight] &= silence < NIGHT_MINUTES
-        off |= span_flags(*find_spans(stepless, silence + 1), length) & (steps == 0)
+        off |= (silent | span_flags(*find_spans(stepless, silence + 1), length)) & (steps == 0)
     if "temp_c" in minutes:
         cold = idle & (temp_c < settings.min_skin_c) & (still | ~measured)
         off |= span_flags(*find_spans(cold, FLANK_MINUTES), length)

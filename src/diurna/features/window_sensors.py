@@ -23,7 +23,7 @@ from diurna.signals.motion import acceleration_magnitude, at_shared_times
 from diurna.signals.resampling import at_most, find_runs
 from diurna.signals.responses import SLOWEST_RATE_HZ, find_responses
 from diurna.signals.temperature import clean_temperature
-from diurna.signals.wear import RESTING_RATE_HZ, drop_off_wrist, reported_wear, worn_minutes
+from diurna.signals.wear import RESTING_RATE_HZ, drop_off_wrist, reported_wear, wear_readings, worn_minutes
 
 # Long enough to hold a whole pulse, or a whole stride.
 EPOCH_S = 2
@@ -211,7 +211,7 @@ def _clean_wrist(signals: Signals, settings: WristSettings) -> tuple[Signal, Sig
         whole_ns = first_ns // MINUTE_NS * MINUTE_NS, (last_ns // MINUTE_NS + 1) * MINUTE_NS
         span = LocalDay(pd.Timestamp(first_ns), "UTC", *whole_ns)
         skin, movement = [ByMinute(one, span) for one in (eda, temp)], ByMinute(acc, span)
-        worn = worn_minutes(skin[0], skin[1], movement, movement.mean_deviation(), settings)
+        worn = worn_minutes(wear_readings(skin[0], skin[1], movement, movement.mean_deviation(), settings), settings)
         if "worn" in signals:
             reported = reported_wear(signals["worn"], span)
             worn = np.where(np.isnan(reported), worn, reported)

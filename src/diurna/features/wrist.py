@@ -18,7 +18,14 @@ from diurna.signals.motion import acceleration_magnitude, at_shared_times
 from diurna.signals.resampling import PAPER_RATE_HZ, at_most, find_runs, reaches
 from diurna.signals.responses import SLOWEST_RATE_HZ
 from diurna.signals.temperature import clean_temperature
-from diurna.signals.wear import RESTING_RATE_HZ, drop_off_wrist, reported_wear, worn_minutes
+from diurna.signals.wear import (
+    RESTING_RATE_HZ,
+    drop_off_wrist,
+    evening_before,
+    reported_wear,
+    wear_readings,
+    worn_minutes,
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,7 @@ class WristDay:
     cleaned: list[Signal]
 
 
-def wrist_day(signals: Signals, day: LocalDay, settings: WristSettings) -> WristDay:
+def wrist_day(signals: Signals, day: LocalDay, settings: WristSettings, evening: Signals | None = None) -> WristDay:
     """Clean one day of wrist signals, and compute its minute means and its 136 crafted features.
 
     Parameters
@@ -46,6 +53,8 @@ def wrist_day(signals: Signals, day: LocalDay, settings: WristSettings) -> Wrist
         The day in which all the samples lie.
     settings : WristSettings
         The thresholds of docs/wrist.md.
+    evening : mapping of str to Signal, optional
+        The same channels before the day. Their last 90 minutes show whether the device was off as it began.
 
     Returns
     -------
@@ -68,15 +77,12 @@ def wrist_day(signals: Signals, day: LocalDay, settings: WristSettings) -> Wrist
         notes.extend(result[1])
         return result[0]
 
-    def given(channel: str) -> ByMinute:
-        absent = Signal(channel, np.empty(0, dtype=np.int64), np.empty(0))
-        return ByMinute(noted(drop_missing(signals.get(channel, absent))), day)
-
-    eda, temp, acc = given("eda_us"), given("temp_c"), ByMinute(noted(acceleration_magnitude(signals)), day)
+    eda, temp, acc = (ByMinute(noted(one), day) for one in _sensors(signals))
     motion_g = acc.mean_deviation()
-    slowed = at_most(acc.signal, RESTING_RATE_HZ)
-    judged = acc if slowed is acc.signal else ByMinute(slowed, day)
-    worn = worn_minutes(eda, temp, judged, motion_g if judged is acc else judged.mean_deviation(), settings)
+    readings = [_wear_readings(eda, temp, acc, motion_g, day, settings)]
+    if evening:
+        readings.insert(0, _evening_readings(evening, evening_before(day), settings))
+    worn = worn_minutes(np.hstack(readings), settings)[-day.minutes :]
     if "worn" in signals:
         reported = reported_wear(signals["worn"], day)
         worn = np.where(np.isnan(reported), worn, reported)
@@ -101,6 +107,27 @@ def wrist_day(signals: Signals, day: LocalDay, settings: WristSettings) -> Wrist
         notes += enmo_notes
     cleaned = [clean.signal for clean in (clean_eda, clean_temp, clean_acc)]
     return WristDay(minutes | {"worn": worn}, features, notes + feature_notes, cleaned)
+
+
+def _sensors(signals: Signals) -> list[tuple[Signal, list[Note]]]:
+    """Conductance, temperature and the magnitude of acceleration, each empty if it is absent."""
+    absent = np.empty(0, dtype=np.int64), np.empty(0)
+    skin = [drop_missing(signals.get(channel, Signal(channel, *absent))) for channel in ("eda_us", "temp_c")]
+    return [*skin, acceleration_magnitude(signals)]
+
+
+def _wear_readings(
+    eda: ByMinute, temp: ByMinute, acc: ByMinute, motion_g: Floats, span: LocalDay, settings: WristSettings
+) -> Floats:
+    slowed = at_most(acc.signal, RESTING_RATE_HZ)
+    judged = acc if slowed is acc.signal else ByMinute(slowed, span)
+    return wear_readings(eda, temp, judged, motion_g if judged is acc else judged.mean_deviation(), settings)
+
+
+def _evening_readings(signals: Signals, span: LocalDay, settings: WristSettings) -> Floats:
+    inside = {name: signal.between(span.start_ns, span.end_ns) for name, signal in signals.items()}
+    eda, temp, acc = (ByMinute(signal, span) for signal, _ in _sensors(inside))
+    return _wear_readings(eda, temp, acc, acc.mean_deviation(), span, settings)
 
 
 def _fast_enough(eda: Signal) -> tuple[Signal, list[Note]]:

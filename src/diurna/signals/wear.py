@@ -1,11 +1,13 @@
 """Which minutes a wrist device was worn."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from diurna.core.arrays import Bools, Floats
 from diurna.core.local_time import LocalDay
 from diurna.core.quality import Note
-from diurna.core.recording import Signal, drop
+from diurna.core.recording import MINUTE_NS, Signal, drop
 from diurna.settings.wrist import WristSettings
 from diurna.signals.by_minute import ByMinute
 
@@ -20,17 +22,27 @@ MOTIONLESS_MINUTES = 5
 MOTIONLESS_MINUTES_ALONE = 90
 
 
-def worn_minutes(eda: ByMinute, temp: ByMinute, acc: ByMinute, motion_g: Floats, settings: WristSettings) -> Floats:
-    """1 where worn, 0 where not, NaN where nothing was recorded.
+def evening_before(day: LocalDay) -> LocalDay:
+    """The minutes before the day that show how a spell at its start began."""
+    return replace(day, start_ns=day.start_ns - MOTIONLESS_MINUTES_ALONE * MINUTE_NS, end_ns=day.start_ns)
+
+
+def wear_readings(eda: ByMinute, temp: ByMinute, acc: ByMinute, motion_g: Floats, settings: WristSettings) -> Floats:
+    """By minute, a row each: how many sensors recorded, the temperature, whether contact was lost, and rest."""
+    sensors = np.sum([eda.recorded, temp.recorded, acc.recorded], axis=0)
+    no_contact = eda.mean(eda.signal.values < settings.min_contact_us) > NO_CONTACT_SHARE
+    range_g = acc.reduce(np.maximum, acc.signal.values) - acc.reduce(np.minimum, acc.signal.values)
+    resting = (motion_g < RESTING_DEVIATION_G) & (range_g < RESTING_RANGE_G)
+    return np.array([sensors, temp.mean(), no_contact, resting])
+
+
+def worn_minutes(readings: Floats, settings: WristSettings) -> Floats:
+    """From `wear_readings`: 1 where worn, 0 where not, NaN where nothing was recorded.
 
     Each sensor can give a sign of being off: no contact, cold, or motionless. It takes two signs, or the sign
     of the only sensor there is, since dry skin, a cold day and deep sleep each give one.
     """
-    sensors = np.sum([eda.recorded, temp.recorded, acc.recorded], axis=0)
-    temp_c = temp.mean()
-    no_contact = eda.mean(eda.signal.values < settings.min_contact_us) > NO_CONTACT_SHARE
-    range_g = acc.reduce(np.maximum, acc.signal.values) - acc.reduce(np.minimum, acc.signal.values)
-    resting = (motion_g < RESTING_DEVIATION_G) & (range_g < RESTING_RANGE_G)
+    (sensors, temp_c), (no_contact, resting) = readings[:2], readings[2:] == 1
     motionless = _count_in_streak(resting, resting) >= np.where(
         sensors > 1, MOTIONLESS_MINUTES, MOTIONLESS_MINUTES_ALONE
     )

@@ -43,6 +43,7 @@ class Study:
     - `laboratory`: the blocks, ratings and trials of the sessions that the service ran.
     - `recordings`: the files and folders of those who have any. They are found by listing, so no id becomes a path.
     - `folder`: where the data lie, and `feeds`: what each source found there. A lone export has neither.
+    - `itineraries`: the zones of those who travelled, once their recordings have been read.
     """
 
     path: Path
@@ -59,6 +60,7 @@ class Study:
     folder: Path | None = None
     feeds: list[Feed] = field(default_factory=list)
     in_no_table: list[str] = field(default_factory=list)
+    itineraries: dict[str, Itinerary] = field(default_factory=dict)
     report_hours: pd.DataFrame | None = None
     laboratory: Laboratory | None = None
 
@@ -116,8 +118,9 @@ def open_study(path: Path | str, overrides: Overrides | None = None) -> Study:
 
 def with_itineraries(study: Study, itineraries: dict[str, Itinerary]) -> Study:
     """The study with its tables read again, on the clocks that these people's recordings show."""
-    has_tables = any(table is not None for table in (study.reports, study.segments, study.assessments))
-    return _read_study(study.path, study.settings, itineraries) if itineraries and has_tables else study
+    if itineraries and any(table is not None for table in (study.reports, study.segments, study.assessments)):
+        study = _read_study(study.path, study.settings, itineraries)
+    return replace(study, itineraries=itineraries)
 
 
 def _read_study(path: Path, settings: Settings, itineraries: dict[str, Itinerary]) -> Study:

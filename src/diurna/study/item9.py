@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.errors import DiurnaError
+from diurna.core.local_time import Itinerary
 from diurna.readers.tables.table import shorten
 from diurna.settings import Overrides
 from diurna.settings.questionnaires import Questionnaire, all_questionnaires
 from diurna.settings.study import StudySettings, TableName
 from diurna.study.answer_times import read_answer_times
 from diurna.study.assessments import phq_scores
+from diurna.study.folder import Study
 from diurna.study.long_format import join_questions
 from diurna.study.people import Roster, read_people
 from diurna.study.phq_columns import SELF_HARM, WORDING, PhqColumns, read_answers, settle_columns
@@ -70,15 +72,28 @@ def read_item9(study_folder: Path, overrides: Overrides | None = None) -> pd.Dat
     >>> diurna.read_item9(study)["person"].tolist()
     ['b']
     """
-    settings = sound_settings(Path(study_folder), overrides or {})
-    feeds = find_feeds(data_folder(Path(study_folder), settings), settings, lenient=True)
-    return list_item9(Path(study_folder), settings, feeds)
+    return _read_answers(Path(study_folder), overrides, {})
 
 
-def list_item9(study: Path, settings: StudySettings, feeds: list[Feed]) -> pd.DataFrame | None:
+def with_travellers_dates(
+    answers: pd.DataFrame | None, study: Study, overrides: Overrides | None
+) -> pd.DataFrame | None:
+    """The list is first made before any recording is read. Those may show that someone answered on another clock."""
+    return _read_answers(study.path, overrides, study.itineraries) if study.itineraries else answers
+
+
+def _read_answers(study: Path, overrides: Overrides | None, itineraries: dict[str, Itinerary]) -> pd.DataFrame | None:
+    settings = sound_settings(study, overrides or {})
+    return list_item9(study, settings, find_feeds(data_folder(study, settings), settings, lenient=True), itineraries)
+
+
+def list_item9(
+    study: Path, settings: StudySettings, feeds: list[Feed], itineraries: dict[str, Itinerary] | None = None
+) -> pd.DataFrame | None:
     """As `read_item9`, for these feeds alone."""
     zone = settings.timezone or ""
-    roster = Roster(dict.fromkeys(find_recordings(study, feeds, lenient=True)[0], zone), zone)
+    zones = dict.fromkeys(find_recordings(study, feeds, lenient=True)[0], zone)
+    roster = Roster(zones, zone, itineraries=itineraries or {})
     for feed in (feed for feed in feeds if feed.table == "people"):
         with suppress(DiurnaError):
             read_people(read_sheets(feed, settings, roster.zones)[0], roster)

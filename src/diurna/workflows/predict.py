@@ -16,6 +16,7 @@ from diurna.report.sentences.alerts import with_details
 from diurna.settings import Overrides, merge
 from diurna.settings.channels import ChannelSettings
 from diurna.study.folder import Study, open_study
+from diurna.study.item9 import with_travellers_dates
 from diurna.study.study_file import study_inputs
 from diurna.tasks.alerts import Watch, outage_until
 from diurna.tasks.familiarity import RANGES_OUTSIDE, withhold_unfamiliar
@@ -86,7 +87,9 @@ def predict(
     opened, day = open_for(fitted, study, settings), parse_date(date)
     output = nullcontext() if out is None else output_folder(out, "predict", OUTPUTS, inputs)
     with use_scheduler(scheduler), output as folder:
-        predictions = replace(apply_model(fitted, build_features(opened), day), item9=item9)
+        features = build_features(opened)
+        item9 = with_travellers_dates(item9, features.study, settings)
+        predictions = replace(apply_model(fitted, features, day), item9=item9)
         if folder:
             from diurna.report.daily import write_daily_report
 

@@ -15,6 +15,7 @@ from diurna.report.rendering import write_page_or_summary
 from diurna.settings import Overrides
 from diurna.study.folder import Study, open_study
 from diurna.study.item9 import COLUMNS as ITEM9_COLUMNS
+from diurna.study.item9 import with_travellers_dates
 from diurna.study.study_file import study_inputs
 from diurna.tasks.results import StudyResults
 from diurna.workflows.item9 import tell_item9
@@ -92,7 +93,9 @@ def run(
             raise DiurnaError(f"There is an estimator for {task!r}, but the study has labels for {', '.join(tasks)}.")
     output = nullcontext() if out is None else output_folder(out, "run", OUTPUTS, opened.inputs)
     with use_scheduler(scheduler), output as folder:
-        results = run_tasks(build_features(opened), estimators=estimators, item9=item9)
+        features = build_features(opened)
+        item9 = with_travellers_dates(item9, features.study, settings)
+        results = run_tasks(features, estimators=estimators, item9=item9)
         if folder:
             write_results(results, folder)
     return results

@@ -98,7 +98,7 @@ def test_compare_says_which_variant_is_an_estimate(made):
 def so_far(folder, recordings, reports, untimed=None):
     (write_study(folder, recordings, TOML) / "reports.csv").write_text(reports, encoding="utf-8")
     features = features_of(folder)
-    return days_so_far(features, AnswerHours.fit(features.study, DATES[-1] + 99 * DAY, untimed), ["a"]).set_index(
+    return days_so_far(features, AnswerHours.fit(features.study, DATES[0] + 365 * DAY, untimed), ["a"]).set_index(
         "date"
     )
 
@@ -168,3 +168,33 @@ def test_what_cannot_be_estimated_is_refused(small):
         run_forecast(small, diurna.Settings(forecast={"same_day": True}))
     with pytest.raises(DiurnaError, match="whole days only"):
         diurna.Settings(preset="paper", forecast={"same_day": True})
+
+
+def test_a_summary_of_the_day_is_left_out_however_it_is_stamped(tmp_path):
+    """The clocks go back on 3 November, so that 24 hours of it have passed by the answer."""
+    recordings = {
+        "a/minutes.parquet": series("2024-11-02", 1440, temp_c=34),
+        "a/midnight.parquet": series("2024-11-02", 2, "D", calories=[2100, 2500]),
+        "a/early.parquet": series("2024-11-02 00:02:11", 2, "D", resting_hr_bpm=[60, 70]),
+        "a/hourly.parquet": series("2024-11-02 09:07", 6, "h", distance_m=[100] * 5 + [5000]),
+    }
+    record = (
+        '<Record type="HKQuantityTypeIdentifierStepCount" sourceName="Band" unit="count" value="9000" '
+        'startDate="2024-11-02 00:00:00 -0500" endDate="2024-11-02 23:59:59 -0500"/>'
+    )
+    (write_study(tmp_path, recordings, TOML) / "recordings/a/export.xml").write_text(
+        f"<HealthData>{record}</HealthData>", encoding="utf-8"
+    )
+    days = so_far(tmp_path, {}, "person,time,stress\na,2024-11-02 14:30,1\na,2024-11-03 23:30,2")
+    assert days.filter(regex="calories|resting|steps").columns.tolist() == []
+    assert days.filter(regex="distance_m_(max|mean)").max().max() <= 100
+
+
+def test_last_night_is_judged_with_the_whole_of_yesterday(tmp_path):
+    """Yesterday's evening, after its own answer, is no gap in which the device might have lain on a table."""
+    minute = np.arange(3 * 1440) % 1440
+    counts = np.random.default_rng(0).poisson(200, len(minute)) * (minute >= 420) * (minute < 1380)
+    counts[np.isin(minute, [1410, 100, 150, 260, 330])] = 60
+    recordings = {"a/counts.parquet": series(DATES[0], len(minute), activity=counts)}
+    today = so_far(tmp_path, recordings, "person,time,stress\na,2024-01-02 15:00,1\na,2024-01-03 15:00,2").iloc[-1]
+    assert today[["coverage", "sleep_length_h"]].tolist() == pytest.approx([15 / 24, 8], abs=0.01)
