@@ -2,7 +2,6 @@ import pytest
 
 import diurna
 from diurna.service import accounts
-from diurna.service.web.access import AuditedPerson
 from tests.service.running import PASSWORD, SETTINGS, holding
 
 
@@ -11,21 +10,20 @@ def sign_in(client, name="nurse", password=PASSWORD):
 
 
 def test_a_view_of_a_person_is_audited_and_needs_a_live_session(service):
-    @service.app.get("/staff/probe/{number}")
-    def probe(person: AuditedPerson):
-        return person.id
-
     service.participant("ada")
     staff = service.staff()
-    assert (staff.get("/staff/probe/1").json(), staff.get("/staff/probe/2").status_code) == ("ada", 404)
+    assert ("<h1>ada</h1>" in staff.get("/staff/people/1").text, staff.get("/staff/people/2").status_code) == (
+        True,
+        404,
+    )
     last = service.store.rows("SELECT actor, action, about FROM audit ORDER BY id")[-1]
-    assert tuple(last) == ("nurse", "GET /staff/probe/{number}", 1)
+    assert tuple(last) == ("nurse", "viewed their page", 1)
     assert not holding(service.study, PASSWORD.encode()) + holding(
         service.study, staff.cookies["diurna_session"].encode()
     )
     with service.store.writing() as database:
         database.execute("UPDATE sessions SET expires_s = expires_s - 12 * 3600")
-    assert staff.get("/staff/probe/1", headers={"Accept": "text/html"}).headers["location"] == "/staff/sign-in"
+    assert staff.get("/staff/people/1", headers={"Accept": "text/html"}).headers["location"] == "/staff/sign-in"
 
 
 def test_a_new_password_or_a_removal_ends_the_sessions(service):

@@ -14,7 +14,7 @@ from diurna.core.wording import legible
 from diurna.service import enrolment, rights
 from diurna.service.store import Person, Store
 from diurna.service.team.standing import ALERTS, AUDIT, ITEM9, ITEM9_ORDER, UPLOADS, standings
-from diurna.service.web.access import NumberedPerson, SignedIn, TheStore
+from diurna.service.web.access import AuditedPerson, NumberedPerson, SignedIn, TheStore
 from diurna.service.web.staff_pages import PartNumber, part_of_query, staff_page
 from diurna.settings.service import is_loopback
 from diurna.study.people import fold
@@ -29,10 +29,7 @@ Text = Annotated[str, Form()]
 
 
 @router.get("/people/{number}")
-def person_page(
-    request: Request, store: TheStore, session: SignedIn, person: NumberedPerson, part: PartNumber = 1
-) -> Response:
-    store.audit(session.name, "viewed their page", person)
+def person_page(request: Request, store: TheStore, person: AuditedPerson, part: PartNumber = 1) -> Response:
     own = [person.number]
     days = store.find("SELECT days FROM compliance WHERE person = ?", own)
     answers = (

@@ -81,8 +81,8 @@ async def _numbered_person(store: TheStore, _: SignedIn, number: Annotated[int, 
 NumberedPerson = Annotated[Person, Depends(_numbered_person)]
 
 
-async def _audited_person(request: Request, store: TheStore, session: SignedIn, person: NumberedPerson) -> Person:
-    await run_in_threadpool(store.audit, session.name, f"{request.method} {request.scope['route'].path}", person)
+async def _audited_person(store: TheStore, session: SignedIn, person: NumberedPerson) -> Person:
+    await run_in_threadpool(store.audit, session.name, "viewed their page", person)
     return person
 
 
