@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from diurna.figures.canvas import (
     BLUE,
@@ -70,7 +69,6 @@ def plot_protocol(protocol: pd.DataFrame) -> Chart:
         axes.plot(shown[column], range(len(shown)), label=label, markersize=5, alpha=0.85, **dot_style(at))
     axes.axvline(0.5, color=GREY, linewidth=1, zorder=0)
     axes.set_xlabel("Accuracy on balanced 7:3 splits")
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
     shared_legend(figure)
     return figure
 

@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from diurna.core.channels import describe_channel
 from diurna.figures.canvas import (
@@ -82,7 +82,6 @@ def plot_loss_and_accuracy(curves: pd.DataFrame, models: str) -> Chart:
             axes.locator_params(axis="x", integer=True)
         loss_axes.set_title(short(name, 90))
         accuracy_axes.axhline(0.5, color=PALE, linewidth=1, zorder=0)
-        accuracy_axes.yaxis.set_major_formatter(PercentFormatter(1))
     shared_legend(figure)
     return figure
 
