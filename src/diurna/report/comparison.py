@@ -21,7 +21,7 @@ from diurna.tasks.comparison import Comparison
 
 MOST_OUTCOMES = 12
 TASKS = {
-    "forecast": "the forecaster",
+    "forecast": "the model of daily ratings",
     "affect": "the affect model",
     "screen": "the screening",
     "autoencoder": "the day encoder",

@@ -89,10 +89,11 @@ def test_nothing_calls_an_estimate_a_forecast(made):
         assert re.findall(r'(?i).{0,40}forecast(?!\.\w|").{0,40}', text) == []
 
 
-def test_compare_says_which_variant_is_an_estimate(made):
+def test_compare_says_which_variant_is_an_estimate(made, tmp_path):
     plan = {"variants": {"ahead": {"forecast": {"same_day": False}}, "now": {}}}
-    scores = diurna.compare(made[0] / "study", plan, settings={"ratings": {"stress": {}}}).scores
+    scores = diurna.compare(made[0] / "study", plan, tmp_path / "out", settings={"ratings": {"stress": {}}}).scores
     assert scores.sort_values("error")["variant"].tolist() == ["now (same-day estimate)", "ahead"]
+    assert not re.search(r"(?i)forecast(?!\.\w)", (tmp_path / "out/report.html").read_text(encoding="utf-8"))
 
 
 def so_far(folder, recordings, reports, untimed=None):

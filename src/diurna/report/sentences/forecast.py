@@ -128,8 +128,8 @@ def _withheld(channels: Mapping[str, Mapping[str, int]]) -> str:
         for channel, own in channels.items()
     ]
     return (
-        f"These figures are without {listed(lost)}, which 'predict' would withhold as unlike the training data. "
-        "Check the units and sampling rates: quality.csv names the people."
+        f"These figures are without {listed(lost)}, as unlike the data before the cut. The final model is fitted with "
+        "those days, so check their units and sampling rates: quality.csv names the people."
     )
 
 
