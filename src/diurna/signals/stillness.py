@@ -89,7 +89,7 @@ def _in_sleep(starts: Ints, ends: Ints, still: Bools, epoch: int, midnight: int)
     # A device that lay on the table all evening may have been put on for the night.
     pauses, on_table = np.bincount(rest), np.bincount(rest, too_long & (ends > midnight)) > 0
     # Midnight cuts a night short, so the day's two ends vouch for each other.
-    morning = ends.searchsorted(midnight, side="right")
+    morning = int(ends.searchsorted(midnight, side="right"))
     around_midnight = max(starts[morning] - midnight, 0) + len(still) - ends[-1]
     if rest[morning] != rest[-1] and around_midnight <= 2 * longest_break and not on_table[rest[[morning, -1]]].any():
         pauses[-1] += pauses[rest[morning]] - (around_midnight == 0)
