@@ -37,6 +37,11 @@ def test_a_day_in_a_drawer_is_missing_in_every_table(tmp_path):
     assert features.quality.query("unit == 'minute'")["count"].sum() == pytest.approx(1440, abs=5)
 
 
+def test_hours_filled_in_with_one_count_are_off():
+    counts = np.where(between(10, 14), 229, wrist_counts())
+    assert np.flatnonzero(off(activity=counts)).tolist() == list(range(10 * 60 + 1, 14 * 60))
+
+
 def test_a_diary_gives_sleep_but_no_wear(tmp_path):
     files = {
         "a/x.csv": series("2024-05-06", 2880, activity=wrist_counts(2, twitch=0)),

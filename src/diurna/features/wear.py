@@ -11,6 +11,7 @@ from diurna.features.minutes import NIGHT_MINUTES, longest_silence
 from diurna.settings.wrist import WristSettings
 from diurna.signals.stillness import (
     FLANK_MINUTES,
+    NOISE_COUNTS,
     SPELL_MINUTES,
     epoch_minutes,
     noise_ceiling,
@@ -19,7 +20,7 @@ from diurna.signals.stillness import (
 )
 from diurna.signals.wear import RESTING_DEVIATION_G, SURELY_SKIN_C
 
-# A heart rate is stuck if it repeats one value for a spell and this many readings, and changes as often elsewhere.
+# A channel is stuck if it repeats one value for a spell and this many readings, and changes as often elsewhere.
 STUCK_READINGS = 30
 # With an evening on the couch, an ordinary night has no step for over 12 hours. So across midnight it takes longer.
 EVENING_AND_NIGHT_MINUTES = 18 * 60
@@ -52,6 +53,9 @@ def infer_off(today: Mapping[str, Floats], settings: WristSettings, yesterday: M
     idle, measured = doubtful & ~(steps > 0), ~np.isnan(movement)
 
     off = stuck & idle & ~measured
+    if "activity" in minutes and len(np.unique(movement)) > STUCK_READINGS:
+        # Some software fills the hours that were marked as off with the mean count.
+        off |= _is_stuck(movement) & (movement > NOISE_COUNTS) & doubtful
     if measured[midnight:].any():
         # A gap in the recording does not end a spell, as when a device stops storing while it lies still.
         held = np.flatnonzero(measured)
@@ -69,13 +73,13 @@ def infer_off(today: Mapping[str, Floats], settings: WristSettings, yesterday: M
     return off[midnight:]
 
 
-def _is_stuck(hr_bpm: Floats) -> Bools:
+def _is_stuck(values: Floats) -> Bools:
     """The minutes in which a device repeats its last reading, as some do once they are taken off."""
-    changes = np.diff(hr_bpm, prepend=np.nan)
+    changes = np.diff(values, prepend=np.nan)
     if np.count_nonzero(np.abs(changes) > 0) < STUCK_READINGS:
-        return np.zeros(len(hr_bpm), dtype=bool)
-    shortest = max(SPELL_MINUTES, STUCK_READINGS * epoch_minutes(hr_bpm))
-    return span_flags(*find_spans(changes == 0, shortest), len(hr_bpm))
+        return np.zeros(len(values), dtype=bool)
+    shortest = max(SPELL_MINUTES, STUCK_READINGS * epoch_minutes(values))
+    return span_flags(*find_spans(changes == 0, shortest), len(values))
 
 
 def _stillness(minutes: Mapping[str, Floats], unknown: Floats, midnight: int) -> tuple[Floats, Bools]:
