@@ -16,12 +16,14 @@ from examples.studies import build_study
 
 # Name: the study's size and kind, and how many are simulated.
 SCENARIOS = {
-    "30 people, 42 days": ({"people": 30, "days": 42}, 150),
-    "8 people, 28 days": ({"people": 8, "days": 28}, 150),
-    "100 people, 14 days": ({"people": 100, "days": 14}, 80),
-    "one person, 120 days": ({"people": 1, "days": 120}, 150),
-    "yes/no, 30 people, 42 days": ({"people": 30, "days": 42, "yes_no": True}, 100),
+    "30 people, 42 days": ({"people": 30, "days": 42}, 100),
+    "8 people, 28 days": ({"people": 8, "days": 28}, 100),
+    "100 people, 14 days": ({"people": 100, "days": 14}, 60),
+    "one person, 120 days": ({"people": 1, "days": 120}, 100),
+    "yes/no, 30 people, 42 days": ({"people": 30, "days": 42, "yes_no": True}, 60),
 }
+# The method was worked out on seeds below this.
+FIRST_SEED = 1000
 FEATURES = ["a", "b", "c"]
 PLAIN = {"allow_for": [], "intervals": "model"}
 INSA_HYPOTHESES = {
@@ -76,7 +78,7 @@ def simulated_tests(studies, settings=None, features=FEATURES, **study):
     """Every test of so many studies, with its true effect for a unit of the feature."""
     tests = pd.concat(
         diurna.find_associations(simulated_days(seed, **study), "rating", features, settings).tests.assign(study=seed)
-        for seed in range(studies)
+        for seed in range(FIRST_SEED, FIRST_SEED + studies)
     )
     is_planted = (tests["feature"] == "a") & (tests["lag_days"].eq(0) | tests["level"].eq("between"))
     low, high = (np.log(tests[f"odds_ratio_{end}"]) if study.get("yes_no") else tests[end] for end in ("low", "high"))

@@ -78,14 +78,20 @@ _UNIT_ENDINGS = {"h": "h", "hours": "h", "minutes": "min", "mins": "min", "s": "
 _UNIT_ENDINGS |= {"pct": "%", "percent": "%", "kcal": "kcal", "km": "km", "kg": "kg", "lux": "lux", "db": "dB"}
 _SHORT_FORMS = {"hr": "heart rate", "hrv": "heart rate variability", "rmssd": "(RMSSD)", "sdnn": "(SDNN)"}
 _SHORT_FORMS |= {"spo2": "blood oxygen", "temp": "temperature", "eda": "skin conductance", "rem": "REM"}
+_SHORT_FORMS |= {"nrem": "in non-REM sleep", "avg": "mean"}
 
 
 def plain_channel(name: str) -> tuple[str, str]:
     """Words and a unit for a sentence, also for a user's own channel: `deep_sleep_minutes` is deep sleep, in min."""
     if name in KNOWN_CHANNELS:
         return KNOWN_CHANNELS[name].words, KNOWN_CHANNELS[name].unit
-    parts = [part for part in name.split("_") if part] or [name]
+    spaced = re.sub(r"^(minutes|hours)(?=asleep|awake)", r"\1_", name.replace("(min)", " minutes"))
+    parts = [part for part in re.split(r"[_\s]|\.(?!\d)|\((\w+)\)$", spaced) if part] or [name]
     unit = _UNIT_ENDINGS[parts.pop()] if len(parts) > 1 and parts[-1] in _UNIT_ENDINGS else ""
+    if not unit and len(parts) > 1 and parts[0] in ("minutes", "hours"):
+        unit, parts[0] = _UNIT_ENDINGS[parts[0]], "time"
+    if not unit and (parts[-1] == "hr" or parts[-2:] == ["heart", "rate"]):
+        unit = "bpm"
     if "hrv" not in parts and (indices := [at for at, part in enumerate(parts) if part in ("rmssd", "sdnn")]):
         parts.insert(indices[0], "hrv")
     return " ".join(_SHORT_FORMS.get(part, part) for part in parts), unit

@@ -59,6 +59,42 @@ def test_what_fools_a_plain_mixed_model_is_no_effect_within_people(name):
     assert within(diurna.find_associations(table, "mood", "steps"))["per_unit"].abs().max() < 0.08
 
 
+@pytest.mark.parametrize("column", ["site", "arm"])
+def test_what_a_site_or_an_arm_goes_through_together_is_no_effect_within_people(column):
+    rng = np.random.default_rng(6)
+    cohort = np.arange(40)[:, None] % 2
+    # Each site has its own shock on every date. One arm's treatment sets in over some days, and then wears off.
+    shocks, treatment = rng.normal(size=(2, 100))[cohort[:, 0]], np.interp(np.arange(100), [9, 16, 25], [0, 8, 0])
+    mood, steps = (shocks if column == "site" else cohort * treatment) + rng.normal(size=(2, 40, 100))
+    table = days_of(mood=mood, steps=steps, **{column: cohort}).sample(frac=0.9, random_state=0)
+    assert within(diurna.find_associations(table, "mood", "steps"))["per_unit"].abs().max() < 0.08
+
+
+def test_the_season_in_which_people_took_part_is_no_effect_between_them():
+    rng = np.random.default_rng(7)
+    start = rng.permutation(19)[:, None] * 38
+    mood, steps = 9 * np.sin(2 * np.pi * start / 365.25) + rng.normal(size=(2, 19, 1)) + rng.normal(size=(2, 19, 14))
+    table = days_of(mood=mood, steps=steps, start=start)
+    table["date"] += pd.to_timedelta(table["start"], "D")
+    assert not diurna.find_associations(table, "mood", "steps").tests.query("level == 'between'")["p"].item() < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("name", "words", "unit", "is_night"),
+    [
+        ("minutesasleep", "time asleep", "min", True),
+        ("screen time (min)", "screen time", "min", False),
+        ("sleeping_heart_rate", "sleeping heart rate", "bpm", True),
+        ("daytime_sleep_hours", "daytime sleep", "h", False),
+        ("sleepiness", "sleepiness", "", False),
+    ],
+)
+def test_a_users_column_gets_words_a_unit_and_its_time(name, words, unit, is_night):
+    table = simulated_days(0, 2, 3).rename(columns={"a": name})
+    described = diurna.find_associations(table, "rating", name).features[name]
+    assert (described.words, described.unit, described.is_night) == (words, unit, is_night)
+
+
 def test_a_trait_shows_between_people_alone_and_a_site_not_even_there():
     rng = np.random.default_rng(2)
     trait, site = rng.normal(size=(200, 1)), rng.integers(3, size=(200, 1))
@@ -83,7 +119,7 @@ def test_a_yes_no_rating_has_an_odds_ratio_and_a_change_in_chance():
     assert within(result)["effect"][0] == pytest.approx(-0.7 * (chance * (1 - chance)).mean(), abs=0.03)
     size = -100 * within(result)["per_unit"][0]
     assert result.summary()[1].startswith(
-        f"Within people, the chance of headache was {size:.0f} percentage points lower"
+        f"Within people, the chance of a yes to “headache” was {size:.0f} percentage points lower"
     )
     assert result.summary()[1].endswith("for each rise of 1 h in sleep in the night before the rating.")
 
@@ -112,7 +148,7 @@ def test_hypotheses_are_corrected_among_themselves_and_can_turn_the_model_round(
     assert hypotheses["per_unit"]["short_night"] == pytest.approx(-10, abs=2.5)
     assert hypotheses["q"].tolist() == pytest.approx(false_discovery_control(hypotheses["p"]).tolist(), abs=0)
     assert within(result)["hypothesis"].tolist() == ["", "", "forward"]
-    words = "Within people, minutes asleep in the night after the rating ran "
+    words = "Within people, time asleep in the night after the rating was "
     assert f"“short night” shows a clear association. {words}" in str(result)
 
 
@@ -168,6 +204,7 @@ def test_any_small_table_gives_sound_rows_and_words(people, days, seed, kind):
         (lambda table: pd.concat([table, table]), {}, "several rows"),
         (lambda table: table, {"hypotheses": {"h": {"rating": "ratng", "feature": "a"}}}, "Did you mean 'rating'"),
         (lambda table: table, {"hypotheses": {"h": {"rating": "rating"}}}, "a rating and a feature"),
+        (lambda table: table, {"hypotheses": {key: {"rating": "rating", "feature": "a"} for key in "hi"}}, "same as"),
         (lambda table: table, {"covariates": "age"}, "associations.covariates names 'age'"),
     ],
 )

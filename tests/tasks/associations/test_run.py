@@ -60,7 +60,7 @@ def test_a_study_that_cannot_be_forecast_still_gets_its_associations(study, tmp_
 
 
 def test_features_are_named_by_column_or_by_channel(study):
-    features = features_of(study, {"associations": {"features": ["sleep_minutes", "sleep_hours_mean"]}})
+    features = features_of(study, {"associations": {"features": ["Sleep_Minutes", "sleep_hours_mean"]}})
     assert list(diurna.run_associations(features, features.study.settings).features) == [
         "sleep_minutes_mean",
         "sleep_hours_mean",

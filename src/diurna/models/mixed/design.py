@@ -1,10 +1,12 @@
-"""One model's matrices: serial correlation is divided out, and each person's own trend is projected out."""
+"""One model's matrices: serial correlation is divided out, and trends are projected out."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.linalg import cho_solve
 from scipy.linalg.lapack import dpstrf
+from scipy.sparse import csr_array, diags_array
 
 from diurna.core.arrays import Floats, Ints
 from diurna.models.mixed.groups import Groups
@@ -23,7 +25,8 @@ NEGLIGIBLE = 1e-8
 class Observations:
     """Rows sorted by person and day, with no NaN. `day` counts days, so that gaps keep their length.
 
-    `day_terms` (row, term) and `person_terms` (person, term) are what is allowed for, each of about unit size.
+    `day_terms` (row, term) and `person_terms` (person, term) are what is allowed for, each of about unit size. So are
+    `date_terms`, which can be as many as the dates. They are a (row, term) for each set of people, and no sets overlap.
     """
 
     people: Groups
@@ -32,6 +35,7 @@ class Observations:
     day_terms: Floats
     person_terms: Floats
     own_trends: bool
+    date_terms: tuple[csr_array, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,8 @@ class Design:
     """`y = X b + Z u + e`, where each person has their own `u` for the two columns of `Z`: intercept and slope.
 
     `targets` has the column of `X` for each level that can be estimated. There the predictor is in its SD at that
-    level, `sds`, and `y` is in `y_scale`. The people's own trends have used up `absorbed` degrees of freedom.
+    level, `sds`, and `y` is in `y_scale`. Trends have used up `absorbed` degrees of freedom. Of those that the people's own
+    trends left, the date terms took `date_share`.
     """
 
     people: Groups
@@ -51,6 +56,21 @@ class Design:
     sds: dict[Level, float]
     absorbed: int
     person_columns: int
+    date_share: float
+
+
+class Detrended(NamedTuple):
+    """Whitened `values` without their trends. `levels` is the part that was each person's mean, along `ones`.
+
+    The trends took `own_freedom` and `date_freedom`, and `log_volume` is the log determinant of their Gram matrix.
+    """
+
+    values: Floats
+    levels: Floats
+    ones: Floats
+    own_freedom: int
+    date_freedom: int
+    log_volume: float
 
 
 def build_design(rows: Observations, predictor: Floats, correlation: float, yes_no: bool) -> Design:
@@ -69,13 +89,10 @@ def build_design(rows: Observations, predictor: Floats, correlation: float, yes_
     y_centre, y_scale = (0.0, 1.0) if yes_no else (rows.outcome.mean(), float(rows.outcome.std()) or 1.0)
 
     daily = np.column_stack([rows.day_terms, deviations / scales["within"], (rows.outcome - y_centre) / y_scale])
-    daily, trends = whiten(daily, rows, correlation), whiten(own_trends(rows), rows, correlation)
-    basis, _ = orthonormal(trends, people)
-    along_basis = people.cross(basis, daily)
-    daily -= people.expand(basis, along_basis)
-    y = rows.outcome if yes_no else daily[:, -1] + basis[:, 0] * along_basis[people.index, 0, -1]
-    ones, slope = trends[:, 0], daily[:, -2]
-    used = int(np.rint(np.square(basis).sum()))
+    left = detrend(daily, rows, correlation)
+    daily, ones, slope = left.values, left.ones, left.values[:, -2]
+    y = rows.outcome if yes_no else daily[:, -1] + left.levels
+    used = left.own_freedom + left.date_freedom
 
     by_day, has_within = _independent(daily[:, :-1])
     varied = [(people.sums(column**2) > NEGLIGIBLE).sum() for column in (slope, daily[:, -1])]
@@ -90,7 +107,8 @@ def build_design(rows: Observations, predictor: Floats, correlation: float, yes_
     X, Z = np.hstack([person_part, day_part]), np.column_stack([ones, slope * has_within])
     columns: dict[Level, int] = {"within": X.shape[1] - 1, "between": person_part.shape[1] - 1}
     targets = {level: at for (level, at), has in zip(columns.items(), (has_within, has_between), strict=True) if has}
-    return Design(people, X, Z, y, y_scale, targets, sds, used - len(people), person_part.shape[1])
+    date_share = left.date_freedom / (count - left.own_freedom) if has_within else 0.0
+    return Design(people, X, Z, y, y_scale, targets, sds, used - len(people), person_part.shape[1], date_share)
 
 
 def serial_correlation(rows: Observations) -> float:
@@ -101,34 +119,52 @@ def serial_correlation(rows: Observations) -> float:
     from scipy.optimize import minimize_scalar
 
     outcome = rows.people.centred(rows.outcome)
-    daily, trends = np.column_stack([rows.day_terms, outcome / (outcome.std() or 1)]), own_trends(rows)
-    spare = len(outcome) - np.count_nonzero(rows.people.sums(trends**2)) - len(_independent(daily)[0])
+    daily = np.column_stack([rows.day_terms, outcome / (outcome.std() or 1)])
+    plain = detrend(daily, rows, 0)
+    kept, _ = _independent(plain.values)
+    daily, spare = daily[:, [*kept, -1]], len(outcome) - plain.own_freedom - plain.date_freedom - len(kept)
 
     def deviance(correlation: float) -> float:
-        basis, log_volume = orthonormal(whiten(trends, rows, correlation), rows.people)
-        whitened = whiten(daily, rows, correlation)
-        along = rows.people.cross(basis, whitened).reshape(-1, daily.shape[1])
-        gram = whitened.T @ whitened - along.T @ along + NEGLIGIBLE * len(outcome) * np.eye(daily.shape[1])
+        left = detrend(daily, rows, correlation)
+        gram = left.values.T @ left.values + NEGLIGIBLE * len(outcome) * np.eye(daily.shape[1])
         logs = 2 * np.log(np.diag(np.linalg.cholesky(gram)))
-        return float(
-            np.log1p(-(_carried(rows, correlation) ** 2)).sum() + log_volume + logs[:-1].sum() + spare * logs[-1]
-        )
+        volumes = np.log1p(-(_carried(rows, correlation) ** 2)).sum() + left.log_volume + logs[:-1].sum()
+        return float(volumes + spare * logs[-1])
 
     if spare <= SPARE_ROWS or np.square(outcome).sum() == 0:
         return 0.0
     return float(minimize_scalar(deviance, bounds=(0, 0.95), method="bounded", options={"xatol": 0.005}).x)
 
 
-def whiten(values: Floats, rows: Observations, correlation: float) -> Floats:
-    """What is new in each row, given the person's row before it, scaled to the variance of a first row."""
-    if not correlation:
-        return values
-    carried = _carried(rows, correlation)[:, None]
-    new = np.roll(values, 1, axis=0)
-    new *= -carried
-    new += values
-    new /= np.sqrt(1 - carried**2)
-    return new
+def detrend(values: Floats, rows: Observations, correlation: float) -> Detrended:
+    """What least squares leaves of each column, given the trends and the date terms. The outcome is last."""
+    whiten = whitening(rows, correlation)
+    values, trends = whiten @ values, whiten @ own_trends(rows)
+    basis, log_volume = orthonormal(trends, rows.people)
+    own = rows.people.blocks(basis)
+    along_own = own.T @ values
+    levels = basis[:, 0] * along_own[:: basis.shape[1], -1][rows.people.index]
+    values -= own @ along_own
+    date_freedom = 0
+    for terms in (whiten @ terms for terms in rows.date_terms):
+        # The terms stay sparse: their overlap with the people's own trends is taken off their products instead.
+        overlap = csr_array(own.T @ terms)
+        of_these_people = overlap[np.diff(overlap.indptr) > 0].toarray()
+        gram = (terms.T @ terms).toarray() - of_these_people.T @ of_these_people
+        if gram.diagonal().max(initial=0) > 100 * NEGLIGIBLE:
+            root, order, rank, _ = dpstrf(gram, tol=100 * NEGLIGIBLE)
+            kept, effects = order[:rank] - 1, np.zeros((len(gram), values.shape[1]))
+            effects[kept] = cho_solve((root[:rank, :rank], False), (terms.T @ values)[kept])
+            values -= terms @ effects - own @ (overlap @ effects)
+            date_freedom, log_volume = date_freedom + rank, log_volume + 2 * np.log(root.diagonal()[:rank]).sum()
+    return Detrended(values, levels, trends[:, 0], int(np.rint(np.square(basis).sum())), date_freedom, log_volume)
+
+
+def whitening(rows: Observations, correlation: float) -> csr_array:
+    """Gives what is new in each row, given the person's row before it, scaled to the variance of a first row."""
+    carried = _carried(rows, correlation)
+    scale = 1 / np.sqrt(1 - carried**2)
+    return diags_array([scale, -(scale * carried)[1:]], offsets=[0, -1], format="csr")
 
 
 def own_trends(rows: Observations) -> Floats:

@@ -33,6 +33,7 @@ class Fit:
     """The coefficients' covariance is `variance * inverse`, and the random effects' is `variance * covariance`.
 
     `residuals` are given each person's own intercept and slope. `weights` are 1, or a yes/no outcome's variances.
+    `added_variances` are what each coefficient's variance gains from the doubt about `covariance`.
     """
 
     design: Design
@@ -42,6 +43,7 @@ class Fit:
     variance: float
     residuals: Floats
     weights: Floats
+    added_variances: Floats
 
     @property
     def slope_sd(self) -> float:
@@ -53,11 +55,14 @@ class Fit:
         variance = self.variance * self.inverse[column, column]
         if robust:
             sandwich, df = self._robust_variance(column)
+            # The date terms have taken their share of the residuals too.
+            sandwich /= 1 - design.date_share * (level == "within")
             variance = max(sandwich, variance * (1 if at_least_model else NEGLIGIBLE))
         elif len(design.people) == 1:
             df = len(design.y) - design.absorbed - design.X.shape[1]
         else:
             df = len(design.people) - (1 if level == "within" else design.person_columns)
+        variance += self.added_variances[column]
         value, se = self.coefficients[column] * design.y_scale, np.sqrt(variance) * design.y_scale
         reach = stdtrit(df, 0.975) * se
         return Effect(value, se, df, value - reach, value + reach, 2 * stdtr(df, -abs(value) / se))

@@ -30,13 +30,13 @@ class Groups:
 
     def cross(self, left: Floats, right: Floats) -> Floats:
         """`left.T @ right` within each group: (group, left's columns, right's columns)."""
-        return np.asarray(self._blocks(left).T @ right).reshape(len(self), left.shape[1], right.shape[1])
+        return np.asarray(self.blocks(left).T @ right).reshape(len(self), left.shape[1], right.shape[1])
 
     def expand(self, left: Floats, coefficients: Floats) -> Floats:
         """Each row of `left` times its own group's matrix of `coefficients`."""
-        return np.asarray(self._blocks(left) @ coefficients.reshape(len(self) * left.shape[1], -1))
+        return np.asarray(self.blocks(left) @ coefficients.reshape(len(self) * left.shape[1], -1))
 
-    def _blocks(self, values: Floats) -> csr_array:
+    def blocks(self, values: Floats) -> csr_array:
         rows, width = values.shape
         columns = self.index[:, None] * width + np.arange(width)
         entries = (values.ravel(), columns.ravel(), np.arange(rows + 1) * width)

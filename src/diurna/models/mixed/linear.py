@@ -122,6 +122,5 @@ def _fit(design: Design, point: Point) -> Fit:
     width = design.X.shape[1]
     coefficients, inverse = point.coefficients[-width:], point.inverse[-width:, -width:]
     residuals = design.y - design.X @ coefficients - (design.Z * point.effects[design.people.index]).sum(axis=1)
-    return Fit(
-        design, coefficients, inverse, point.covariance, float(point.variance), residuals, np.ones(len(residuals))
-    )
+    weights, added = np.ones(len(residuals)), np.zeros(width)
+    return Fit(design, coefficients, inverse, point.covariance, float(point.variance), residuals, weights, added)

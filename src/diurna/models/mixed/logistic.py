@@ -53,7 +53,15 @@ def fit_logistic(design: Design) -> Fit:
     shrunk = covariance @ inverse_2x2(np.eye(2) + own @ covariance) @ cross
     information = design.X.T @ weighted - cross.reshape(-1, width).T @ shrunk.reshape(-1, width)
     inverse = np.linalg.inv(information + PRIOR_PRECISION * np.eye(width))
-    return Fit(design, parameters[:width], inverse, covariance, 1.0, best.residuals, best.weights)
+    added = _added_variances(best.hessian)
+    return Fit(design, parameters[:width], inverse, covariance, 1.0, best.residuals, best.weights, added)
+
+
+def _added_variances(hessian: Floats) -> Floats:
+    """Where a few people give most yeses, the mean slope hangs on how slopes go with intercepts, which is uncertain."""
+    follows = np.linalg.solve(hessian[:-3, :-3], hessian[:-3, -3:])
+    curvatures, axes = np.linalg.eigh(hessian[-3:, -3:] - hessian[-3:, :-3] @ follows)
+    return np.asarray((follows @ axes) ** 2 @ (1 / np.maximum(np.abs(curvatures), PRIOR_PRECISION)))
 
 
 def _modes(design: Design, fixed: Floats, loadings: Floats, modes: Floats) -> tuple[Floats, Floats]:

@@ -78,10 +78,11 @@ def describe_effect(result: "AssociationResult", row: Any) -> str:
     measured = feature.words + f" {_when(row.lag_days, feature.is_night)}" * is_within
     if _is_turned(row):
         change, more = f"{size} {feature.unit}".strip(), f"rise of {_amount(step, '')} in {average}{rating}"
-        return f"{opening} {measured} ran {change} {direction} ({bounds}) for each {more}."
+        return f"{opening} {measured} was {change} {direction} ({bounds}) for each {more}."
     if scale.bad and low * high > 0:
         bounds = f"{'worse' if (effect > 0) == (scale.bad == 'high') else 'better'}; {bounds}"
-    outcome, unit = (f"the chance of {rating}", "percentage points") if scale.yes_no else (rating, "points")
+    outcome = f"the chance of a yes to “{rating}”" if scale.yes_no else rating
+    unit = "percentage points" if scale.yes_no else "points"
     rise = "delay" if feature.unit == "h" and TIME_OF_DAY.search(feature.words) else "rise"
     more = f"{rise} of {_amount(step, feature.unit)} in {average}{measured.removeprefix(average)}"
     return f"{opening} {outcome} was {size} {unit} {direction} ({bounds}) for each {more}."

@@ -36,7 +36,8 @@ USUAL = (
 # Their daily mean says nothing about the person, or is said better above.
 NOT_TESTED = (*ACCELERATION, *BEAT_CHANNELS, "acc_g", "asleep", "device_temp_c")
 MOST_FEATURES, NEAR_COPY = 20, 0.9
-OF_THE_NIGHT = re.compile(r"sleep|night|(^|_)(bed|bedtime|waso|tst)(_|$)|minutes_awake")
+OF_THE_NIGHT = re.compile(r"sleep(?!iness|y)|night|(^|_)(bed|bedtime|waso|tst|n?rem)(_|$)|minutes_?awake")
+OF_THE_DAY = re.compile(r"^sleep_other|daytime|(^|_)naps?(_|$)")
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class Days:
     def describe(self, feature: str) -> Described:
         entry = self.catalogue.day(feature)
         is_night = entry.family == "sleep" or entry.period == "0h_3h" or bool(OF_THE_NIGHT.search(feature.lower()))
-        is_night &= not entry.name.startswith("sleep_other")
+        is_night &= not OF_THE_DAY.search(feature.lower())
         if not entry.function:
             return Described(*plain_channel(feature), is_night)
         if entry.family != "channels":
@@ -108,8 +109,9 @@ class Days:
 
     def column(self, name: str, setting: str) -> str:
         """The column of `measures` that a user means by a name."""
-        if found := name if name in self.measures else self._main_column(name):
-            return found
+        for spelling in (name, name.strip().lower()):
+            if found := spelling if spelling in self.measures else self._main_column(spelling):
+                return found
         raise DiurnaError(f"{setting} names {name!r}, which is no day feature. {suggestion(name, self.measures)}")
 
     def _main_column(self, channel: str) -> str:

@@ -183,15 +183,20 @@ def _test(days: Days, settings: AssociationSettings, wanted: Sequence[str] | Non
 
 def _hypotheses(days: Days, settings: AssociationSettings) -> dict[tuple[Any, ...], str]:
     """Their names, by the values of `TEST_KEYS`."""
-    named = {}
+    named: dict[tuple[Any, ...], str] = {}
     for name, one in settings.hypotheses.items():
         setting = f"associations.hypotheses.{name}"
-        if one.rating not in days.scales:
+        # A study's columns are read in lower case.
+        rating = one.rating if one.rating in days.scales else one.rating.strip().lower()
+        if rating not in days.scales:
             raise DiurnaError(
                 f"{setting} names {one.rating!r}, which is no rating. {suggestion(one.rating, days.scales)}"
             )
         lag = one.lag_days if one.level == "within" else settings.between_lag_days
-        named[one.rating, days.column(one.feature, setting), lag, one.level, one.outcome] = name or "unnamed"
+        key = rating, days.column(one.feature, setting), lag, one.level, one.outcome
+        if key in named:
+            raise DiurnaError(f"{setting} asks the same as {named[key]!r}. Remove one, or change its lag or level.")
+        named[key] = name or "unnamed"
     return named
 
 
