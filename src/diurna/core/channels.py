@@ -90,6 +90,8 @@ def plain_channel(name: str) -> tuple[str, str]:
     unit = _UNIT_ENDINGS[parts.pop()] if len(parts) > 1 and parts[-1] in _UNIT_ENDINGS else ""
     if not unit and len(parts) > 1 and parts[0] in ("minutes", "hours"):
         unit, parts[0] = _UNIT_ENDINGS[parts[0]], "time"
+    if unit in ("min", "h") and parts[-1] in ("active", "sedentary"):
+        parts.append("time")
     if not unit and (parts[-1] == "hr" or parts[-2:] == ["heart", "rate"]):
         unit = "bpm"
     if "hrv" not in parts and (indices := [at for at, part in enumerate(parts) if part in ("rmssd", "sdnn")]):

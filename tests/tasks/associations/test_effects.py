@@ -86,6 +86,7 @@ def test_the_season_in_which_people_took_part_is_no_effect_between_them():
         ("screen time (min)", "screen time", "min", False),
         ("sleeping_heart_rate", "sleeping heart rate", "bpm", True),
         ("daytime_sleep_hours", "daytime sleep", "h", False),
+        ("very_active_minutes", "very active time", "min", False),
         ("sleepiness", "sleepiness", "", False),
     ],
 )

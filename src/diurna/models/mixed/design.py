@@ -43,8 +43,8 @@ class Design:
     """`y = X b + Z u + e`, where each person has their own `u` for the two columns of `Z`: intercept and slope.
 
     `targets` has the column of `X` for each level that can be estimated. There the predictor is in its SD at that
-    level, `sds`, and `y` is in `y_scale`. Trends have used up `absorbed` degrees of freedom. Of those that the people's own
-    trends left, the date terms took `date_share`.
+    level, `sds`, and `y` is in `y_scale`. Trends have used up `absorbed` degrees of freedom. Of those that
+    the people's own trends left, the date terms took `date_share`.
     """
 
     people: Groups

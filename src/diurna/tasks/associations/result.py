@@ -1,5 +1,6 @@
 """What the associations task returns."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -57,7 +58,7 @@ class AssociationResult(Result):
         if (label := label or next(iter(labels), None)) not in labels:
             raise DiurnaError(f"No association of {label!r} was tested. Choose from: {', '.join(labels)}.")
         names = {
-            name: one.words + ", at night" * (one.is_night and "sleep" not in one.words)
+            name: one.words + ", at night" * (one.is_night and not re.search("sleep|night", one.words))
             for name, one in self.features.items()
         }
         return plot_effects(tests[tests["label"] == label], names, bool(self.scales[str(label)].yes_no))
