@@ -1,10 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
 from diurna.models.profiles import NO_GROUP, ProfileGroups
-from diurna.models.profiles.clustering import Profiles, best_centres, counts_to_try, silhouette
+from diurna.models.profiles.clustering import Profiles, _settle, best_centres, counts_to_try, silhouette
 
 
 @pytest.fixture
@@ -22,10 +23,11 @@ def test_silhouette_finds_the_planted_groups(people):
 
 
 def test_the_search_runs_to_a_group_for_each_person_and_finds_many_small_groups():
-    kind = np.arange(75) % 25
+    assert 27 not in counts_to_try(75)
+    kind = np.arange(75) % 27
     traits = 10 * np.column_stack(np.divmod(kind, 5)) + np.random.default_rng(0).normal(0, 0.2, (75, 2))
     model = ProfileGroups().fit(people := pd.DataFrame(traits))
-    assert adjusted_rand_score(model.predict(people), kind) > 0.9
+    assert adjusted_rand_score(model.predict(people), kind) == 1
     assert (min(model.silhouettes_), max(model.silhouettes_), model.silhouettes_[75]) == (2, 75, 0)
 
 
@@ -50,6 +52,12 @@ def test_silhouettes_agree_with_scikit_learn():
     assert silhouette(distances, groups) == pytest.approx(expected.mean())
     alone = np.bincount(groups)[groups] == 1
     assert silhouette(distances, groups, alone=1) == pytest.approx(np.where(alone, 1, expected).mean())
+
+
+def test_with_one_gender_the_centres_are_those_of_k_means_from_the_same_starts():
+    profiles = Profiles(np.random.default_rng(0).normal(size=(100, 4)), np.zeros(100, int))
+    expected = KMeans(7, init=profiles.traits[:7], n_init=1, tol=0).fit(profiles.traits).cluster_centers_
+    np.testing.assert_allclose(_settle(profiles, profiles[:7]).traits, expected, atol=1e-12)
 
 
 def test_each_centre_has_the_mean_traits_and_commonest_gender_of_those_nearest_to_it():

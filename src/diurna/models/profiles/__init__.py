@@ -31,7 +31,8 @@ class ProfileGroups(Stored, BaseEstimator):
     ----------
     n_groups : int, "silhouette" or "each"
         A number; the number with the best mean silhouette over ten trials, from two up to a group for each person; or
-        a group for each person, the paper's best case. Past 20, the search tries 20 more numbers, spread out.
+        a group for each person, the paper's best case. Past 20, the search tries 20 numbers that are spread out, and
+        then those around the best.
     seed : int
         For the trials. Past 300 people, the search and the centres use a random 300, and the others join them.
 

@@ -1,9 +1,8 @@
 """K-prototypes (Huang 1997), and the silhouette of every number of groups (Li & Sano, sections 4.2.3 and 5.7).
 
-A search makes hundreds of small clusterings, for which libraries spend most of their time on checks or in loops.
+A search makes hundreds of small clusterings, and the kmodes library takes 100 times as long over each (docs/speed.md).
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -32,7 +31,7 @@ class Profiles:
     def __len__(self) -> int:
         return len(self.genders)
 
-    def __getitem__(self, rows: Ints) -> Self:
+    def __getitem__(self, rows: Ints | slice) -> Self:
         return type(self)(self.traits[rows], self.genders[rows])
 
     def costs(self, others: "Profiles") -> Floats:
@@ -52,7 +51,7 @@ class Profiles:
 def best_centres(people: Profiles, count: int, seed: int) -> Profiles:
     """Of `TRIALS` clusterings into `count` groups, the one whose people lie closest to their centres."""
     random = np.random.default_rng(seed)
-    trials = (centres for _ in range(TRIALS) for centres in _trial(people, [count], random))
+    trials = (_settle(people, _starts(people, count, random)) for _ in range(TRIALS))
     return min(trials, key=lambda centres: people.costs(centres).min(axis=1).sum())
 
 
@@ -60,14 +59,23 @@ def mean_silhouettes(people: Profiles, seed: int, clustered_share: float = 1, al
     """Everyone's mean silhouette over `TRIALS`, from two groups up to one for each person who is clustered.
 
     Each trial clusters a random `clustered_share` of the people, and the others join the nearest group.
+    After `counts_to_try`, the gaps on both sides of the best count are filled in.
     """
     random, distances = np.random.default_rng(seed), np.sqrt(people.costs(people))
     clustered = round(clustered_share * len(people))
-    counts, scores = counts_to_try(min(clustered, len(people.distinct()))), []
-    for _ in range(TRIALS):
-        trial = _trial(people[random.permutation(len(people))[:clustered]], counts, random)
-        scores.append([silhouette(distances, people.costs(centres).argmin(axis=1), alone) for centres in trial])
-    return dict(zip(counts, np.mean(scores, axis=0).tolist(), strict=True))
+    counts = counts_to_try(min(clustered, len(people.distinct())))
+    samples = (people[random.permutation(len(people))[:clustered]] for _ in range(TRIALS))
+    trials = [(sample, _starts(sample, counts[-1], random)) for sample in samples]
+
+    def score(count: int) -> float:
+        centres = (_settle(sample, starts[:count]) for sample, starts in trials)
+        return float(np.mean([silhouette(distances, people.costs(own).argmin(axis=1), alone) for own in centres]))
+
+    scores = {count: score(count) for count in counts}
+    best = counts.index(max(scores, key=scores.__getitem__))
+    around = counts[max(best - 1, 0) : best + 2]
+    scores |= {count: score(count) for count in range(around[0], around[-1]) if count not in scores}
+    return dict(sorted(scores.items()))
 
 
 def counts_to_try(most: int) -> list[int]:
@@ -87,12 +95,10 @@ def silhouette(distances: Floats, groups: Ints, alone: float = 0) -> float:
     return float(np.where(companions > 0, (nearest - within) / np.maximum(nearest, within), alone).mean())
 
 
-def _trial(people: Profiles, counts: list[int], random: np.random.Generator) -> Iterator[Profiles]:
-    """The centres for each count. They start from as many people of one K-means++ draw, who lie far apart."""
-    distinct = people.distinct()
-    most = min(max(counts), len(distinct))
-    starts = kmeans_plusplus(distinct.points(), most, random_state=int(random.integers(2**32)))[1]
-    return (_settle(people, distinct[starts[:count]]) for count in counts)
+def _starts(people: Profiles, count: int, random: np.random.Generator) -> Profiles:
+    """People who lie far apart, by K-means++. The first of them serve a smaller count."""
+    distinct, seed = people.distinct(), int(random.integers(2**32))
+    return distinct[kmeans_plusplus(distinct.points(), min(count, len(distinct)), random_state=seed)[1]]
 
 
 def _settle(people: Profiles, centres: Profiles) -> Profiles:
