@@ -61,6 +61,8 @@ def test_the_report_keeps_a_plans_text_as_text_and_draws_the_loss_by_epoch(study
     assert not any(text in page for text in ("<script", "<img", "<b>fails", "could not be drawn"))
     assert all(name in text_of(page, "training") for name in (MARKUP, f"_{FORMULA}"))
     assert "1 variant could not run" in text_of(page, "answer")
+    assert "Skin temperature (°C)" in text_of(page, "answer")
+    assert ["variants/2" in page, "variants/3" in page] == [True, False]
     curves, final = (pd.read_csv(tmp_path / f"{name}.csv") for name in ("encoder_loss", "reconstruction"))
     assert list(curves["epoch"]) == [0, 1, 2] * 2
     lowest = curves.groupby("variant", sort=False)["error"].min()
@@ -77,6 +79,12 @@ def test_a_longer_plan_runs_only_its_new_variant_until_the_data_change(study, mo
     pd.read_csv(study / "reports.csv")[1:].to_csv(study / "reports.csv", index=False)
     diurna.compare(study, plan)
     assert len(runs) == 2
+
+
+def test_variants_that_score_alike_have_no_best_and_no_worst(study):
+    settings = {"forecast": {"features": "crafted", "model": "multitask", "days": 1}}
+    comparison = diurna.compare(study, {"settings": settings, "variants": {"a": {}, "b": {}}})
+    assert comparison.summary()[1].endswith("with every variant.")
 
 
 def test_a_grid_crosses_named_variants():
@@ -96,6 +104,9 @@ def test_a_grid_crosses_named_variants():
         ({"task": "screen", "grid": {"screen.days": [1]}}, "has labels for forecast"),
         ({"variant": {}}, "no setting 'variant'"),
         ({}, "0 variants"),
+        ({"variants": {" ": {}}}, "has no name"),
+        ({"grid": {"forecast.days": [1, 7, 1]}}, "has 1 twice"),
+        ({"variants": {"a": {"forecast": {"days": 2}}}, "grid": {"forecast.days": [1]}}, "grid would overrule"),
     ],
 )
 def test_a_mistake_shows_before_anything_runs(study, plan, message):

@@ -1,6 +1,6 @@
 """The report of a comparison, and its tables in plain words."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from diurna.report.rendering import Rows, write_page
 from diurna.report.sentences import comparison as words
 from diurna.report.sentences.study import SIMULATED
 from diurna.report.sentences.verdict import verdict
-from diurna.tasks.comparison import Comparison
+from diurna.tasks.comparison import Comparison, rebuilt_outcome, rebuilt_unit
 
 MOST_OUTCOMES = 12
 TASKS = {
@@ -32,7 +32,7 @@ def write_comparison(
     comparison: Comparison, path: Path, title: str, task: str, simulated: bool, variants: Mapping[str, dict[str, Any]]
 ) -> None:
     """`variants` has the settings of each, also of those that failed, in the order of their folders."""
-    outcomes = comparison.scores["outcome"].unique()
+    outcomes, titles = comparison.scores["outcome"].unique(), _outcome_titles(comparison, task)
     write_page(
         "comparison.html",
         path,
@@ -41,7 +41,7 @@ def write_comparison(
         compared=TASKS[task],
         simulated=SIMULATED if simulated else "",
         variants=variants,
-        outcomes={outcome: _outcome_title(outcome, task) for outcome in outcomes[:MOST_OUTCOMES]},
+        outcomes={outcome: sentence_case(titles.get(outcome, outcome)) for outcome in outcomes[:MOST_OUTCOMES]},
         outcomes_left=len(outcomes[MOST_OUTCOMES:]),
         words=words,
         figures=figures,
@@ -51,11 +51,15 @@ def write_comparison(
     )
 
 
-def _outcome_title(outcome: str, task: str) -> str:
-    if task == "autoencoder":
-        channel, _, unit = outcome.rpartition(" (")
-        return sentence_case(f"{describe_channel(channel).words} ({unit}")
-    return "Screening" if (outcome, task) == ("screen", "screen") else sentence_case(outcome)
+def _outcome_titles(comparison: Comparison, task: str) -> dict[str, str]:
+    """For the outcomes that the user did not name."""
+    if task != "autoencoder":
+        return {"screen": "screening"} if task == "screen" else {}
+    return {
+        rebuilt_outcome(channel, unit): f"{describe_channel(channel).words} ({unit})"
+        for channel in comparison.reconstruction["channel"].unique()
+        for unit in (rebuilt_unit(channel, scale_daily) for scale_daily in (False, True))
+    }
 
 
 def headline_figures(scores: pd.DataFrame) -> dict[str, str]:
@@ -116,7 +120,7 @@ def protocol_table(protocol: pd.DataFrame) -> Rows:
     ]
 
 
-def settings_tables(variants: Mapping[str, dict[str, Any]]) -> tuple[Rows, Rows]:
+def settings_tables(variants: Mapping[str, dict[str, Any]], failed: Collection[str]) -> tuple[Rows, Rows]:
     """What each variant sets apart from the others, and what the plan sets for all."""
     given = {name: dict(flatten(settings)) for name, settings in variants.items()}
     first = next(iter(given.values()))
@@ -125,7 +129,7 @@ def settings_tables(variants: Mapping[str, dict[str, Any]]) -> tuple[Rows, Rows]
         {
             "Variant": name,
             "Its own settings": ", ".join(f"{key} = {own[key]}" for key in own if key not in shared) or str(UNKNOWN),
-            "Folder": f"variants/{at}",
+            "Folder": str(UNKNOWN) if name in failed else f"variants/{at}",
         }
         for at, (name, own) in enumerate(given.items(), 1)
     ]

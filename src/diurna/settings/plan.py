@@ -1,6 +1,7 @@
 """A plan for `compare`: which settings to vary."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import reduce
 from itertools import product
@@ -32,10 +33,19 @@ class Plan(Section):
 
     def expand(self) -> dict[str, dict[str, Any]]:
         """Each variant's name and settings."""
+        if not all(map(str.strip, self.variants)):
+            raise DiurnaError("In the plan, a variant has no name. Give it one, as in [variants.shorter].")
         axes = [[(name, settings) for name, settings in self.variants.items()]] if self.variants else []
         for path, values in _leaves(self.grid):
             if not isinstance(values, list) or not values:
                 raise DiurnaError(f"In the plan, grid.{'.'.join(path)} is {values!r}. Give a list, such as [1, 7].")
+            if repeated := [shown for shown, times in Counter(map(_shown, values)).items() if times > 1]:
+                raise DiurnaError(f"In the plan, grid.{'.'.join(path)} has {repeated[0]} twice. Give each value once.")
+            if overruled := [name for name, settings in self.variants.items() if path in dict(_leaves(settings))]:
+                raise DiurnaError(
+                    f"In the plan, variant '{overruled[0]}' sets {'.'.join(path)}, and the grid would overrule that. "
+                    "Set it in one of the two."
+                )
             axes.append([(f"{'.'.join(path)}={_shown(value)}", _nested(path, value)) for value in values])
         if not 1 <= (count := math.prod(map(len, axes)) if axes else 0) <= MOST_VARIANTS:
             raise DiurnaError(f"The plan has {count} variants. Give 1 to {MOST_VARIANTS} under [variants] or [grid].")

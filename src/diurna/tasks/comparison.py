@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
+from diurna.core.channels import describe_channel
 from diurna.core.errors import DiurnaError
 from diurna.core.tables import stack
 from diurna.evaluation.differences import analysis_of_variance, paired_differences
@@ -123,9 +124,18 @@ def balanced(wrong: pd.Series, rows: pd.DataFrame) -> pd.Series:
     return wrong / (class_shares * rows["observed"].nunique())
 
 
+def rebuilt_unit(channel: str, scale_daily: bool) -> str:
+    return "0-1 scale" if scale_daily else describe_channel(channel).unit or "own scale"
+
+
+def rebuilt_outcome(channel: str, unit: str) -> str:
+    """It names the unit, so that no test mixes two scales."""
+    return f"{channel} ({unit})"
+
+
 def reconstruction_errors(heldout: pd.DataFrame) -> pd.DataFrame:
-    """As `person_errors`, for rebuilt days. The outcome names the unit, so that no test mixes two scales."""
-    outcome = heldout["channel"] + " (" + heldout["unit"] + ")"
+    """As `person_errors`, for rebuilt days."""
+    outcome = list(map(rebuilt_outcome, heldout["channel"], heldout["unit"]))
     return _by_person(heldout.assign(outcome=outcome, condition="forward", measure="mean squared error"))
 
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from diurna.core.channels import describe_channel
 from diurna.core.errors import DiurnaError
 from diurna.core.progress import track
 from diurna.evaluation.splits import forward_cut
 from diurna.features.learned.encoder import DayEncoder
 from diurna.features.study import StudyFeatures
 from diurna.models.panel import KEYS
+from diurna.tasks.comparison import rebuilt_unit
 from diurna.tasks.forecast.selection import fit_encoders
 
 MOST_DAYS_A_PERSON = 30
@@ -48,8 +48,5 @@ def run_reconstruction(features: StudyFeatures) -> ReconstructionResult:
     if not any(map(len, errors)):
         raise DiurnaError(f"No day from {cut.date()} on is full enough to rebuild. Lower autoencoder.min_coverage.")
     heldout = pd.concat(filter(len, errors), ignore_index=True)
-    units = {
-        channel: "0-1 scale" if settings.autoencoder.scale_daily else describe_channel(channel).unit or "own scale"
-        for channel in encoder.channels
-    }
+    units = {channel: rebuilt_unit(channel, settings.autoencoder.scale_daily) for channel in encoder.channels}
     return ReconstructionResult(heldout.assign(unit=heldout["channel"].map(units)), encoder)

@@ -33,7 +33,9 @@ def summary(comparison: "Comparison") -> Iterator[str]:
         best, worst = own.loc[own["error"].idxmin()], own.loc[own["error"].idxmax()]
         split = f"{condition}, optimistic" if condition == "user_dependent" else condition
         sentence = f"{outcome} ({split}): the error is {best['error']:.4g} with {best['variant']}"
-        if len(own) > 1:
+        if len(own) > 1 and own["error"].nunique() == 1:
+            sentence = f"{outcome} ({split}): the error is {best['error']:.4g} with every variant"
+        elif len(own) > 1:
             tested = comparison.anova.set_index(["outcome", "varied", "within"]).loc[(outcome, "variant", condition)]
             differ = "differ" if tested["p"] < 0.05 else "do not clearly differ"
             sentence += f", up to {worst['error']:.4g} with {worst['variant']}. The variants {differ}"
@@ -52,7 +54,8 @@ def headline(comparison: "Comparison", scores: pd.DataFrame) -> str:
     """The verdict on the `scores` of one outcome and condition."""
     best = scores.loc[scores["error"].idxmin()]
     if len(scores) == 1:
-        return "There is one variant, so no other to set it against"
+        alone = "Only one variant could run" if comparison.failures else "There is one variant"
+        return f"{alone}, so there is no other to set it against"
     p = comparison.tests_of(best["outcome"], "variant", best["condition"])[1]["p"].item()
     if pd.isna(p):
         return "The variants score alike" if scores["error"].nunique() == 1 else "Too few people have every variant"
@@ -81,7 +84,7 @@ def describe_scores(comparison: "Comparison", scores: pd.DataFrame) -> Iterator[
             yield f"In the same people, “{other}” adds {gap}{clear}."
             break
     if not pd.isna(p := whole["p"].item()):
-        yield f"Across all {len(scores)} variants, p {'' if p < 0.001 else '= '}{p_value(p)}."
+        yield f"Across the {len(scores)} variants, p {'' if p < 0.001 else '= '}{p_value(p)}."
 
 
 def describe_baselines(comparison: "Comparison", outcome: str) -> Iterator[str]:
