@@ -8,7 +8,7 @@ import numpy as np
 
 from diurna.core.arrays import Bools, Floats, Ints, known_mean, known_sd, ratio
 from diurna.core.local_time import PERIODS
-from diurna.features.day_grid import DayGrid, log_movement, moving_mean
+from diurna.features.day_grid import MOVEMENT_UNITS, DayGrid, log_movement, moving_mean
 
 # A measure that takes in the night needs most of the day. Without the night it is another quantity, and its changes
 # follow the hours of wear. How much and how hard someone moves while awake needs only their waking hours.
@@ -16,6 +16,10 @@ MIN_HOURS, MIN_WAKING_HOURS = 18, 8
 PERCENTILES = (50, 75, 90, 95, 99)
 MIN_HOUR_SHARE = 0.25
 NIGHT_PERIODS = ("0h_3h", "3h_10h")
+AWAKE_OR_ASLEEP = (
+    *("awake_log_mean", "awake_log_sd", "awake_still_share", "awake_rmssd_ratio", "asleep_log_mean"),
+    *(f"log_p{share}" for share in PERCENTILES),
+)
 
 
 def rhythm_measures(grid: DayGrid, channel: str) -> dict[str, Floats]:
@@ -66,7 +70,7 @@ def rhythm_measures(grid: DayGrid, channel: str) -> dict[str, Floats]:
 
 def rests_on_sleep(name: str) -> bool:
     """Whether the measure is of the waking minutes or the sleeping ones, and so depends on where sleep was found."""
-    return "_awake_" in name or "_asleep_" in name or name.endswith(tuple(f"_log_p{share}" for share in PERCENTILES))
+    return name in {f"{channel}_{measure}" for channel in MOVEMENT_UNITS for measure in AWAKE_OR_ASLEEP}
 
 
 def _intensities(logs: Floats) -> dict[str, Floats]:

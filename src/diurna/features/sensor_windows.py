@@ -14,7 +14,7 @@ from diurna.core.local_time import LocalDay, local_days
 from diurna.core.recording import SECOND_NS, Signals
 from diurna.core.storage import digest, is_intact, seal, written_whole
 from diurna.core.version import STAGE_VERSIONS
-from diurna.features.catalogue.windows import WINDOW_S
+from diurna.features.catalogue.windows import BEFORE_MINUTES, WINDOW_S, change_name
 from diurna.features.exercise import EXERCISE, is_exercise
 from diurna.features.person import PersonFeatures
 from diurna.settings import Settings
@@ -108,9 +108,8 @@ def measure_windows(signals: Signals, starts_ns: Ints, ends_ns: Ints, settings: 
     times = {name: pd.to_datetime(ns, unit="ns", utc=True) for name, ns in (("start", starts_ns), ("end", ends_ns))}
     heart = window_columns(beats, starts_ns, ends_ns, rules)
     others = sensor_columns(signals, beats, Spans(starts_ns, ends_ns), settings.wrist)
-    for name in others:
-        if name.startswith("hr_"):
-            others[name] = np.where(np.isnan(heart["trusted_hr_bpm"]), np.nan, others[name])
+    for name in ("hr_log_bpm", *(change_name("hr_log_bpm", minutes) for minutes in BEFORE_MINUTES)):
+        others[name] = np.where(np.isnan(heart["trusted_hr_bpm"]), np.nan, others[name])
     return pd.DataFrame(times | heart | others, copy=False)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from diurna.core.arrays import Floats
-from diurna.models.contract.forecast import Forecaster
+from diurna.models.contract.forecast import Forecaster, with_sensors
 from diurna.models.deviations import group_spreads, sensor_deviations
 from diurna.models.own_estimator import fit_clone, require_estimator
 from diurna.models.panel import KEYS, Panel, sample_of_people
@@ -55,8 +55,7 @@ class OwnSensorModel(Forecaster):
         return self.base.doubt(panel, answers)
 
     def basis(self, panel: Panel, answers: Floats, terms: list[Terms]) -> np.ndarray:
-        basis = self.base.basis(panel, answers, terms[:-1]).astype(object)
-        return np.where(terms[-1].values[:, 0] != 0, basis + " and sensors", basis)
+        return with_sensors(self.base.basis(panel, answers, terms[:-1]), terms[-1].values[:, 0] != 0)
 
     @property
     def sensor_columns(self) -> list[str]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from diurna.core.arrays import Array, Bools, Floats, fill_missing, known_mean
 from diurna.core.errors import DiurnaError
-from diurna.models.contract.forecast import Forecaster
+from diurna.models.contract.forecast import Basis, Forecaster
 from diurna.models.panel import Panel
 from diurna.models.terms import Term, Terms
 
@@ -75,7 +75,7 @@ class PaperForecaster(Forecaster):
         return [self.fallback(panel, usable), *self.window_terms(panel, windows, usable)]
 
     def basis(self, panel: Panel, answers: Floats, terms: list[Terms]) -> np.ndarray:
-        return np.where(terms[0].values[:, 0] > 0, "mean in training", "sensors")
+        return np.where(terms[0].values[:, 0] > 0, Basis.TRAINING_MEAN, Basis.SENSORS)
 
     @property
     def sensor_columns(self) -> list[str]:

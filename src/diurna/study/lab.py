@@ -101,7 +101,7 @@ def answers_about(steps: list[Progress], block: Progress) -> dict[str, int]:
 
 def why_left_out(session: sqlite3.Row, steps: list[Progress], block: Progress) -> str:
     """Empty if the block becomes a segment."""
-    was_stopped = session["outcome"].startswith("stopped")
+    was_stopped = session["outcome"] not in ("", "finished")
     if session["source"] == "simulated":
         return "the strap was simulated"
     if any(own.answers.get("percent", 0) > MOST_SEEN_PERCENT for own in steps):

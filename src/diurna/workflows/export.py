@@ -14,6 +14,7 @@ from diurna.core.version import __version__
 from diurna.features.catalogue import Catalogue
 from diurna.models.autoencoder.graph import encoder_graph
 from diurna.models.graph import Graph
+from diurna.report.sentences.export import describe_departures
 from diurna.tasks.affect.graph import affect_graph, for_export
 from diurna.tasks.affect.model import AffectModel
 from diurna.tasks.forecast.graph import forecast_graph
@@ -149,9 +150,9 @@ def _add_forecast(result: Export, model: ForecastModel, person: str | None, cata
             catalogue.day(column).describe() | ({"file": files[column]} if column in files else {})
             for column in rating.forecaster.sensor_columns
         ]
-        graph, remarks = forecast_graph(model, label, person, sensors)
+        graph, departures = forecast_graph(model, label, person, sensors)
         name = result.add(model.noun, graph)
-        result.remarks += [f"{name} {remark}" for remark in remarks]
+        result.remarks += describe_departures(name, departures)
 
 
 def _add_screening(result: Export, model: ScreenModel, channels: Iterable[str], exact: bool) -> None:
@@ -170,12 +171,12 @@ def _add_affect(result: Export, model: AffectModel, stem: str, exact: bool, caus
     """Returns the file that gives each output."""
     files: dict[str, str] = {}
     for name, task in model.tasks.items():
-        safe, remarks = for_export(task, exact)
+        safe, departures = for_export(task, exact)
         # The screening often holds a copy of the study's own affect model.
         if (key := joblib.hash(arguments := (name, safe, model.columns[name], causal))) not in result.affect_graphs:
             result.affect_graphs[key] = affect_graph(*arguments)
         file = result.add(stem, result.affect_graphs[key])
-        result.remarks += [f"{file} {remark}" for remark in remarks]
+        result.remarks += describe_departures(file, departures)
         files |= dict.fromkeys(model.columns[name], file)
     return files
 

@@ -2,10 +2,20 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 from diurna.core.errors import DiurnaError
 from diurna.models.storage import Stored
+
+
+@dataclass(frozen=True)
+class Departure:
+    """What a user must know of an exported graph. `gap` is a stand-in's mean difference from the `original`."""
+
+    kind: Literal["mean_of_groups", "stand_in", "holds_windows"]
+    norm: str = ""
+    original: str = ""
+    gap: float = 0.0
 
 
 # It has scikit-learn's interface without its base class, whose import would be a large part of a nightly run.

@@ -2,19 +2,36 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from diurna.core.arrays import Array, Floats
+from diurna.core.arrays import Array, Bools, Floats
 from diurna.core.errors import DiurnaError
-from diurna.models.contract import Model
+from diurna.models.contract import Departure, Model
 from diurna.models.panel import KEYS, Panel, batches_of_people
 from diurna.models.terms import Term, Terms, add_up
 from diurna.settings.forecast import ForecastSettings
 from diurna.study.covariates import Covariate
+
+
+class Basis(StrEnum):
+    """What a forecast can rest on. The values are those of the `basis` column, as docs/forecast.md lists them."""
+
+    ANSWERS = "earlier answers"
+    USUAL_LEVEL = "usual level in training"
+    PROFILE = "profile"
+    GROUP = "the group"
+    TRAINING_MEAN = "mean in training"
+    SENSORS = "sensors"
+
+
+def with_sensors(basis: np.ndarray, sensed: Bools) -> np.ndarray:
+    """Each row's `Basis`, with the sensors as a second one where they were used."""
+    return np.where(sensed, basis.astype(object) + f" and {Basis.SENSORS}", basis)
 
 
 @dataclass(frozen=True)
@@ -81,7 +98,7 @@ class Forecaster(Model):
         return np.asarray(self.describe(X, y, people)["forecast"].to_numpy())
 
     def describe(self, X: pd.DataFrame, y: ArrayLike | None = None, people: pd.DataFrame | None = None) -> pd.DataFrame:
-        """For each row the `forecast`, its `basis` in words, and its `doubt`."""
+        """For each row the `forecast`, its `basis`, and its `doubt`."""
         self.require_fitted()
         answers, parts = _checked_answers(X, y), []
         for rows in batches_of_people(X):
@@ -96,8 +113,8 @@ class Forecaster(Model):
         return panel.full(1.0)
 
     def basis(self, panel: Panel, answers: Floats, terms: list[Terms]) -> np.ndarray:
-        """What each row's forecast rests on, in words."""
-        return np.where(panel.count_earlier(~np.isnan(answers)) > 0, "earlier answers", "the group")
+        """Each row's `Basis`."""
+        return np.where(panel.count_earlier(~np.isnan(answers)) > 0, Basis.ANSWERS, Basis.GROUP)
 
     def explain(self, panel: Panel, answers: Floats) -> list[Terms]:
         """The terms that a participant is shown, if they are finer than those that a forecast needs."""
@@ -129,8 +146,8 @@ class Forecaster(Model):
         """What it tried while it was fitted, by the name of the table in the forecast's explanations."""
         return {}
 
-    def for_export(self, person: str | None) -> "tuple[Forecaster, list[str]]":
-        """The forecaster that this person, or anyone, may be given, and remarks on how it departs from this one."""
+    def for_export(self, person: str | None) -> "tuple[Forecaster, list[Departure]]":
+        """The forecaster that this person, or anyone, may be given, and how it departs from this one."""
         if not self.exportable:
             raise self.cannot_export()
         return self, []

@@ -9,6 +9,7 @@ import pandas as pd
 
 from diurna.core.arrays import Array, Bools, Floats
 from diurna.core.errors import DiurnaError
+from diurna.models.contract import Departure
 from diurna.models.contract.forecast import Forecaster, Setup
 from diurna.models.multitask import MultiTaskL21, multitask_path
 from diurna.models.multitask.format_1 import read_forecaster
@@ -91,7 +92,7 @@ class MultiTaskForecaster(PaperForecaster):
         scores = scores.sort_index().rename_axis("groups").reset_index()
         return {"profile_silhouettes": scores.assign(chosen=scores.index == scores["silhouette"].idxmax())}
 
-    def for_export(self, person: str | None) -> tuple[Forecaster, list[str]]:
+    def for_export(self, person: str | None) -> tuple[Forecaster, list[Departure]]:
         """Nobody gets a task from which another person's weights can be read: a neighbour's, or that of a pair."""
         if not self.groups_:
             return self, []
@@ -99,8 +100,4 @@ class MultiTaskForecaster(PaperForecaster):
         group = groups.get(person or "")
         is_own = group is not None and list(groups.values()).count(group) != 2
         exported.groups_, exported._only_task = None, str(group) if is_own else ANYONE
-        remark = (
-            "has the mean of all groups' weights, as for someone with no profile. Those of the nearest group could "
-            "give another person away."
-        )
-        return exported, [] if is_own else [remark]
+        return exported, [] if is_own else [Departure("mean_of_groups")]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Array, Floats
-from diurna.models.contract.forecast import Forecaster, Setup
+from diurna.models.contract.forecast import Basis, Forecaster, Setup, with_sensors
 from diurna.models.panel import KEYS, Panel, batches_of_people, sample_of_people
 from diurna.models.personal.answer_history import AnswerHistory
 from diurna.models.personal.format_1 import read_personal
@@ -100,9 +100,9 @@ class PersonalForecaster(Forecaster):
     def basis(self, panel: Panel, answers: Floats, terms: list[Terms]) -> np.ndarray:
         has_profile = ~np.isnan(panel.traits(self.traits)).all(axis=1)
         known = [panel.count_earlier(~np.isnan(answers)) > 0, self._remembered(panel, answers), has_profile]
-        basis = np.select(known, ["earlier answers", "usual level in training", "profile"], "the group").astype(object)
+        basis = np.select(known, [Basis.ANSWERS, Basis.USUAL_LEVEL, Basis.PROFILE], Basis.GROUP)
         sensed = np.any([part.values.any(axis=1) for part in terms if part.labels[0].column], axis=0)
-        return np.where(sensed, basis + " and sensors", basis)
+        return with_sensors(basis, sensed)
 
     @property
     def sensor_columns(self) -> list[str]:

@@ -10,6 +10,7 @@ from diurna.features.catalogue import Catalogue
 from diurna.features.norms import DERIVED, Columns, Norm, numeric_columns
 from diurna.features.sai_pai import SERIES
 from diurna.features.sensor_windows import SIGNS
+from diurna.models.contract import Departure
 from diurna.models.graph import Graph
 from diurna.tasks.affect.inputs import LOGGED, for_scaling
 from diurna.tasks.affect.model import TaskModel, falls_back
@@ -36,27 +37,23 @@ MEANINGS = {
 LEAST_OWN_SD = 1e-3
 
 
-def for_export(task: TaskModel, exact: bool) -> tuple[TaskModel, list[str]]:
-    """The task with a stand-in for each model that holds people's windows, unless `exact`, and remarks on its file."""
+def for_export(task: TaskModel, exact: bool) -> tuple[TaskModel, list[Departure]]:
+    """The task with a stand-in for each model that holds people's windows, unless `exact`, and how it departs."""
     safe = {sensor: for_export(model, exact) for sensor, model in task.fallbacks.items()}
     task = replace(task, fallbacks={sensor: model for sensor, (model, _) in safe.items()})
-    heads, remarks = dict(task.heads), [remark for _, theirs in safe.values() for remark in theirs]
+    heads, departures = dict(task.heads), [one for _, theirs in safe.values() for one in theirs]
     for norm, head in task.heads.items():
         if not head.scorer.exportable:
             raise head.scorer.cannot_export()
         if not head.scorer.holds_windows:
             continue
-        kind = f"the {norm} {head.scorer.words}"
         if exact:
-            remarks.append(f"holds {kind}, and with it other people's windows. Do not hand it to participants.")
+            departures.append(Departure("holds_windows", norm, head.scorer.words))
             continue
         scorer, gap = head.scorer.stand_in()
         heads[norm] = replace(head, scorer=scorer)
-        remarks.append(
-            f"has a stand-in for {kind}, which holds other people's windows. In a trial their outputs differed "
-            f"by {gap:.3f} on average, and on real windows they may differ more. For the original, add --exact."
-        )
-    return replace(task, heads=heads), remarks
+        departures.append(Departure("stand_in", norm, head.scorer.words, gap))
+    return replace(task, heads=heads), departures
 
 
 def affect_graph(name: str, task: TaskModel, outputs: list[str], causal: bool = True) -> Graph:

@@ -4,6 +4,7 @@ from typing import Any
 
 import ndonnx as ndx
 
+from diurna.models.contract import Departure
 from diurna.models.graph import PROFILE, Graph
 from diurna.models.panel_graph import GraphPanel
 from diurna.models.terms import add_up
@@ -39,11 +40,11 @@ SAME_DAY = {
 
 def forecast_graph(
     model: ForecastModel, label: str, person: str | None, sensors: list[dict[str, Any]]
-) -> tuple[Graph, list[str]]:
-    """The graph, and remarks on how it departs from the model. `sensors` describes the forecaster's sensor columns."""
+) -> tuple[Graph, list[Departure]]:
+    """The graph, and how it departs from the model. `sensors` describes the forecaster's sensor columns."""
     words, hours = (ABOUT | SAME_DAY, {"usual_hour": model.same_day.usual}) if model.same_day else (ABOUT, {})
     rating, graph = model.ratings[label], Graph(kind=model.noun, label=label, use=words["use"], **hours)
-    forecaster, remarks = rating.forecaster.for_export(person)
+    forecaster, departures = rating.forecaster.for_export(person)
 
     def table(name: str, rows: list[str], columns: list[dict[str, Any]], **about: Any) -> Any:
         return graph.input(name, [*rows, len(columns)], meaning=words[name], **about, columns=columns)
@@ -68,4 +69,4 @@ def forecast_graph(
         {model.noun: record["forecast"]} | (rating.interval(record) if rating.conformal else {})
     ).items():
         graph.output(name, value[-1], [1], meaning=words[name])
-    return graph, remarks
+    return graph, departures

@@ -60,6 +60,10 @@ class DayTables:
     def wear_columns(self) -> list[str]:
         return list(self[WEAR].columns.drop([*KEYS, *self.labels]))
 
+    def so_far_columns(self, kind: str) -> list[str]:
+        """The columns that are of the next day, up to its answer."""
+        return [name for name in self[kind] if name in self._so_far] if self.same_day and kind != NO_SENSORS else []
+
     def _ratings(self) -> pd.DataFrame:
         reports = self.features.study.reports
         keys = pd.concat([table[KEYS] for table in (self.features.days, reports, self.wanted) if table is not None])

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Array, Bools, Floats, namespace
-from diurna.core.channels import SO_FAR_SUFFIX
 from diurna.evaluation.conformal import Conformal, error_record
 from diurna.features.catalogue.days import UNWORN
 from diurna.models.contract.forecast import Forecaster, Setup
@@ -79,7 +78,7 @@ class RatingModel:
         kept = latest_share(table, train & table[label].notna().to_numpy(), chosen.training_fraction)
         rows = table["date"] <= table["date"].where(kept).groupby(table["person"]).transform("max")
         table = table[rows].copy()
-        if so_far := [name for name in table if str(name).endswith(SO_FAR_SUFFIX)]:
+        if so_far := tables.so_far_columns(candidate.features):
             # On a person's last row, these are of the day after.
             table.loc[~table["person"].duplicated(keep="last"), so_far] = np.nan
         table.loc[~train[rows], list(tables.labels)] = np.nan
