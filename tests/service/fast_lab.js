@@ -7,6 +7,14 @@
   Date.now = () => 0; // The computer's own date must play no part.
   window.setTimeout = (call, ms = 0) => (timers.set(++lastTimer, { call, at: now_ms + Math.floor(ms) }), lastTimer);
   window.clearTimeout = (timer) => timers.delete(timer);
+  let seed = 1;
+  Math.random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
+  // A video moves with this clock alone.
+  const play = HTMLMediaElement.prototype.play;
+  HTMLMediaElement.prototype.play = function () {
+    this.playbackRate = 0;
+    return play.call(this);
+  };
   window.fetch = async (...given) => {
     asking++;
     try {
@@ -39,7 +47,7 @@
       await settle();
     }
     if (lab.played_ms) document.querySelector("video").currentTime = lab.played_ms / 1000;
-    for (let turn = 0; turn < 5000 && asking; turn++) await new Promise((resolve) => realTimeout(resolve, 2));
+    for (let turn = 0; turn < 100_000 && asking; turn++) await new Promise((resolve) => realTimeout(resolve, 2));
     return document.body.dataset.step;
   };
 
@@ -52,7 +60,7 @@
   const FEELINGS = { arithmetic: [4, 8], sadness: [2, 4], joy: [8, 4], break: [5, 4], sitting: [5, 4], blank: [5, 4] };
 
   const measurement = new EventTarget();
-  const device = new EventTarget();
+  const device = Object.assign(new EventTarget(), { id: "1", name: "Strap 1" });
   let [pending, isNotifying, packets] = [[], false, 0];
   const beat = () => {
     const [factor, breath_ms, slow_ms] = HEARTS[state()] ?? [1, 35, 25];
@@ -85,7 +93,9 @@
   const requestDevice = async ({ filters }) =>
     navigator.userActivation.isActive && filters[0].services[0] === "heart_rate" ? device : Promise.reject(new Error());
   const bluetooth = { getAvailability: async () => true, requestDevice };
-  Object.defineProperty(navigator, "bluetooth", { get: () => (lab.plan.has_bluetooth ? bluetooth : undefined) });
+  const remembering = { ...bluetooth, getDevices: async () => [{ id: "another" }, device] };
+  const offered = () => (lab.plan.remembers_straps ? remembering : bluetooth);
+  Object.defineProperty(navigator, "bluetooth", { get: () => (lab.plan.has_bluetooth ? offered() : undefined) });
 
   // The participant looks at the screen four times a second, and needs longer for a longer sum.
   let [sum, solved_ms, last] = ["", 0, ""];

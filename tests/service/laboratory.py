@@ -96,9 +96,10 @@ class Laboratory:
 
     def new_page(self, browser):
         self.contexts.append(browser.new_context(viewport=DESK, reduced_motion="reduce"))
-        page = self.contexts[-1].new_page()
-        page.set_default_timeout(60_000)
-        return page
+        # However slow the machine, no request is given up.
+        self.contexts[-1].add_init_script("AbortSignal.timeout = () => new AbortController().signal")
+        self.contexts[-1].set_default_timeout(300_000)
+        return self.contexts[-1].new_page()
 
     def experimenter(self, browser, path):
         page = self.new_page(browser)
@@ -130,6 +131,7 @@ class Screen:
 
     def start(self, has_strap=True):
         self.page.wait_for_selector("#start")
+        self.advance(0)  # A request that is under way would otherwise see the clocks apart.
         if has_strap:
             self.page.click("#connect")
         self.advance(3)

@@ -72,14 +72,48 @@ def test_a_session_that_was_called_off_gives_its_order_back(lab):
     assert {bo[0], cy[0]} == {"[0, 1]", "[1, 0]"}
 
 
+def test_double_clicks_withdrawals_and_stops_leave_the_orders_in_balance(lab):
+    def orders():
+        return [own for [own] in lab.service.store.rows("SELECT block_order FROM lab_sessions WHERE outcome = ''")]
+
+    for person in "abcdef":
+        first, _ = lab.prepare("arousal", person), lab.prepare("arousal", person)
+    assert (lab.state(first)["stage"], lab.state(first)["code"]) == ("Stopped for a new session", "")
+    before = orders()
+    assert Counter(before) == {"[0, 1]": 3, "[1, 0]": 3}
+    rights.withdraw(lab.service.store, lab.service.person("a"))
+    lab.play(number := lab.prepare("arousal", "g"), rr_ms=None, until="break")
+    lab.staff.post(f"/lab/sessions/{number}/stop")
+    lab.prepare("arousal", "h")
+    assert orders() == [*before[1:], before[0]]
+
+
+def test_a_protocol_is_found_however_its_files_were_saved(lab):
+    protocol = (
+        'title = "x"\r\ntask = "x"\r\ndebriefing = "x"\r\nblocks = [{kind = "video", label = "x", video = "Glück"}]'
+    )
+    lab.put("Mein Versuch (2).TOML", f"\ufeff{protocol}"), lab.put("glu\u0308ck.MP4", b"video")
+    screen = lab.paired(lab.prepare("mein versuch (2)", "ada"))
+    assert screen.get("/lab/screen/file", params={"name": "Glück"}).content == b"video"
+
+
+def test_nobody_is_shown_a_video_twice(lab):
+    lab.put_videos(20)
+    lab.play(lab.prepare("affective_states", "ada"), rr_ms=None, until="seen")
+    assert "ada has watched the video" in lab.ask_to_prepare("affective_states", "ada").text
+    assert lab.prepare("arousal", "ada") < lab.prepare("affective_states", "bo")
+
+
 def test_a_protocol_that_cannot_run_says_why(lab):
     (lab.service.study / "secret.mp4").write_bytes(b"secret")
     block = 'title = "x"\ntask = "x"\ndebriefing = "x"\n[[blocks]]\nlabel = "x"\n'
     for name, content, words in [
         ("affective_states", "", "There is no video &#39;joy&#39; or &#39;sadness&#39;"),
-        ("outside", block + 'kind = "video"\nvideo = "../secret.mp4"', "There is no video"),
+        ("outside", block + 'kind = "video"\nvideo = "../secret.mp4"', "Name the video without a folder"),
         ("itself", block + 'kind = "video"\nvideo = "itself.toml"', "There is no video"),
-        ("endless", block + 'kind = "blank"', "lab/endless.toml: blocks.0: A blank block needs `seconds`"),
+        ("endless", block + 'kind = "blank"', "lab/endless.toml: block 1: A blank block needs `seconds`"),
+        ("typed", block + 'kind = "blank"\nminutes = 5', "block 1: minutes: There is no such key here. Choose from: k"),
+        ("restless", block + 'kind = "blank"\nseconds = 5\nexpect.heart_rate = "up"', "give `break_seconds`"),
         ("arousal", 'words.stopp = "Halt"', "[words] has no &#39;stopp&#39;"),
         ("broken", "title =", "is not valid TOML"),
     ]:
@@ -111,7 +145,10 @@ def test_a_code_pairs_one_screen_which_reaches_only_its_session(lab):
     code, lab.now_s = lab.state(number)["code"], lab.now_s + 16 * 60
     assert stranger.post("/lab/screen/pair", json={"code": code}).status_code == 404
     lab.staff.post(f"/lab/sessions/{number}/code")
-    assert (send(lab.paired(number)).status_code, send(screen).status_code) == (200, 401)
+    assert (send(lab.paired(number)).json()["has_moved"], send(screen).json()["has_moved"]) == (False, True)
+    assert screen.get("/lab/screen/session").status_code == 401
+    send(screen, event("stop", 0, lab.now_s - 1), event("beats", 0, lab.now_s + 1, rr_ms=[800.0], touches_skin=True))
+    assert lab.service.store.rows("SELECT * FROM lab_events") == []
 
 
 def test_events_are_checked_and_stored_once(lab):
@@ -188,7 +225,8 @@ def test_a_marker_lines_up_a_device_that_records_on_its_own(lab, has_tags):
     assert lab.staff.post(f"{address}/files", params={"name": "e4.zip"}, content=export.getvalue()).is_success
     if not has_tags:
         assert recorded(lab).time_ns[0] == pytest.approx((MORNING_S + 1 + ahead_s) * 1e9, abs=1e6)
-        assert lab.staff.post(f"{address}/device-time", json={"typed": "10:06:50"}).status_code == 422
+        for unclear in ("10:06:50", "2024-10-27 02:30:00", "2024-03-31 02:30:00"):
+            assert lab.staff.post(f"{address}/device-time", json={"typed": unclear}).status_code == 422
         assert lab.staff.post(f"{address}/device-time", json={"typed": "2024-03-01 10:06:50.5"}).is_success
     assert recorded(lab).time_ns[0] == pytest.approx((MORNING_S + 1) * 1e9, abs=1e6)
     assert len(diurna.open_study(lab.service.study).segments) == 2

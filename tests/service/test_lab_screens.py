@@ -135,11 +135,11 @@ def test_packets_are_read_as_the_specification_says(modules):
         assert modules.evaluate(read, list(bytes.fromhex(packet))) == {"rr_ms": rr_ms, "touches_skin": touches_skin}
 
 
-def in_a_block(lab, browser, kind="arithmetic", length="seconds = 300"):
+def in_a_block(lab, browser, kind="arithmetic", length="seconds = 300", source="strap", **plan):
     lab.put("short.toml", SHORT % (kind, length))
-    number = lab.prepare("short", "ada")
-    screen = lab.screen(browser, number)
-    screen.start()
+    number = lab.prepare("short", "ada", source)
+    screen = lab.screen(browser, number, **plan)
+    screen.start(has_strap=source == "strap")
     screen.until(kind, 5)
     screen.advance(100)
     return number, screen
@@ -174,14 +174,15 @@ def test_a_lost_connection_loses_nothing(lab, browser):
 
 
 def test_a_reload_keeps_what_was_unsent_and_goes_on_with_the_block(lab, browser):
-    number, screen = in_a_block(lab, browser)
+    number, screen = in_a_block(lab, browser, remembers_straps=True)
     unsent, reward = (
         screen.page.evaluate("JSON.parse(localStorage['diurna-lab-outbox']).length"),
         screen.page.inner_text(".reward"),
     )
     stored = lab.service.store.rows("SELECT count(*) FROM lab_events")[0][0]
     screen.page.reload()
-    screen.start()
+    screen.start(has_strap=False)  # The strap is found again with no click.
+    assert "waits for you to press Go on" in lab.state(number)["problem"]
     assert unsent > 100
     assert lab.service.store.rows("SELECT count(*) FROM lab_events")[0][0] >= stored + unsent
     assert screen.page.inner_text(".reward") == reward != "Your reward\n20.00"
@@ -189,6 +190,30 @@ def test_a_reload_keeps_what_was_unsent_and_goes_on_with_the_block(lab, browser)
     [block] = (own for own in lab.steps(number) if own.step.label)
     assert block.end_s - block.start_s == pytest.approx(300, abs=0.1)
     assert outcome(lab) == ([pytest.approx(102, abs=4)], [("repaired", "interrupted by a reload, and cut short there")])
+
+
+def test_a_screen_that_was_replaced_hands_in_its_beats_and_keeps_the_debriefing_back(lab, browser):
+    number, first = in_a_block(lab, browser)
+    first.advance(1)
+    before = beats_sent(lab)
+    first.page.context.set_offline(True)
+    first.advance(50)
+    lab.staff.post(f"/lab/sessions/{number}/code")
+    lab.paired(number)
+    first.page.context.set_offline(False)
+    first.until("moved", 2)
+    assert beats_sent(lab) - before == pytest.approx(50, abs=2)
+    assert "Goodbye" not in first.page.inner_text("main")
+
+
+def test_with_no_strap_a_block_counts_up_to_a_crash(lab, browser):
+    number, first = in_a_block(lab, browser, "blank", source="recorder")
+    first.advance(1)
+    lab.staff.post(f"/lab/sessions/{number}/code")
+    second = lab.screen(browser, number)
+    second.start(has_strap=False)
+    [block] = (own for own in lab.steps(number) if own.step.label)
+    assert block.disturbed_s - block.start_s == pytest.approx(101, abs=6)
 
 
 @pytest.mark.parametrize("cause", ["a hidden tab", "a video that paused", "a jump of the clock"])
@@ -246,6 +271,8 @@ def test_the_stop_button_leads_to_the_debriefing(lab, browser):
     screen.page.fill("#code", lab.state(lab.prepare("arousal", "bo"))["code"])
     screen.page.press("#code", "Enter")
     screen.page.wait_for_selector("#connect")
+    screen.page.click("#stop")
+    assert screen.advance(0) == "called-off"
     assert outcome(lab) == ([], [("dropped", "in the laboratory, the session was stopped")])
 
 
@@ -259,6 +286,9 @@ def test_what_would_fail_is_said_before_the_start(lab, browser):
         screen.advance(0), screen.advance(2)
         assert screen.page.is_disabled("#start")
         assert words in lab.state(number)["problem"]
+    screen.page.add_init_script("Object.defineProperty(window, 'isSecureContext', { value: false })")
+    screen.page.reload()
+    assert screen.page.inner_text("h1") == "This screen needs https"
 
 
 def test_the_screen_does_not_start_while_staff_are_signed_in_there(lab, browser):
@@ -279,6 +309,9 @@ def test_a_study_supplies_its_own_words_and_pictures(lab, browser):
     screen.start(has_strap=False)
     assert screen.page.inner_text("h1") == "<i>Hallo</i>"
     screen.page.click(".go")
+    second_click = "(radio) => radio.dispatchEvent(new MouseEvent('click', { detail: 2, cancelable: true }))"
+    screen.page.eval_on_selector("[name=arousal]", second_click)
+    assert screen.page.locator(":checked").count() == 0
     widths = "images => Promise.all(images.map((image) => image.decode().then(() => image.naturalWidth)))"
     assert screen.page.eval_on_selector_all(".points img", widths) == list(range(1, 10))
     assert screen.page.locator(".points svg").count() == 9

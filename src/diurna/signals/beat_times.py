@@ -18,7 +18,7 @@ def drop_false_intervals(intervals: Signal) -> tuple[Signal, dict[str, Ints]]:
     dropped = {}
     for cause, find in (
         (IMPOSSIBLE, lambda rr: ~((rr.values >= RR.low) & (rr.values <= RR.high))),
-        (REPEATED, _repeated),
+        (REPEATED, find_repeated),
         (OVERFULL, lambda rr: _overfull(rr, 1.4)),
     ):
         if (false := find(intervals)).any():
@@ -26,7 +26,7 @@ def drop_false_intervals(intervals: Signal) -> tuple[Signal, dict[str, Ints]]:
     return intervals, dropped
 
 
-def _repeated(intervals: Signal) -> Bools:
+def find_repeated(intervals: Signal) -> Bools:
     """Copies of the interval before: in a run too long for a heart, or where there is no time for them.
 
     The second is a watch that reports on its own timer. Coarse timing makes longer runs natural.

@@ -24,8 +24,6 @@ CAUSES: dict[Cause, str] = {
 }
 MOST_SEEN_PERCENT = 10
 LONGEST_BLOCK_S = 86_400
-# A session's recordings lie in this folder of the person's, under its number.
-RECORDINGS = "laboratory"
 # The beats are left out, since they are most of the rows.
 EVENTS = "SELECT step, kind, time_s, content FROM lab_events WHERE session = ? AND kind != 'beats' ORDER BY id"
 
@@ -58,6 +56,10 @@ class Progress:
     interruptions: dict[Cause, float] = field(default_factory=dict)
 
     @property
+    def right_answers(self) -> int:
+        return sum(trial["answer"] == trial["solution"] for trial in self.trials)
+
+    @property
     def interrupted_by(self) -> str:
         return next((words for cause, words in CAUSES.items() if cause in self.interruptions), "")
 
@@ -75,6 +77,11 @@ class Progress:
         return (self.start_s, end_s) if 0.001 < end_s - self.start_s < LONGEST_BLOCK_S else None
 
 
+def recordings_folder(session: int) -> str:
+    """Within the person's folder."""
+    return f"laboratory/{session}/"
+
+
 def follow(session: sqlite3.Row, events: Iterable[sqlite3.Row]) -> list[Progress]:
     """Each step of a row of `lab_sessions`, with its `EVENTS`."""
     steps = [Progress(Step(**step)) for step in json.loads(session["steps"])]
@@ -85,7 +92,7 @@ def follow(session: sqlite3.Row, events: Iterable[sqlite3.Row]) -> list[Progress
         elif kind == "end":
             own.end_s = own.end_s or time_s
         elif kind == "trial":
-            own.trials.append(values)
+            own.trials.append({"time_s": time_s} | values)
         elif kind == "interrupted":
             own.interruptions.setdefault(values["cause"], time_s)
         else:
@@ -164,7 +171,7 @@ def read_laboratory(database: sqlite3.Connection) -> Laboratory | None:
             elif own.step.label and own.start_s:
                 rows["blocks"].append(keys | span_s | _describe_block(session, steps, own))
         files = "SELECT path FROM uploads WHERE person = ? AND instr(name, ?) = 1"
-        for [path] in cursor.execute(files, [session["person"], f"{RECORDINGS}/{session['id']}/"]):
+        for [path] in cursor.execute(files, [session["person"], recordings_folder(session["id"])]):
             shifts_s[session["person"]][path] = session["clock_shift_s"] or 0.0
     if not rows["blocks"]:
         return None
@@ -181,6 +188,7 @@ def _describe_block(session: sqlite3.Row, steps: list[Progress], block: Progress
         **dict.fromkeys(asked, float("nan")),
         **answers_about(steps, block),
         **{f"{name}_expected": block.step.expect.get(name, "") for name in get_args(Measure)},
+        "share_right": block.right_answers / len(block.trials) if block.trials else float("nan"),
         "interrupted_by": block.interrupted_by,
         "is_cut": block.disturbed_s is not None,
         "left_out": why_left_out(session, steps, block),

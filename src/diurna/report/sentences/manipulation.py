@@ -41,7 +41,7 @@ def describe_doubt(check: "ManipulationCheck | None", task: str) -> Iterator[str
 
 
 def _describe(change: "Change") -> str:
-    (name, unit), estimate = MEASURES[change.measure], vars(change.estimate)
+    name, unit = MEASURES[change.measure]
     if change.outcome == "not measured":
         return f"{name} was not measured"
     did = {
@@ -49,8 +49,8 @@ def _describe(change: "Change") -> str:
         "opposite": f"moved against the intended {MOVE[change.expected]}",
         "unclear": f"did not clearly {MOVE[change.expected]}",
     }[change.outcome]
-    value, _, bounds = named_interval(estimate, 1).partition(" ")
-    return f"{name} {did}, changing by {value} {unit} {bounds}".strip()
+    value, _, bounds = named_interval(vars(change.estimate), 1).partition(" ")
+    return f"{name} {did}, with a change of {value} {unit} {bounds}".strip()
 
 
 def manipulation_rows(check: "ManipulationCheck") -> list[dict[str, object]]:
@@ -61,7 +61,7 @@ def manipulation_rows(check: "ManipulationCheck") -> list[dict[str, object]]:
             "People": change.people,
             "Change": interval(vars(change.estimate), 1),
             "Intended": MOVE.get(change.expected, ""),
-            "Finding": change.outcome * bool(change.expected),
+            "Finding": change.outcome if change.expected else "",
         }
         for change in check.changes
     ]

@@ -3,18 +3,16 @@
 import json
 import sqlite3
 import threading
-from collections.abc import Iterator
-from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from diurna.core.channels import KNOWN_CHANNELS
-from diurna.core.recording import SECOND_NS
 from diurna.service.lab import sessions
+from diurna.service.lab.packets import Packet, bursts_of
 from diurna.service.store import Person, Store
 from diurna.service.uploads import keep_bursts, new_draft
-from diurna.study.lab import RECORDINGS
+from diurna.study.lab import recordings_folder
 
 SHOWN_S, JUDGED_S, SILENT_S, ABANDONED_S = 120, 30, 5, 60
 GOOD_SHARE = 0.85
@@ -38,16 +36,16 @@ class LiveSignal(NamedTuple):
 
 def live_signal(store: Store, session: sqlite3.Row, now_s: float) -> LiveSignal:
     rows = store.rows(f"{PACKETS} AND time_s > ? ORDER BY time_s, id", [session["id"], now_s - SHOWN_S])
-    packets = [(now_s - time_s, json.loads(content)) for _, time_s, content in rows]
+    packets = _packets(rows)
     beats: list[tuple[float, float, bool]] = []
-    for ago_s, packet in packets:
-        for place, rr_ms in enumerate(packet["rr_ms"], 1):
+    for packet in packets:
+        for place, rr_ms in enumerate(packet.rr_ms, 1):
             is_steady = not beats or abs(rr_ms / beats[-1][1] - 1) <= LARGEST_CHANGE
-            is_plausible = packet["touches_skin"] and is_steady and RR.low <= rr_ms <= RR.high
-            beats.append((ago_s + sum(packet["rr_ms"][place:]) / 1000, rr_ms, is_plausible))
-    if not packets or packets[-1][0] > SILENT_S:
+            is_plausible = packet.touches_skin and is_steady and RR.low <= rr_ms <= RR.high
+            beats.append((now_s - packet.arrival_s + sum(packet.rr_ms[place:]) / 1000, rr_ms, is_plausible))
+    if not packets or now_s - packets[-1].arrival_s > SILENT_S:
         return LiveSignal(beats, None, None, "The strap is sending nothing.")
-    if not packets[-1][1]["touches_skin"]:
+    if not packets[-1].touches_skin:
         return LiveSignal(beats, None, None, "The strap has lost contact with the skin.")
     if not beats or beats[-1][0] > SILENT_S:
         return LiveSignal(beats, None, None, "The strap is sending no R-R intervals.")
@@ -64,10 +62,10 @@ def file_beats(store: Store, number: int) -> None:
         if not (session and session["has_beats_to_file"]):
             return
         rows = store.rows(f"{PACKETS} AND id > ? ORDER BY time_s, id", [number, session["filed_event"]])
-        if bursts := list(_bursts(rows)):
+        if bursts := list(bursts_of(_packets(rows))):
             with new_draft(store) as draft:
                 draft.add(json.dumps({"bursts": bursts}).encode())
-                keep_bursts(store, Person(session["person"], session["name"]), draft, f"{RECORDINGS}/{number}/")
+                keep_bursts(store, Person(session["person"], session["name"]), draft, recordings_folder(number))
         last = max((row["id"] for row in rows), default=session["filed_event"])
         with store.writing() as database:
             query = f"UPDATE lab_sessions SET filed_event = ?, has_beats_to_file = EXISTS ({PACKETS} AND id > ?) "
@@ -81,15 +79,5 @@ def file_waiting_beats(store: Store) -> None:
         file_beats(store, number)
 
 
-def _bursts(rows: list[sqlite3.Row]) -> Iterator[dict[str, Any]]:
-    """A packet's arrival is up to a second after its beats, so their times are rebuilt from the intervals."""
-    from diurna.signals.beat_times import rebuild_times
-
-    packets = [(row["time_s"], json.loads(row["content"])) for row in rows]
-    beats = [(time_s, rr_ms) for time_s, packet in packets if packet["touches_skin"] for rr_ms in packet["rr_ms"]]
-    if beats:
-        arrival_s, rr_ms = (np.array(column, float) for column in zip(*beats, strict=True))
-        time_ns, follows = rebuild_times((arrival_s * SECOND_NS).astype(np.int64), rr_ms)
-        for own in np.split(np.arange(len(rr_ms)), np.flatnonzero(~follows)[1:]):
-            start = datetime.fromtimestamp(time_ns[own[0]] / SECOND_NS - rr_ms[own[0]] / 1000, UTC)
-            yield {"start": start.isoformat(), "rr_ms": rr_ms[own].tolist()}
+def _packets(rows: list[sqlite3.Row]) -> list[Packet]:
+    return [Packet(row["time_s"], **json.loads(row["content"])) for row in rows]

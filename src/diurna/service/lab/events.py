@@ -29,7 +29,9 @@ class Event(Strict):
 
 
 class Mark(Event):
-    kind: Literal["begin", "end", "stop"]
+    """With no strap, `alive` shows how far a step had come if the browser crashes."""
+
+    kind: Literal["begin", "end", "stop", "alive"]
 
 
 class Interruption(Event):
@@ -63,8 +65,8 @@ class Trial(Event):
     reward: float | None
 
 
-class Packet(Event):
-    """One notification of the strap, at the time that it arrived."""
+class Notification(Event):
+    """One packet of the strap, at the time that it arrived."""
 
     kind: Literal["beats"]
     rr_ms: list[Annotated[float, Field(gt=0, le=64_000)]] = Field(max_length=256)
@@ -74,23 +76,29 @@ class Packet(Event):
 class Batch(Strict):
     """`problem` is what the screen wants the experimenter to know."""
 
-    events: list[Annotated[Mark | Interruption | Rating | Seen | Trial | Packet, Field(discriminator="kind")]]
+    events: list[Annotated[Mark | Interruption | Rating | Seen | Trial | Notification, Field(discriminator="kind")]]
     problem: str = Field("", max_length=500)
 
 
 def keep_batch(store: Store, session: sqlite3.Row, batch: Batch) -> None:
-    """All of it or none. An event that has arrived before is not stored again."""
+    """All of it or none. An event that has arrived before is not stored again.
+
+    A screen that was replaced may still hand in the beats and sums of its time. The new one repeats the other steps.
+    """
+    events = batch.events
+    if session["has_moved"]:
+        events = [own for own in events if own.kind in ("beats", "trial") and own.time_s < session["paired_s"]]
     number, last_step, now_s = session["id"], len(json.loads(session["steps"])) - 1, sessions.now_s()
-    for event in batch.events:
+    for event in events:
         if event.step > last_step or not session["created_s"] - DAY_S < event.time_s < now_s + DAY_S:
             raise DiurnaError(f"The event {event.key!r} has a step or a time that this session does not have.")
     with store.writing() as database:
         [count] = database.execute("SELECT count(*) FROM lab_events WHERE session = ?", [number]).fetchone()
-        if count + len(batch.events) > MOST_EVENTS:
+        if count + len(events) > MOST_EVENTS:
             # A refusal would leave a forgotten screen sending the same for ever.
             sessions.end(database, number, "stopped at the limit of its length", now_s)
             return
-        for event in batch.events:
+        for event in events:
             content = event.model_dump_json(exclude={"kind", *Event.model_fields})
             database.execute(
                 "INSERT INTO lab_events (session, key, step, kind, time_s, content) VALUES (?, ?, ?, ?, ?, ?) "
@@ -101,9 +109,8 @@ def keep_batch(store: Store, session: sqlite3.Row, batch: Batch) -> None:
                 sessions.end(database, number, "stopped by the participant", event.time_s)
             elif event.kind == "end" and event.step == last_step:
                 sessions.end(database, number, "finished", event.time_s)
-        has_beats = session["source"] == "strap" and any(event.kind == "beats" for event in batch.events)
-        database.execute(
-            "UPDATE lab_sessions SET contact_s = ?, screen_problem = ?, has_beats_to_file = has_beats_to_file OR ? "
-            "WHERE id = ?",
-            [now_s, batch.problem, has_beats, number],
-        )
+        if session["source"] == "strap" and any(event.kind == "beats" for event in events):
+            database.execute("UPDATE lab_sessions SET has_beats_to_file = 1 WHERE id = ?", [number])
+        if not session["has_moved"]:
+            query = "UPDATE lab_sessions SET contact_s = ?, screen_problem = ? WHERE id = ?"
+            database.execute(query, [now_s, batch.problem, number])

@@ -3,8 +3,9 @@
 Files are found by listing that folder, so no name in a protocol or a request becomes a path.
 """
 
+import unicodedata
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, ValidationError, model_validator
@@ -42,6 +43,8 @@ class Block(Section):
     def _is_sound(self) -> Self:
         if self.kind == "video" and (not self.video or self.seconds):
             raise ValueError("A video block needs a `video`, and no `seconds`: it lasts as long as the video")
+        if self.video and PurePosixPath(self.video).name != self.video:
+            raise ValueError(f"Name the video without a folder, and put it in {FOLDER}/")
         if self.kind != "video" and (self.video or not self.seconds):
             raise ValueError(f"A {self.kind} block needs `seconds`, and no `video`")
         return self
@@ -60,21 +63,24 @@ class Protocol(Section):
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
-        for name in self.words.keys() - WORDS.keys():
-            raise ValueError(f"[words] has no {name!r}. Choose from: {', '.join(WORDS)}")
+        if unknown := [name for name in self.words if name not in WORDS]:
+            raise ValueError(f"[words] has no {unknown[0]!r}. Choose from: {', '.join(WORDS)}")
+        has_breaks = any(block.break_seconds for block in self.blocks)
+        if not has_breaks and any("heart_rate" in block.expect for block in self.blocks):
+            raise ValueError("The heart rate that a block expects is compared with the breaks, so give `break_seconds`")
         return self
 
 
 @dataclass(frozen=True)
 class Materials:
-    """What a study's lab/ folder holds, by the files' names in lower case."""
+    """What a study's lab/ folder holds, by the `_key` of each file's name."""
 
     files: dict[str, Path]
 
     @classmethod
     def of(cls, study: Path) -> Self:
         paths = sorted((home_folder(study) / FOLDER).glob("*"))
-        return cls({legible(path.name).lower(): path for path in paths if path.is_file() and not is_litter(path.name)})
+        return cls({_key(path.name): path for path in paths if path.is_file() and not is_litter(path.name)})
 
     @property
     def protocol_names(self) -> list[str]:
@@ -89,11 +95,11 @@ class Materials:
         try:
             return Protocol.model_validate({key: value for path in paths for key, value in read_toml(path).items()})
         except ValidationError as error:
-            raise DiurnaError(f"{FOLDER}/{name}.toml: {describe_problem(error.errors())}") from None
+            raise DiurnaError(f"{FOLDER}/{name}.toml: {_describe(error)}") from None
 
     def find(self, name: str, suffixes: tuple[str, ...] = VIDEOS + PICTURES) -> Path | None:
         """The video or picture of this name, which may lack its suffix."""
-        names = [name.lower(), *(name.lower() + suffix for suffix in suffixes)]
+        names = [_key(name + suffix) for suffix in ("", *suffixes)]
         return next((self.files[own] for own in names if own in self.files and own.endswith(suffixes)), None)
 
     def pictures(self) -> dict[str, list[str]]:
@@ -116,3 +122,18 @@ class Materials:
                 "name, as an .mp4 or .webm file."
             )
         self.pictures()
+
+
+def _key(name: str) -> str:
+    """Case tells no files apart, nor does a file system that stores an accent apart from its letter."""
+    return unicodedata.normalize("NFC", legible(name)).lower()
+
+
+def _describe(error: ValidationError) -> str:
+    """The first problem. Blocks are counted from 1, as the file's author would."""
+    problem, section, block = dict(first := error.errors()[0]), Protocol.model_fields, ""
+    if first["loc"][:1] == ("blocks",) and len(first["loc"]) > 1:
+        problem["loc"], section, block = first["loc"][2:], Block.model_fields, f"block {int(first['loc'][1]) + 1}: "
+    if first["type"] == "extra_forbidden":
+        problem["msg"] = f"There is no such key here. Choose from: {', '.join(section)}"
+    return block + describe_problem([problem])

@@ -10,16 +10,11 @@ import pandas as pd
 
 from diurna.core.errors import DiurnaError
 from diurna.service.store import Store
-from diurna.study.lab import RECORDINGS
 
 # Empatica's E4 lists its presses in this file, one a line, in UTC.
 TAGS, MOST_TAGS_BYTES = "tags.csv", 1000
 UNIX_TIME = re.compile(r"\d{9,10}(\.\d+)?")
 DATE_AND_TIME = re.compile(r"20\d\d-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)? ?(Z|[+-]\d\d:?\d\d)?")
-
-
-def folder_of(session: sqlite3.Row) -> str:
-    return f"{RECORDINGS}/{session['id']}/"
 
 
 def note_marker(store: Store, session: sqlite3.Row, time_s: float) -> None:
@@ -65,7 +60,8 @@ def _unix_s(typed: str, zone: str | None) -> float:
         with suppress(ValueError):
             moment = pd.Timestamp(typed)
             if moment.tzinfo or zone:
-                return float((moment if moment.tzinfo else moment.tz_localize(zone)).timestamp())
+                # A time that the clocks skip or repeat becomes NaT, which has no timestamp.
+                return float((moment if moment.tzinfo else moment.tz_localize(zone, "NaT", "NaT")).timestamp())
     raise DiurnaError(
         f"{typed[:60]!r} is not one clear moment. Write it as 2024-03-01 14:30:05+01:00, or in Unix seconds."
     )

@@ -30,7 +30,7 @@ WORDS = {
     "arousal": "How stirred up do you feel?",
     "arousal_low": "Very calm",
     "arousal_high": "Very stirred up",
-    "seen_title": "How much of that video had you seen before today?",
+    "seen_title": "How much of that video had you seen before this session?",
     "seen_0": "None of it",
     "seen_10": "A tenth or less",
     "seen_50": "More than a tenth, up to half",

@@ -81,6 +81,8 @@ CREATE TABLE lab_sessions (
     code TEXT UNIQUE,  -- pairs one screen, once
     code_expires_s REAL,
     token_hash TEXT UNIQUE,  -- the screen's
+    earlier_token_hash TEXT UNIQUE,  -- that of the screen which it replaced
+    paired_s REAL,
     contact_s REAL,  -- when the screen last called
     screen_problem TEXT NOT NULL DEFAULT '',
     outcome TEXT NOT NULL DEFAULT '',  -- 'finished', or 'stopped' and why

@@ -27,7 +27,7 @@ from diurna.service.store import Store, audit
 from diurna.service.uploads import keep_file, new_draft, safe_name
 from diurna.service.web.access import SignedIn, TheStore
 from diurna.service.web.pages import page
-from diurna.study.lab import read_laboratory
+from diurna.study.lab import read_laboratory, recordings_folder
 from diurna.study.received import DATABASE
 
 router = APIRouter(prefix="/lab", include_in_schema=False)
@@ -113,7 +113,7 @@ async def line_up(request: Request, store: TheStore, session: LabSession) -> Non
 async def send_a_file(request: Request, store: TheStore, session: LabSession, name: str) -> None:
     if session["source"] != "recorder" or not (person := sessions.person_of(session)):
         raise DiurnaError("This session's heartbeats come from a strap, so it takes no files.")
-    name = safe_name(recorder.folder_of(session) + name)
+    name = safe_name(recordings_folder(session["id"]) + name)
     with new_draft(store) as draft:
         await receive_upload(request, store, person, draft, store.settings.service.limits.file_mb)
         await to_thread.run_sync(keep_file, store, person, name, draft, limiter=request.app.state.keeping)

@@ -28,7 +28,9 @@ POLICY = HEADERS["Content-Security-Policy"].replace("img-src", "img-src blob:").
 async def _screen(
     request: Request, store: TheStore, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(BEARER)]
 ) -> sqlite3.Row:
-    if not (session := bearer and sessions.session_of_screen(store, bearer.credentials)):
+    """One that was replaced may only hand in its events."""
+    session = bearer and sessions.session_of_screen(store, bearer.credentials)
+    if not session or (session["has_moved"] and request.scope["endpoint"] is not send_events):
         rates_of(request).wrong_tokens.spend(address_of(request))
         raise wrong_token()
     rates_of(request).requests.spend(("lab", session["id"]))
@@ -99,7 +101,7 @@ async def send_events(request: Request, store: TheStore, session: Screen) -> dic
     """The screen calls this each second, also with no events, and so learns the time and whether to stop."""
     batch = Batch.model_validate_json(await request.body())
     has_ended = await to_thread.run_sync(_keep, store, session, batch)
-    return {"has_ended": has_ended, "now_s": sessions.now_s()}
+    return {"has_ended": has_ended, "has_moved": bool(session["has_moved"]), "now_s": sessions.now_s()}
 
 
 def _keep(store: Store, session: sqlite3.Row, batch: Batch) -> bool:

@@ -47,6 +47,21 @@ export function show(kind, title, ...parts) {
   heading.focus();
 }
 
+/** The second half of a double click would otherwise press whatever the next screen has in that place. */
+export function ignoreSecondClicks() {
+  /** @type {Element | null} */
+  let clicked = null;
+  const filter = (/** @type {MouseEvent} */ event) => {
+    const heading = document.querySelector("h1");
+    if (event.detail === 1) clicked = heading;
+    if (event.detail > 1 && heading !== clicked) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
+  };
+  addEventListener("click", filter, { capture: true });
+}
+
 /**
  * Waits for one event, and throws if the signal aborts first.
  * @param {EventTarget} target

@@ -4,6 +4,7 @@ import { Clock, Refusal, request } from "./clock.js";
 
 const TOKEN = "diurna-lab-token";
 const OUTBOX = "diurna-lab-outbox";
+const STRAP = "diurna-lab-strap";
 const MOST_AT_ONCE = 500;
 
 export class Link {
@@ -14,10 +15,21 @@ export class Link {
   /** What the experimenter should know. */
   problem = "";
   hasEnded = false;
+  /** Whether another screen has taken the session over. */
+  hasMoved = false;
   onFailure = () => {};
 
   get #headers() {
     return { Authorization: `Bearer ${this.token}` };
+  }
+
+  /** The strap that was chosen for this session, or "". Another session's may be on someone else. */
+  get strapId() {
+    return localStorage.getItem(STRAP) ?? "";
+  }
+
+  set strapId(id) {
+    localStorage.setItem(STRAP, id);
   }
 
   /** @param {string} code */
@@ -26,7 +38,8 @@ export class Link {
     const { token } = await answer.json();
     localStorage.setItem(TOKEN, token);
     this.token = token;
-    this.hasEnded = false;
+    this.hasEnded = this.hasMoved = false;
+    this.strapId = "";
   }
 
   forget() {
@@ -58,9 +71,11 @@ export class Link {
       let events;
       do {
         events = this.outbox.slice(0, MOST_AT_ONCE);
-        this.hasEnded = (await this.ask("events", { events, problem: this.problem.slice(0, 400) })).has_ended;
+        const answer = await this.ask("events", { events, problem: this.problem.slice(0, 400) });
+        [this.hasEnded, this.hasMoved] = [answer.has_ended, answer.has_moved];
         this.#keep(this.outbox.slice(events.length));
       } while (events.length === MOST_AT_ONCE);
+      if (this.hasMoved) this.forget();
       return true;
     } catch (error) {
       if (error instanceof Refusal && error.status === 401) this.forget();

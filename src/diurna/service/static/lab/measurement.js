@@ -1,4 +1,4 @@
-// The Heart Rate Measurement characteristic, as Bluetooth's Heart Rate Service 1.0 lays it out in section 3.1.1.
+// The Heart Rate Measurement characteristic, as the Bluetooth SIG defines it for the number 0x2A37.
 
 const HAS_WIDE_RATE = 0x01;
 const HAS_CONTACT = 0x02;

@@ -24,7 +24,7 @@ export function pictureScale({ session: { words, pictures }, media }, scale) {
   const points = Array.from({ length: 9 }, (_, at) => {
     const own = pictures[scale]?.[at];
     const picture = own ? element("img", { src: media.pictures.get(own), alt: "" }) : draw(scale, at / 8);
-    const [value, end] = [String(at + 1), ends[at / 8]];
+    const [value, end] = [String(at + 1), { 0: ends[0], 8: ends[1] }[at]];
     const radio = element("input", {
       type: "radio",
       name: scale,

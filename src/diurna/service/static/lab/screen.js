@@ -2,13 +2,15 @@
 
 /** @import { Screen, Session } from "./types.js" */
 import { pause } from "./clock.js";
-import { byId, element, messageOf, paragraphs, show } from "./dom.js";
+import { byId, element, ignoreSecondClicks, messageOf, paragraphs, show } from "./dom.js";
 import { Link } from "./link.js";
 import { Media } from "./media.js";
-import { openSession, setUp } from "./setup.js";
+import { openSession, setUp, showTemplate } from "./setup.js";
 import { SimulatedStrap } from "./simulated_strap.js";
 import { STEPS } from "./steps.js";
 import { Strap } from "./strap.js";
+
+const ALIVE_EVERY_S = 5;
 
 /** @param {Link} link @param {Session} session @param {AbortController} stopping */
 async function run(link, session, stopping) {
@@ -44,7 +46,7 @@ async function run(link, session, stopping) {
     screen.record("beats", packet);
   };
   const straps = {
-    strap: new Strap(navigator.bluetooth, onPacket),
+    strap: new Strap(onPacket),
     simulated: new SimulatedStrap(onPacket),
     recorder: null,
   };
@@ -54,25 +56,34 @@ async function run(link, session, stopping) {
     straps.strap.onChange = (isConnected) => {
       link.problem = isConnected ? "" : "The strap has dropped out. The screen is reconnecting to it.";
     };
+    if (!strap) void keepMarkingAlive(screen);
     for (const step of steps.slice(at)) {
       at = steps.indexOf(step);
-      const start_s = step.start_s ?? link.clock.now_s;
-      if (!step.start_s) screen.record("begin", { time_s: start_s });
+      if (!step.start_s) {
+        step.start_s = link.clock.now_s;
+        screen.record("begin", { time_s: step.start_s });
+      }
       causes = new Set();
       if (document.hidden) screen.interrupt("hidden");
       // The display would otherwise go dark while nobody touches the computer.
       navigator.wakeLock?.request().catch(() => {});
       const seconds = step.seconds ?? screen.media.videos.get(step.video ?? "")?.duration ?? 0;
-      await STEPS[step.kind](screen, step, start_s + seconds);
+      await STEPS[step.kind](screen, step, step.start_s + seconds);
       screen.record("end");
     }
   } catch (error) {
     if (!stopping.signal.aborted) throw error;
   } finally {
     causes = null;
+    stopping.abort();
     strap?.close();
     byId("stop").hidden = true;
   }
+}
+
+/** Beats show how far a step had come before a crash. With no strap, these do. @param {Screen} screen */
+async function keepMarkingAlive({ signal, record }) {
+  for (; !signal.aborted; await pause(ALIVE_EVERY_S)) record("alive");
 }
 
 /** @param {Link} link @param {AbortController} stopping @param {() => boolean} isOver */
@@ -94,7 +105,10 @@ async function main(link) {
   if (!session.has_ended) await run(link, session, stopping);
   isOver = true;
   const saving = element("p", { className: "muted after", role: "status", lang: "en" }, "Saving. Keep this page open.");
-  show("debriefing", session.words.debriefing_title, ...paragraphs(session.debriefing), saving);
+  // The debriefing gives the task away, so it is kept from anyone who may still do it.
+  if (link.hasMoved) show("moved", "The session has moved to another screen", saving);
+  else if (!session.steps[0].start_s) show("called-off", "The session was called off", saving);
+  else show("debriefing", session.words.debriefing_title, ...paragraphs(session.debriefing), saving);
   await sent;
   const again = element("button", { className: "quiet" }, "Set up the next session");
   again.onclick = () => {
@@ -103,9 +117,7 @@ async function main(link) {
   saving.replaceChildren(link.token ? "All is saved. " : "This screen is no longer paired. ", again);
 }
 
-window.onhashchange = () => location.reload();
-// One tab at a time, or two would share the storage. The page says so until the lock is free.
-void navigator.locks.request("diurna-lab", async () => {
+async function start() {
   const link = new Link();
   await main(link).catch((error) => {
     link.problem = `The participant's screen failed. Load it again. ${messageOf(error)}`;
@@ -116,4 +128,10 @@ void navigator.locks.request("diurna-lab", async () => {
     );
     return new Promise(() => {});
   });
-});
+}
+
+window.onhashchange = () => location.reload();
+ignoreSecondClicks();
+// One tab at a time, or two would share the storage. The page says so until the lock is free.
+if (isSecureContext) void navigator.locks.request("diurna-lab", start);
+else showTemplate("insecure", "This screen needs https");

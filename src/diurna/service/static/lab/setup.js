@@ -1,14 +1,16 @@
 // What the experimenter does on the participant's screen before handing it over.
 
 /** @import { Link } from "./link.js" */
+/** @import { Strap } from "./strap.js" */
 /** @import { Screen, Session } from "./types.js" */
 import { pause } from "./clock.js";
 import { byId, element, messageOf, next, show } from "./dom.js";
 import { startMetronome } from "./media.js";
+import { SimulatedStrap } from "./simulated_strap.js";
 import { bluetoothProblem } from "./strap.js";
 
 /** @param {string} id Of a template in the page. @param {string} title */
-function showTemplate(id, title) {
+export function showTemplate(id, title) {
   show(id, title, /** @type {HTMLTemplateElement} */ (byId(id)).content.cloneNode(true));
 }
 
@@ -46,7 +48,7 @@ export async function openSession(link) {
  * Ends when all is ready and the button is pressed. What is not ready is said on both screens.
  * @param {Screen} screen
  * @param {Link} link
- * @param {{choose(): Promise<void>} | null} strap
+ * @param {Strap | SimulatedStrap | null} strap
  * @param {Promise<unknown>} firstBeat
  */
 export async function setUp({ session, media, signal }, link, strap, firstBeat) {
@@ -62,26 +64,32 @@ export async function setUp({ session, media, signal }, link, strap, firstBeat) 
     state.replaceChildren(element("span", { className: "ready" }, text));
   sound.onclick = () => void pause(2.5).then(startMetronome());
   start.textContent = isResumed ? "Go on" : "Start the session";
+  if (isResumed) link.problem = "The participant's screen was loaded again. It waits for you to press Go on.";
 
   async function prepareStrap() {
     if (!strap) return setReady(strapState, "The device records on its own. Check that it has started.");
-    if (session.source === "simulated") await strap.choose();
-    else {
-      const reason = await bluetoothProblem();
-      if (reason) throw new Error(reason);
-      connect.hidden = false;
-      connect.onclick = () =>
-        strap.choose().then(
-          () =>
-            strapState.replaceChildren(
-              "Waiting for R-R intervals. A device that sends only the heart rate will not do.",
-            ),
-          (error) => strapState.replaceChildren(`No strap was chosen. ${messageOf(error)}`),
-        );
+    if (strap instanceof SimulatedStrap) {
+      strap.start();
+      return setReady(strapState, "The strap is simulated.");
     }
+    const reason = await bluetoothProblem();
+    if (reason) throw new Error(reason);
+    connect.hidden = false;
+    connect.onclick = async () => {
+      try {
+        link.strapId = await strap.choose();
+        strapState.replaceChildren(
+          "Waiting for R-R intervals. The strap must touch the skin, and send more than the heart rate.",
+        );
+      } catch (error) {
+        strapState.replaceChildren(`No strap was chosen. ${messageOf(error)}`);
+      }
+    };
+    // If that fails, the button is still there.
+    strap.findAgain(link.strapId).catch(() => {});
     await firstBeat;
     connect.hidden = true;
-    setReady(strapState, session.source === "simulated" ? "The strap is simulated." : "R-R intervals are arriving.");
+    setReady(strapState, `R-R intervals are arriving from ${strap.name}.`);
   }
 
   async function prepareFiles() {
@@ -94,6 +102,7 @@ export async function setUp({ session, media, signal }, link, strap, firstBeat) 
     (error) => tell(messageOf(error)),
   );
   await next(start, "click", signal);
+  link.problem = "";
   // The sound card can take a moment to open, which would otherwise delay the first break.
   startMetronome()();
 }

@@ -8,8 +8,7 @@ export class SimulatedStrap {
     this.onPacket = onPacket;
   }
 
-  async choose() {
-    this.close();
+  start() {
     let mean_ms = 880;
     const beat = () => {
       mean_ms += 0.1 * ((document.body.dataset.step === "arithmetic" ? 680 : 880) - mean_ms);

@@ -21,15 +21,33 @@ export class Strap {
   /** @type {(isConnected: boolean) => void} */
   onChange = () => {};
 
-  /** @param {Pick<Bluetooth, "requestDevice">} bluetooth @param {(packet: ReturnType<typeof readMeasurement>) => void} onPacket */
-  constructor(bluetooth, onPacket) {
-    this.bluetooth = bluetooth;
+  /** @param {(packet: ReturnType<typeof readMeasurement>) => void} onPacket */
+  constructor(onPacket) {
     this.onPacket = onPacket;
   }
 
-  /** Browsers show their list of devices only just after a click. */
+  get name() {
+    return this.#device?.name ?? "the strap";
+  }
+
+  /** The id of the one that was chosen. Browsers show their list of devices only just after a click. */
   async choose() {
-    const device = await this.bluetooth.requestDevice({ filters: [{ services: ["heart_rate"] }] });
+    const device = await navigator.bluetooth.requestDevice({ filters: [{ services: ["heart_rate"] }] });
+    this.#use(device);
+    return device.id;
+  }
+
+  /** After a reload, with no click, in a browser that remembers the devices it may use. @param {string} id */
+  async findAgain(id) {
+    const device = (await navigator.bluetooth.getDevices?.())?.find((own) => own.id === id);
+    if (!device) return;
+    // Chrome connects only to a device that it has lately heard.
+    device.watchAdvertisements?.().catch(() => {});
+    this.#use(device);
+  }
+
+  /** @param {BluetoothDevice} device */
+  #use(device) {
     if (device === this.#device) return;
     this.close();
     this.#device = device;
