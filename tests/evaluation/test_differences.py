@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.linalg import helmert
 from statsmodels.stats.anova import AnovaRM
 
 from diurna.evaluation.differences import analysis_of_variance, paired_differences
@@ -18,9 +19,18 @@ def test_anova_agrees_with_statsmodels(errors):
     long = errors.reset_index().melt("index")
     expected = AnovaRM(long, "value", "index", ["variable"]).fit().anova_table.iloc[0]
     found = analysis_of_variance(errors)
-    assert [found["f"], found["df_error"], found["p"]] == pytest.approx(
-        expected[["F Value", "Den DF", "Pr > F"]].tolist()
-    )
+    assert [found["f"], found["df_error"]] == pytest.approx(expected[["F Value", "Den DF"]].tolist())
+    contrasts = helmert(3)
+    variances = np.linalg.eigvalsh(contrasts @ errors.cov().to_numpy() @ contrasts.T)
+    epsilon = variances.sum() ** 2 / (2 * np.square(variances).sum())
+    assert found["p"] == pytest.approx(stats.f.sf(expected["F Value"], 2 * epsilon, 48 * epsilon), rel=1e-6, abs=0)
+
+
+def test_copies_of_a_variant_are_no_further_evidence(errors):
+    copies = errors[["a", "b"]].assign(**dict.fromkeys("cdef", errors["a"]))
+    paired = stats.ttest_rel(errors["a"], errors["b"]).pvalue
+    assert analysis_of_variance(copies)["p"] == pytest.approx(paired)
+    assert paired_differences(copies, seed=0)["p_tukey"].min() > paired
 
 
 def test_only_the_planted_difference_is_found(errors):
