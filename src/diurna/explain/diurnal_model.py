@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 
 from diurna.core.arrays import Floats, Ints, impute_hours, known_mean
 from diurna.explain.diurnal import ALPHA, MIN_GROUP_PEOPLE, period_masks
+from diurna.models.scaling import Scaler
 
 # A normal prior of SD 10 on standardised terms. It keeps the estimates finite when a term separates the groups.
 PRIOR_PRECISION = 0.01
@@ -106,8 +107,8 @@ def diurnal_model(
 def clustered_logit(design: pd.DataFrame, y: Ints, person: Ints) -> ClusteredFit:
     """A logistic regression, with an intercept, whose errors allow for each person's rows being alike."""
     values = design.to_numpy()
-    mean, sd = values.mean(axis=0), values.std(axis=0)
-    X = np.column_stack([np.ones(len(y)), (values - mean) / sd])
+    scaler = Scaler.fit(values)
+    X = np.column_stack([np.ones(len(y)), scaler.standardise(values)])
     solver = LogisticRegression(fit_intercept=False, solver="newton-cholesky", tol=1e-7)
     # Weighting the rows sets the penalty, whose own parameter changes its name between scikit-learn's versions.
     probability = solver.fit(X, y, np.full(len(y), 1 / PRIOR_PRECISION)).predict_proba(X)[:, 1]
@@ -117,8 +118,8 @@ def clustered_logit(design: pd.DataFrame, y: Ints, person: Ints) -> ClusteredFit
     without = information.sum(axis=0) + PRIOR_PRECISION * np.eye(X.shape[1]) - information
     # How far the estimates would move if each person were left out.
     moves = np.linalg.solve(without, (of_person @ (X * (y - probability)[:, None]))[:, :, None])[:, :, 0]
-    to_units = np.diag(np.append(1, 1 / sd))
-    to_units[0, 1:] = -mean / sd
+    to_units = np.diag(np.append(1, 1 / scaler.sd))
+    to_units[0, 1:] = -scaler.mean / scaler.sd
     names, moves = ["intercept", *design.columns], moves @ to_units.T
     return ClusteredFit(
         pd.Series(to_units @ solver.coef_[0], names), pd.DataFrame(moves.T @ moves, names, names), len(moves)

@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Bools, Floats
+from diurna.core.channels import KNOWN_CHANNELS
 from diurna.core.local_time import MINUTES_PER_DAY
 from diurna.features.catalogue.days import WEAR
 from diurna.features.day_grid import DayGrid
+from diurna.features.extract import column_name
 from diurna.features.person import PersonFeatures
+from diurna.features.summaries import summary_name
 
 CHANNEL_BLOCK_H = 6
 SATURDAY = 5
@@ -30,7 +33,9 @@ def wear_pattern(person: PersonFeatures) -> tuple[pd.DatetimeIndex, WearPattern]
     """The dates with data, and for each the `hours` worn, their `timing`, each of the `channels`, and lost `beats`."""
     grid = DayGrid.from_minutes(person.minutes)
     days = person.days.set_index("date").reindex(grid.dates)
-    pattern: WearPattern = {("channels", name): days[name].to_numpy() for name in days if name.endswith("_coverage")}
+    channels = (*KNOWN_CHANNELS, *grid.channels, *map(column_name, person.raw_channels))
+    coverages = {summary_name(channel, "coverage") for channel in channels}
+    pattern: WearPattern = {("channels", name): days[name].to_numpy() for name in days if name in coverages}
     for channel, known in _known_minutes(grid).items():
         blocks = _shares(known, CHANNEL_BLOCK_H)
         pattern |= {("channels", f"{channel}_block_{at}"): block for at, block in enumerate(blocks.T)}

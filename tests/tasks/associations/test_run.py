@@ -1,11 +1,14 @@
 """Associations as part of a study's run."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import diurna
 from benchmarks.accuracy.associations import INSA_HYPOTHESES
+from diurna.tasks.associations.inputs import Days
 from tests.report.pages import text_of
 from tests.studies import features_of, write_study
 
@@ -79,3 +82,22 @@ def test_insas_two_effects_are_reproduced_when_the_model_is_set_alike(data):
     found = {row.hypothesis: (row.per_unit, row.se / row.sd) for row in named.itertuples()}
     assert found["sleep"] == pytest.approx((-5.75, 1.61), rel=0.015)
     assert found["steps"] == pytest.approx((-0.0232e-3, 0.0045e-3), rel=0.015)
+
+
+@pytest.mark.parametrize(
+    ("feature", "expected"),
+    [
+        ("sleep_onset_h", ("time of falling asleep", "h", True, True)),
+        ("sleep_midpoint_deviation_h", ("distance of sleep's timing from the usual", "h", True, False)),
+        ("sleep_other_h", ("time in naps and further sleeps", "h", False, False)),
+        ("sleeping_hr_bpm", ("heart rate", "bpm", True, False)),
+        ("steps_0h_3h_sum", ("total steps (00:00 to 03:00)", "", True, False)),
+        ("bedtime_hours_mean", ("bedtime", "h", True, True)),
+        ("bedtime_hours_sd", ("variation in bedtime", "h", True, False)),
+    ],
+)
+def test_a_feature_is_known_to_be_of_the_night_or_a_time_of_day(feature, expected):
+    rows = pd.MultiIndex.from_product([["a"], pd.date_range("2024-03-01", periods=2)], names=["person", "date"])
+    table = pd.DataFrame({feature: 1.0, "bedtime_hours_mean": 1.0}, rows)
+    days = Days(table, table, pd.DataFrame(), {}, diurna.Catalogue(["bedtime_hours"]))
+    assert astuple(days.describe(feature)) == expected

@@ -45,7 +45,16 @@ WEAR = [
         for period, (first, last) in PERIODS.items()
     ),
     *(
-        Feature(name, "", "h", words, _SUMMARISE, f"the {edge} with any data, in hours from midnight", "coverage")
+        Feature(
+            name,
+            "",
+            "h",
+            words,
+            _SUMMARISE,
+            f"the {edge} with any data, in hours from midnight",
+            "coverage",
+            is_time_of_day=True,
+        )
         for name, words, edge in (
             (
                 "first_worn_h",
@@ -134,8 +143,20 @@ _RHYTHM = [
     ("stability", "", "likeness of {} to the day before", "the correlation of the hourly logs with the day before's"),
 ]
 
+_TIMES_OF_DAY = ("sleep_onset_h", "sleep_wake_h", "sleep_midpoint_h", "m10_onset_h", "acrophase_h")
+
 SLEEP = [
-    Feature(name, "", unit, words, "diurna.features.sleep:sleep_measures", definition, "sleep")
+    Feature(
+        name,
+        "",
+        unit,
+        words,
+        "diurna.features.sleep:sleep_measures",
+        definition,
+        "sleep",
+        night_words="" if name in ("sleep_other_h", "sleep_other_count") else words,
+        is_time_of_day=name in _TIMES_OF_DAY,
+    )
     for name, unit, words, definition in _SLEEP
 ]
 RHYTHM = [
@@ -148,6 +169,8 @@ RHYTHM = [
         definition,
         "rhythm",
         recipe={"channel": channel, "log_unit": log_unit},
+        night_words=describe_channel(channel).words if name == "asleep_log_mean" else "",
+        is_time_of_day=name in _TIMES_OF_DAY,
     )
     for channel, log_unit in MOVEMENT_UNITS.items()
     for name, unit, words, definition in _RHYTHM
@@ -166,6 +189,7 @@ HEART = [
         "diurna.features.daily_heart:heart_measures",
         f"the geometric mean of {index} over the windows {when}, weighted by quality: see docs/heartbeats.md",
         "heart",
+        night_words=words if state == "sleeping" else "",
     )
     for state, when in (("waking", "while awake"), ("sleeping", "during sleep"))
     for name, unit, words, index in _HEART

@@ -39,6 +39,10 @@ class Feature:
         For an affect model's output, "sadness" or "neutral" if it is the probability of that.
     recipe : mapping
         What else an export must say for a phone to compute it.
+    night_words : str
+        Only for a measure of the night before its date: its `words`, for a sentence that names the night itself.
+    is_time_of_day : bool
+        Whether its hours are a time on the clock, and no duration.
 
     Examples
     --------
@@ -59,6 +63,8 @@ class Feature:
     subject: str = ""
     state: str = ""
     recipe: Mapping[str, Any] = field(default_factory=dict)
+    night_words: str = ""
+    is_time_of_day: bool = False
 
     @property
     def is_wear(self) -> bool:

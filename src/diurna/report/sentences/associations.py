@@ -1,7 +1,6 @@
 """What goes with what, in words that claim no cause."""
 
 import math
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
     from diurna.tasks.associations.result import AssociationResult
 
 MOST_IN_SUMMARY = 6
-TIME_OF_DAY = re.compile("^time of|bedtime|onset|^midpoint|^start of|^peak hour")
 NO_CAUSE = "An association does not show a cause, nor which way one would run."
 
 
@@ -83,7 +81,7 @@ def describe_effect(result: "AssociationResult", row: Any) -> str:
         bounds = f"{'worse' if (effect > 0) == (scale.bad == 'high') else 'better'}; {bounds}"
     outcome = f"the chance of a yes to “{rating}”" if scale.yes_no else rating
     unit = "percentage points" if scale.yes_no else "points"
-    rise = "delay" if feature.unit == "h" and TIME_OF_DAY.search(feature.words) else "rise"
+    rise = "delay" if feature.is_time_of_day else "rise"
     more = f"{rise} of {_amount(step, feature.unit)} in {average}{measured.removeprefix(average)}"
     return f"{opening} {outcome} was {size} {unit} {direction} ({bounds}) for each {more}."
 

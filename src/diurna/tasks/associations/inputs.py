@@ -12,6 +12,7 @@ import pandas as pd
 from diurna.core.arrays import Floats, Ints
 from diurna.core.channels import ACCELERATION, BEAT_CHANNELS, KNOWN_CHANNELS, plain_channel
 from diurna.core.errors import DiurnaError
+from diurna.core.local_time import PERIODS
 from diurna.core.quality import Note
 from diurna.core.wording import listed
 from diurna.features.catalogue import Catalogue
@@ -36,8 +37,10 @@ USUAL = (
 # Their daily mean says nothing about the person, or is said better above.
 NOT_TESTED = (*ACCELERATION, *BEAT_CHANNELS, "acc_g", "asleep", "device_temp_c")
 MOST_FEATURES, NEAR_COPY = 20, 0.9
+# Of a user's own channel, only its name says what it is.
+ON_THE_CLOCK = re.compile(r"^(time_of|midpoint|start_of|peak_hour)|bedtime|onset")
 OF_THE_NIGHT = re.compile(r"sleep(?!iness|y)|night|(^|_)(bed|bedtime|waso|tst|n?rem)(_|$)|minutes_?awake")
-OF_THE_DAY = re.compile(r"^sleep_other|daytime|(^|_)naps?(_|$)")
+OF_THE_DAY = re.compile(r"daytime|(^|_)naps?(_|$)")
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Described:
     words: str
     unit: str
     is_night: bool
+    is_time_of_day: bool
 
 
 @dataclass
@@ -94,18 +98,19 @@ class Days:
 
     def describe(self, feature: str) -> Described:
         entry = self.catalogue.day(feature)
-        is_night = entry.family == "sleep" or entry.period == "0h_3h" or bool(OF_THE_NIGHT.search(feature.lower()))
-        is_night &= not OF_THE_DAY.search(feature.lower())
-        if not entry.function:
-            return Described(*plain_channel(feature), is_night)
-        if entry.family != "channels":
+        if entry.function and entry.family != "channels":
             return Described(
-                entry.words.removesuffix(" during sleep") if is_night else entry.words, entry.unit, is_night
+                entry.night_words or entry.words, entry.unit, bool(entry.night_words), entry.is_time_of_day
             )
-        words, unit = plain_channel(entry.channel)
-        if entry.period or entry.statistic not in ("mean", "sum") or feature != self._main_column(entry.channel):
-            words = entry.words.replace(entry.subject, words)
-        return Described(re.sub(r", (\d\d:00 to \d\d:00)$", r" (\1)", words), unit, is_night)
+        channel = entry.channel or feature
+        (words, unit), name = plain_channel(channel), channel.lower()
+        is_night = bool(entry.period == "0h_3h" or OF_THE_NIGHT.search(name)) and not OF_THE_DAY.search(name)
+        if entry.function and feature != self._main_column(channel):
+            words = self.catalogue.day(summary_name(channel, entry.statistic)).words.replace(entry.subject, words)
+            words += " ({:02}:00 to {:02}:00)".format(*PERIODS[entry.period]) if entry.period else ""
+        return Described(
+            words, unit, is_night, unit == "h" and entry.statistic != "sd" and bool(ON_THE_CLOCK.search(name))
+        )
 
     def column(self, name: str, setting: str) -> str:
         """The column of `measures` that a user means by a name."""

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array, hstack
 from diurna.core.arrays import Bools, Floats, Ints
 from diurna.models.mixed.design import Observations
 from diurna.models.mixed.groups import Groups
+from diurna.models.scaling import Scaler
 from diurna.settings.associations import AssociationSettings
 from diurna.study.covariates import (
     DESIGN_COLUMNS,
@@ -40,9 +41,9 @@ def traits_of(people: pd.DataFrame, settings: AssociationSettings) -> tuple[Floa
     columns = list(dict.fromkeys([*design, *require_columns(people, settings.covariates, "associations.covariates")]))
     people = people.astype(dict.fromkeys(design, "str"))
     covariates: list[Covariate] = [one for one in find_covariates(people, columns) if one.centre is None]
-    values = pd.DataFrame(covariate_values(people, covariates))
+    values = covariate_values(people, covariates)
     used = list(dict.fromkeys(one.column for one in covariates))
-    return ((values - values.mean()) / values.std()).fillna(0).to_numpy(float), used
+    return Scaler.fit(values).transform(values), used
 
 
 def observations(
