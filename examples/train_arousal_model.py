@@ -53,9 +53,9 @@ def train(data: Path, work: Path) -> tuple[AffectModel, pd.DataFrame]:
         heads[norm] = _fit(list(sets.values()), *candidates[best])
         named = pd.DataFrame(candidates, columns=["features", "scaling"])
         rows.append(named.join(aucs).assign(norm=norm, chosen=aucs.index == best))
-    return AffectModel({"arousal": TaskModel(["neutral", "aroused"], heads, Windowing(by_session=True))}), pd.concat(
-        rows, ignore_index=True
-    )
+    return AffectModel(
+        {"arousal": TaskModel(["neutral", "aroused"], heads, Windowing(norm_over="session"))}
+    ), pd.concat(rows, ignore_index=True)
 
 
 def _transfer_auc(sets: dict[str, Labelled], held_out: str, features: list[str], scaling: str | None) -> float:

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from diurna.core.recording import SECOND_NS, Signal
@@ -55,11 +56,25 @@ def test_a_window_rests_on_nothing_after_it():
         ({"acc_g": swing(0.06, 1.3), "rate_bpm": 125}, "exercise"),
         ({"rate_bpm": 160}, "exercise"),
         ({"steps": 115}, "exercise"),
+        ({"steps": 50, "rate_bpm": 105}, "exercise"),
+        ({"rate_bpm": 140}, "exercise"),
+        ({"acc_g": swing(0.01), "rate_bpm": 140}, ""),
         ({"steps": 20}, ""),
         ({"acc_g": swing(0.06, 1.3)}, ""),
         ({"acc_g": swing(0.4 * (SECONDS % 10 < 6)), "rate_bpm": 125}, ""),
     ],
-    ids=["walking", "cycling", "a racing heart", "steps", "a few steps", "a bus ride", "a speech with gestures"],
+    ids=[
+        *("walking", "cycling", "a racing heart", "steps", "a walk counted at the wrist", "a jog with beats alone"),
+        *("fear while sitting still", "a few steps", "a bus ride", "a speech with gestures"),
+    ],
 )
 def test_exercise_is_told_from_other_movement(signals, reason):
     assert last_minute(**signals)["reason"] == reason
+
+
+def test_a_heart_that_is_still_fast_after_exercise_gets_no_probability():
+    rates = [70, 160, 110, 70, 70, 160, 160, 160, 120, 105, 90, *[70] * 8, 110]
+    starts = pd.date_range("2024-03-01", periods=len(rates), freq="90s", tz="UTC")
+    windows = pd.DataFrame({"start": starts, "end": starts.shift(1), "trusted_hr_bpm": rates, "reason": ""})
+    assert np.flatnonzero(with_reasons(windows, ["beats"])["reason"] != "").tolist() == [1, 5, 6, 7, 8, 9]
+    assert with_reasons(windows[9:11], ["beats"], windows)["reason"].tolist() == ["exercise", ""]

@@ -82,8 +82,13 @@ def has_sensor(windows: pd.DataFrame, sensor: Sensor) -> Bools:
     return np.asarray(windows.reindex(columns=[SIGNS[sensor]]).notna())[:, 0]
 
 
-def with_reasons(windows: pd.DataFrame, sensors: Collection[Sensor]) -> pd.DataFrame:
-    """From windows whose `reason` is that of their heartbeats: why a model of these `sensors` refuses each."""
+def with_reasons(
+    windows: pd.DataFrame, sensors: Collection[Sensor], recorded: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """From windows whose `reason` is that of their heartbeats: why a model of these `sensors` refuses each.
+
+    Earlier exercise is looked for among them or, if they are only a part of the recording, in its `recorded` windows.
+    """
     reason = windows["reason"]
     if "beats" not in sensors:
         reason = pd.Series(NO_CONDUCTANCE, windows.index)
@@ -91,7 +96,8 @@ def with_reasons(windows: pd.DataFrame, sensors: Collection[Sensor]) -> pd.DataF
         reason = reason + f", and {NO_CONDUCTANCE}"
     usable = ("beats" in sensors) & (windows["reason"] == "")
     usable |= ("conductance" in sensors) & has_sensor(windows, "conductance")
-    return windows.assign(reason=reason.mask(usable, "").mask(is_exercise(windows), EXERCISE))
+    exercise = is_exercise(windows, windows if recorded is None else recorded)
+    return windows.assign(reason=reason.mask(usable, "").mask(exercise, EXERCISE))
 
 
 def measure_windows(signals: Signals, starts_ns: Ints, ends_ns: Ints, settings: Settings) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Ints
-from diurna.core.recording import HOUR_NS
+from diurna.core.recording import HOUR_NS, MINUTE_NS
 
 LONGEST_PAUSE_NS = HOUR_NS
 
@@ -26,6 +26,21 @@ def session_numbers(windows: pd.DataFrame, own: pd.DataFrame) -> Ints:
     session = np.searchsorted(lasts_ns + LONGEST_PAUSE_NS, starts_ns).clip(max=len(lasts_ns) - 1)
     apart_ns = np.maximum(firsts_ns[session] - ends_ns, starts_ns - lasts_ns[session])
     return np.where(apart_ns <= LONGEST_PAUSE_NS, session, -1)
+
+
+def place_in_session(windows: pd.DataFrame, own: pd.DataFrame) -> pd.DataFrame:
+    """The windows with their `session`, its `session_minutes`, and the `minutes_worn` in it by their middle."""
+    starts_ns, ends_ns = edges_ns(windows)
+    firsts_ns, lasts_ns = starts_ns.copy(), ends_ns.copy()
+    for rows, session in each_session(windows, own):
+        own_starts_ns, own_ends_ns = edges_ns(session)
+        firsts_ns[rows] = min(own_starts_ns.min(), starts_ns[rows].min())
+        lasts_ns[rows] = max(own_ends_ns.max(), ends_ns[rows].max())
+    return windows.assign(
+        session=pd.factorize(firsts_ns)[0],
+        session_minutes=(lasts_ns - firsts_ns) / MINUTE_NS,
+        minutes_worn=(starts_ns - firsts_ns + (ends_ns - starts_ns) / 2) / MINUTE_NS,
+    )
 
 
 def each_session(windows: pd.DataFrame, own: pd.DataFrame) -> Iterator[tuple[Ints, pd.DataFrame]]:

@@ -12,6 +12,7 @@ from diurna.report.numbers import day, decimals, interval, number
 from diurna.report.people import PersonSection, Sections, add_timelines, flag_item9, headings
 from diurna.report.rendering import Rows, write_page
 from diurna.report.sentences.alerts import KINDS, alert_words
+from diurna.report.sentences.predictions import describe_relative
 from diurna.report.timelines import Track
 from diurna.tasks.predictions import Predictions
 from diurna.tasks.screen.affect_source import output_names
@@ -108,13 +109,13 @@ def _add_affect(predictions: Predictions, sections: Sections) -> None:
         return
     usable = predictions.affect[predictions.affect["reason"] == ""]
     rows = usable[usable["end"] > usable.groupby("person")["end"].transform("max") - pd.Timedelta(days=1)]
-    names, counts = output_names(predictions.affect_model), rows["person"].value_counts()
-    for person, *means in rows.groupby("person")[list(names)].mean().itertuples():
-        figures: dict[str, str] = {name: number(mean, 2) for name, mean in zip(names.values(), means, strict=True)}
-        section = sections[person]
+    names = output_names(predictions.affect_model)
+    for person, own in rows.groupby("person"):
+        figures = {name: number(own[column].mean(), 2) for column, name in names.items()}
+        section = sections[str(person)]
         section.sentences.append(
-            f"Affect in the last 24 hours recorded, as means of {counted(counts[person], 'window')} and relative to "
-            f"the person: {', '.join(map(' '.join, figures.items()))}."
+            f"Affect in the last 24 hours recorded, as means of {counted(len(own), 'window')} and "
+            f"{describe_relative(own)}: {', '.join(map(' '.join, figures.items()))}."
         )
         if predictions.ratings is None and predictions.screening is None:
             section.row = figures

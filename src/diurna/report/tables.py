@@ -52,7 +52,13 @@ def reconstruction_errors(table: pd.DataFrame) -> Rows:
 def affect_inputs(metrics: Mapping[str, Scores]) -> dict[str, Any]:
     """What all tasks share: the length of a window, the sensors, and what an individual norm spans."""
     first = next(iter(metrics.values()))
-    return {"seconds": first["window_s"], "sensors": describe_sensors(first["sensors"]), "norm": describe_norm(first)}
+    words = {"sensors": describe_sensors(first["sensors"]), "norm": describe_norm(first)}
+    return words | {"seconds": first["window_s"], "individual": first["norm_over"] != "population"}
+
+
+def affect_norm_names(metrics: Scores) -> list[str]:
+    """With no individual norm, all three have the population's scores."""
+    return ["population"] if metrics["norm_over"] == "population" else list(metrics["norms"])
 
 
 def affect_norms(metrics: Scores) -> Rows:
@@ -64,6 +70,7 @@ def affect_norms(metrics: Scores) -> Rows:
         | ({"Heart rate alone": number(scores["heart_rate"][main]["value"])} if "beats" in metrics["sensors"] else {})
         | {"Gain": interval(scores["sensor_lift"])}
         for norm, scores in metrics["norms"].items()
+        if norm in affect_norm_names(metrics)
     ]
 
 

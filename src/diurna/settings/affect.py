@@ -9,6 +9,7 @@ from diurna.settings.section import Section, registered
 ModelKind = Annotated[str, registered("affect")]
 FeatureSet = Literal["rate", "core", "all", "paper", "sensors", "changes"]
 Sensor = Literal["beats", "pulse", "conductance", "temperature", "movement"]
+NormSpan = Literal["session", "person", "population"]
 Scaling = Literal["centred", "standardised"]
 Seconds = Annotated[int, Field(ge=30, le=3600)]
 
@@ -26,8 +27,8 @@ class AffectSettings(Section):
     """The length of a window. Unset: 90 s, or 60, 45, 30 or 20 s if that is what the segments hold."""
     sensors: tuple[Sensor, ...] = get_args(Sensor)
     """The sensors that a model may read, where the study has them. "pulse" is the amplitude of the pulse wave."""
-    norm_over: Literal["auto", "session", "person"] = "auto"
-    """What an individual norm spans. With "auto" it is the session, unless sessions hold one label and little else."""
+    norm_over: Literal["auto", NormSpan] = "auto"
+    """What a window is compared with. "auto" is its session or, if sessions hold just one label, the population."""
     models: tuple[ModelKind, ...] = Field(("linear", "svm", "forest", "blend"), min_length=1)
     """The models to choose among, simplest first."""
     features: tuple[FeatureSet, ...] = Field(("rate", "core", "all", "sensors", "changes"), min_length=1)

@@ -1,6 +1,7 @@
 """Writing a stored model as ONNX graphs, with a description from which a phone's inputs can be built."""
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from diurna.features.catalogue import Catalogue
 from diurna.models.autoencoder.graph import encoder_graph
 from diurna.models.graph import Graph
 from diurna.report.sentences.export import describe_departures
-from diurna.tasks.affect.graph import affect_graph, for_export
+from diurna.tasks.affect.graph import about_graph, affect_graph, for_export
 from diurna.tasks.affect.model import AffectModel
 from diurna.tasks.forecast.graph import forecast_graph
 from diurna.tasks.forecast.model import ForecastModel
@@ -172,10 +173,13 @@ def _add_affect(result: Export, model: AffectModel, stem: str, exact: bool, caus
     files: dict[str, str] = {}
     for name, task in model.tasks.items():
         safe, departures = for_export(task, exact)
-        # The screening often holds a copy of the study's own affect model.
-        if (key := joblib.hash(arguments := (name, safe, model.columns[name], causal))) not in result.affect_graphs:
-            result.affect_graphs[key] = affect_graph(*arguments)
-        file = result.add(stem, result.affect_graphs[key])
+        # The screening often holds a copy of the study's own affect model. What its norm spans changes only the words.
+        key = joblib.hash((name, safe.heads, safe.fallbacks, model.window_s, model.columns[name], causal))
+        if key not in result.affect_graphs:
+            result.affect_graphs[key] = affect_graph(name, safe, model.columns[name], causal)
+        graph = copy(result.affect_graphs[key])
+        graph.about = about_graph(name, task.windowing, causal)
+        file = result.add(stem, graph)
         result.remarks += describe_departures(file, departures)
         files |= dict.fromkeys(model.columns[name], file)
     return files

@@ -125,7 +125,7 @@ def test_other_sessions_in_the_folder_change_no_result(study, fitted, tmp_path):
     same(*(diurna.arousal_over_time(folder / "recordings/p3") for folder in (study, more)), "p_aroused")
 
 
-def test_a_label_that_fills_its_session_is_judged_against_the_other_sessions(tmp_path):
+def test_where_a_label_fills_its_session_other_sessions_change_no_result_either(tmp_path):
     rng, segments = np.random.default_rng(0), []
     for person in PEOPLE[:4]:
         for day, label in enumerate(["rest", "stress"]):
@@ -133,9 +133,13 @@ def test_a_label_that_fills_its_session_is_judged_against_the_other_sessions(tmp
             record(tmp_path / f"recordings/{person}/{day}", np.full(2, day), rng, start, arousal=1)
             segments.append((person, start, start + pd.Timedelta(seconds=2 * BLOCK_S), label))
     pd.DataFrame(segments, columns=["person", "start", "end", "label"]).to_csv(tmp_path / "segments.csv", index=False)
-    result = run(tmp_path, sensors=["beats"])
-    assert not result.metrics["affect"]["by_session"]
-    assert accuracy(result.heldout) > 0.9
+    assert accuracy(run(tmp_path, sensors=["beats"], norm_over="person").heldout) > 0.9
+    before = run(tmp_path, sensors=["beats"])
+    assert before.metrics["affect"]["norm_over"] == "population"
+    record(tmp_path / "recordings/p0/before", np.ones(8), rng, START - pd.Timedelta(days=1), arousal=1.5)
+    np.testing.assert_allclose(run(tmp_path, sensors=["beats"]).heldout["p_stress"], before.heldout["p_stress"])
+    predicted = before.model.predict(diurna.build_features(diurna.open_study(tmp_path))).query("person == 'p0'")
+    assert set(predicted["norm"]) == {"population"}
 
 
 def test_an_export_also_gives_way_where_a_sensor_is_missing(study, fitted, tmp_path):

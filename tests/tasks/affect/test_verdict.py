@@ -55,6 +55,15 @@ def test_the_hour_is_no_physiology():
     assert metrics["sensor_lift"]["value"] < 0.03
 
 
+@pytest.mark.parametrize("effect", [False, True])
+def test_the_drift_of_the_skin_is_no_physiology(effect):
+    result = studies.evaluate(studies.stress_comes_last, 0, effect, QUICK | {"features": ["sensors"]})
+    metrics = result.metrics["affect"]
+    assert min(metrics["score"]["value"], metrics["timetable"]["value"]) > 0.95
+    assert metrics["beyond_drift"] == ["beats"] * effect
+    assert (outcomes(result)["no_sensors"] == "better") == effect
+
+
 def test_a_site_that_the_heartbeats_give_away_earns_nothing():
     people = pd.DataFrame({"site": ["north", "south"] * 12}, [f"p{n:02}" for n in range(24)])
     turns = iter(range(24))

@@ -22,6 +22,7 @@ NO_PHYSIOLOGY = {
     "constant_median": "the training median",
     "signal_quality": "signal quality and lost beats",
     "wear": "when the device was worn",
+    "timetable": "the time since the device was put on",
     "earlier_answers": "earlier answers",
     "site": "site",
     "device": "device",
@@ -35,6 +36,11 @@ SENSORS = {
     "conductance": "skin conductance",
     "temperature": "skin temperature",
     "movement": "movement",
+}
+COMPARED_WITH = {
+    "session": "the rest of its session",
+    "person": "the person's whole waking recording",
+    "population": "other people's windows",
 }
 MOST_NAMED = 5
 
@@ -52,7 +58,7 @@ def describe_sensors(sensors: Iterable[str]) -> str:
 
 
 def describe_norm(metrics: Mapping[str, Any]) -> str:
-    return "the rest of its session" if metrics["by_session"] else "the person's whole waking recording"
+    return COMPARED_WITH[metrics["norm_over"]]
 
 
 def describe_verdict(result: "AffectResult", task: str) -> Iterator[str]:
@@ -82,7 +88,25 @@ def describe_verdict(result: "AffectResult", task: str) -> Iterator[str]:
             f"{interval(own['accuracy'])}."
         )
     yield from describe_doubt(result.manipulation, task)
+    yield from _drift(metrics, places)
     yield from _losses(metrics)
+
+
+def _drift(metrics: Mapping[str, Any], places: int) -> Iterator[str]:
+    """Only where the timetable clearly gives the label away."""
+    timetable, scores = metrics["timetable"], metrics["no_physiology"]
+    if not (timetable["low"] > 0.5 if metrics["labels"] else timetable["high"] < scores["constant_median"]["value"]):
+        return
+    yield (
+        f"The label follows a timetable: from the time since the device was put on, the {lift_measure(metrics)} is "
+        f"{number(timetable['value'], places)}. "
+    ) + (
+        f"That is no baseline here, since {describe_sensors(metrics['beyond_drift'])} changed with the label beyond "
+        "any smooth drift. Drift may still make part of the score."
+        if metrics["beyond_drift"]
+        else "No sensor clearly changed with the label beyond a smooth drift, so that counts as a baseline. Vary the "
+        "order of the labels between people."
+    )
 
 
 def lift_measure(metrics: Mapping[str, Any]) -> str:
@@ -131,10 +155,13 @@ def describe_details(result: "AffectResult", task: str) -> Iterator[str]:
             f"Within site {site}, the gain over no physiology is {interval(found['within']['sensor_lift'], places)}"
             + (f", and with the site held out {interval(unseen['sensor_lift'], places)}." if unseen else ".")
         )
-    yield (
-        f"Those scores compare each window with {describe_norm(metrics)}. With earlier windows only, as in "
-        f"live use, the model's {MEASURES[metric]} is {interval(norms['individual_earlier'][metric], places)}, and "
-        f"with population norms {interval(norms['population'][metric], places)}."
+    yield f"Those scores compare each window with {describe_norm(metrics)}. " + (
+        'A session with one label cannot be its own norm. norm_over = "person" under [affect] is often more accurate, '
+        "but lets a person's other sessions move each result."
+        if metrics["norm_over"] == "population"
+        else f"With earlier windows only, as in live use, the model's {MEASURES[metric]} is "
+        f"{interval(norms['individual_earlier'][metric], places)}, and with population norms "
+        f"{interval(norms['population'][metric], places)}."
     )
     overall = [row for row in metrics.get("random_splits", []) if not row["label"] and row["norm"] == "individual"]
     if overall:

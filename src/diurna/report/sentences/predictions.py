@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from diurna.core.quality import quality_table
 from diurna.report.sentences.alerts import describe_alerts
 from diurna.report.sentences.item9 import MOST_IN_SUMMARY, describe_item9
@@ -27,10 +29,18 @@ def summary(predictions: Predictions) -> Iterator[str]:
             f"{outcome.words}{f', where {100 * share:g}% of people are cases' if share else ''}."
         )
     if (rows := predictions.affect) is not None:
-        yield f"Affect in {(rows['reason'] == '').sum():,} of {len(rows):,} windows, each relative to the person."
+        usable = rows[rows["reason"] == ""]
+        yield f"Affect in {len(usable):,} of {len(rows):,} windows, {describe_relative(usable)}."
     yield from describe_alerts(predictions)
     yield from describe_caveats(predictions.caveats, predictions.noun)
     yield from summarise_quality(predictions.quality)
+
+
+def describe_relative(affect: pd.DataFrame) -> str:
+    """What the probabilities of these windows compare them with."""
+    if not (others := (affect["norm"] == "population").sum()):
+        return "relative to the person"
+    return "relative to other people" + f" in {others:,} and to the person in the rest" * bool(others < len(affect))
 
 
 def describe_caveats(caveats: Caveats, noun: str) -> Iterator[str]:

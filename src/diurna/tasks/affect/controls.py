@@ -7,6 +7,8 @@ from diurna.core.arrays import Floats
 from diurna.features.catalogue.windows import COVERAGES
 from diurna.features.sensor_windows import SENSORS, has_sensor
 from diurna.study.covariates import DESIGN_COLUMNS, control_columns, covariate_values, find_covariates
+from diurna.tasks.affect.inputs import LOGGED
+from diurna.tasks.affect.labelled import Labelled
 
 # A finer clock would read the labels off a laboratory's timetable, so the hour itself counts only for a person whose
 # windows lie in several hours of the day.
@@ -15,9 +17,10 @@ PERIOD_H, LEAST_HOURS = 6, 4
 HALF_LIVES = (0.1, 2, 8, 10**6)
 
 
-def control_values(windows: pd.DataFrame, people: pd.DataFrame, named: tuple[str, ...]) -> dict[str, Floats]:
+def control_values(data: Labelled, people: pd.DataFrame, named: tuple[str, ...]) -> dict[str, Floats]:
     """(window, column) for each part that varies, of `signal_quality`, `wear`, `site`, `device`, `arm`, `covariates`
     and, where the labels are timed answers, `earlier_answers`."""
+    windows = data.windows
     quality = pd.DataFrame(
         {
             "quality": windows["quality"],
@@ -27,6 +30,10 @@ def control_values(windows: pd.DataFrame, people: pd.DataFrame, named: tuple[str
             **{str(sensor): has_sensor(windows, sensor) * 1.0 for sensor in SENSORS},
         }
     )
+    # A model can tell where a feature is missing, as a change is when the recording has only just begun.
+    missing = windows.filter([LOGGED.get(name, name) for name in data.features]).isna()
+    patterns = {column.to_numpy().tobytes(): column * 1.0 for _, column in missing.items()}
+    quality = quality.assign(**{f"missing {at}": column for at, column in enumerate(patterns.values())})
     # The model sees each window against the person's usual, so its baseline does too.
     against_usual = quality - quality.groupby(windows["person"]).transform("mean")
     periods = np.eye(24 // PERIOD_H)[windows["local_hour"].to_numpy() // PERIOD_H]
@@ -36,7 +43,7 @@ def control_values(windows: pd.DataFrame, people: pd.DataFrame, named: tuple[str
     clock = (clock - clock.groupby(windows["person"]).transform("mean")).mul(spread_out, axis=0)
     parts = {
         "signal_quality": np.hstack([quality, against_usual]),
-        "wear": np.column_stack([periods, clock, np.log1p(windows["recorded_windows"])]),
+        "wear": np.column_stack([periods, clock, np.log1p(windows[["recorded_windows", "session_minutes"]])]),
     }
     if are_answers(windows):
         parts["wear"] = np.column_stack(

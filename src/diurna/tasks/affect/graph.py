@@ -1,6 +1,7 @@
 """One affect task's ONNX graph: from a window's features and the person's running norm, to its probabilities."""
 
 from dataclasses import replace
+from typing import Any
 
 import ndonnx as ndx
 import numpy as np
@@ -14,6 +15,7 @@ from diurna.models.contract import Departure
 from diurna.models.graph import Graph
 from diurna.tasks.affect.inputs import LOGGED, for_scaling
 from diurna.tasks.affect.model import TaskModel, falls_back
+from diurna.tasks.affect.windowing import Windowing
 
 USE_ONCE = (
     "Run it on each of one person's usable windows, in the order of time. Keep `next_norm`, and pass it as `norm` with "
@@ -56,11 +58,15 @@ def for_export(task: TaskModel, exact: bool) -> tuple[TaskModel, list[Departure]
     return replace(task, heads=heads), departures
 
 
+def about_graph(name: str, windowing: Windowing, causal: bool) -> dict[str, Any]:
+    use = (USE_ONCE if causal else USE_TWICE) + NEW_SESSION * windowing.by_session
+    return {"kind": "affect", "task": name, "use": use, "window_s": windowing.window_s, "sensors": [*windowing.sensors]}
+
+
 def affect_graph(name: str, task: TaskModel, outputs: list[str], causal: bool = True) -> Graph:
     """Unless `causal`, the individual norm is that of the windows in `norm` alone."""
     windowing, models = task.windowing, [task, *task.fallbacks.values()]
-    use = (USE_ONCE if causal else USE_TWICE) + NEW_SESSION * windowing.by_session
-    graph = Graph(kind="affect", task=name, use=use, window_s=windowing.window_s, sensors=list(windowing.sensors))
+    graph = Graph(**about_graph(name, windowing, causal))
     features = [feature for model in models for head in model.heads.values() for feature in head.population.features]
     signs = [SIGNS[sensor] for sensor in windowing.sensors if task.fallbacks]
     names = list(dict.fromkeys([*(LOGGED.get(column, column) for column in numeric_columns(features)), *signs]))
@@ -98,7 +104,8 @@ def affect_graph(name: str, task: TaskModel, outputs: list[str], causal: bool = 
 def _outputs(task: TaskModel, norm: Norm, columns: Columns, sums: Array, causal: bool) -> tuple[Array, Array]:
     """Under the individual norm, and under the population's."""
     own, shared = task.heads["individual"], task.heads["population"]
-    moments = norm.own_moments(sums, causal, LEAST_OWN_SD if own.scaling == "standardised" else np.inf)
+    least_sd = LEAST_OWN_SD if own.scaling == "standardised" else np.inf
+    moments = norm.own_moments(sums, causal, least_sd) if own.scaling else norm.moments
     return (
         own.scorer.predict(norm.standard_scores(columns, *moments)),
         shared.scorer.predict(shared.population.standard_scores(columns, *shared.population.moments)),

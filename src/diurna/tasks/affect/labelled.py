@@ -14,7 +14,7 @@ from diurna.core.parallel import map_in_order
 from diurna.core.recording import DAY_NS, HOUR_NS, MINUTE_NS, SECOND_NS
 from diurna.features.person import PersonFeatures
 from diurna.features.sensor_windows import channels_of, has_sensor, measure_windows, with_reasons
-from diurna.features.sessions import session_numbers
+from diurna.features.sessions import place_in_session, session_numbers
 from diurna.features.study import StudyFeatures
 from diurna.settings import Settings
 from diurna.settings.affect import Scaling, Sensor
@@ -29,7 +29,7 @@ MARGIN_NS = 10 * MINUTE_NS
 @dataclass(frozen=True)
 class Labelled:
     """`windows` has person, task, label, `scored`, `trains`, `local_hour`, the person's number of `recorded_windows`,
-    the columns of `sensor_windows` and, if the study has timed answers as labels, when each was `answered`.
+    the columns of `sensor_windows` and of `place_in_session` and, for timed answers, when each was `answered`.
 
     The consecutive windows are scored. They also train, unless each segment's middle has a row for that.
     `individual` holds, for each scaling, the same rows' `features` under the person's own norm.
@@ -69,16 +69,16 @@ def labelled_windows(features: StudyFeatures, segments: pd.DataFrame, settings: 
     jobs = [(features.person(person), laid[person], settings) for person in people]
     measured = map_in_order(_measure_person, jobs, "Measuring labelled windows")
     sensors = choose_sensors(pd.concat(measured), affect)
-    windowing = Windowing(window_s, sensors, affect.norm_over != "person")
+    windowing = Windowing(window_s, sensors, "session" if affect.norm_over == "auto" else affect.norm_over)
 
     def for_everyone() -> list[tuple[PersonFeatures, pd.DataFrame, Windowing, Settings]]:
-        pairs = zip(people, measured, strict=True)
-        return [(features.person(person), with_reasons(rows, sensors), windowing, settings) for person, rows in pairs]
+        return [(features.person(who), rows, windowing, settings) for who, rows in zip(people, measured, strict=True)]
 
     parts, counts = zip(*map_in_order(_under_norms, for_everyone(), "Finding each person's norm"), strict=True)
     varied, total = np.sum(counts, axis=0)
     if affect.norm_over == "auto" and 2 * varied < total:
-        windowing = replace(windowing, by_session=False)
+        # A norm over the person's other sessions would let them move a window's result.
+        windowing = replace(windowing, norm_over="population")
         parts, _ = zip(*map_in_order(_under_norms, for_everyone(), "Finding each person's norm"), strict=True)
     return Labelled.join(parts)
 
@@ -96,7 +96,7 @@ def under_own_norms(
         scaling: under_own_norm(inputs, own, names, scaling, by_session=windowing.by_session)
         for scaling in settings.affect.scalings
     }
-    return Labelled(windows, names, individual, windowing)
+    return Labelled(place_in_session(windows, own), names, individual, windowing)
 
 
 def own_windows(recorded: pd.DataFrame, labelled: pd.DataFrame, windowing: Windowing) -> pd.DataFrame:
@@ -113,6 +113,7 @@ def own_windows(recorded: pd.DataFrame, labelled: pd.DataFrame, windowing: Windo
 def _under_norms(job: tuple[PersonFeatures, pd.DataFrame, Windowing, Settings]) -> tuple[Labelled, tuple[int, int]]:
     person, windows, windowing, settings = job
     recorded, awake = windowing.windows_of(person)
+    windows = with_reasons(windows, windowing.sensors, recorded)
     own = own_windows(awake, windows, windowing)
     labelled = under_own_norms(windows.assign(recorded_windows=len(recorded)), own, settings, windowing)
     return labelled, count_in_varied_sessions(windows[windows["scored"]], own)

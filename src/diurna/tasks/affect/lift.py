@@ -13,12 +13,13 @@ from diurna.evaluation.intervals import draw_people, estimate_from_draws
 from diurna.evaluation.sites import site_folds, site_rows
 from diurna.features.norms import NormKind
 from diurna.tasks.affect.controls import are_answers, control_values
+from diurna.tasks.affect.drift import stepping_sensors, timetable_values
 from diurna.tasks.affect.inputs import RATE
 from diurna.tasks.affect.model import NORMS
 from diurna.tasks.affect.scoring import Outputs
 from diurna.tasks.affect.training import Candidate, Trainer
 
-TOGETHER, WITH_RATE = "together", "with_heart_rate"
+TOGETHER, WITH_RATE, TIMETABLE = "together", "with_heart_rate", "timetable"
 CONSTANTS = ("constant", "constant_mean", "constant_median")
 
 
@@ -35,12 +36,17 @@ class Baselines:
         self.rows = np.flatnonzero(trainer.usable & windows["scored"].to_numpy())
         self.sites = site_rows(people, windows["person"])
 
-        parts = control_values(windows, people, affect.covariates)
-        rates = np.hstack([table[list(RATE)] for table in trainer.data.individual.values()])
-        sets = {part: [f"{part} {at}" for at in range(one.shape[1])] for part, one in (parts | {"rate": rates}).items()}
+        windowing, targets = trainer.data.windowing, trainer.targets[self.rows]
+        self.stepping = stepping_sensors(windows.iloc[self.rows], targets, trainer.n_labels, windowing.sensors)
+        timetable = {TIMETABLE: timetable_values(windows)}
+        parts = control_values(trainer.data, people, affect.covariates) | ({} if self.stepping else timetable)
+        normed = [trainer.windows] if windowing.norm_over == "population" else trainer.data.individual.values()
+        every = parts | timetable | {"rate": np.hstack([table[list(RATE)] for table in normed])}
+        sets = {part: [f"{part} {at}" for at in range(one.shape[1])] for part, one in every.items()}
         names = [name for part in sets.values() for name in part]
-        table = windows.join(pd.DataFrame(np.hstack([*parts.values(), rates]), columns=names))
-        sets |= {TOGETHER: names[: -rates.shape[1]], WITH_RATE: names}
+        table = windows.join(pd.DataFrame(np.hstack(list(every.values())), columns=names))
+        sets[TOGETHER] = [name for part in parts for name in sets[part]]
+        sets[WITH_RATE] = sets[TOGETHER] + sets["rate"]
         data = replace(trainer.data, windows=table, features=names, individual={})
         self.controls = Trainer(data, trainer.targets, trainer.n_labels, trainer.settings, feature_sets=sets)
 
@@ -51,6 +57,10 @@ class Baselines:
         tried = {part: [Candidate("linear", part, None)] for part in parts} | {TOGETHER: self.candidates}
         self.outputs = self._constants(fold)
         self.outputs |= {name: _held_out(self.controls, some, fold) for name, some in tried.items() if some}
+        by_time = self.outputs.get(TIMETABLE)
+        self.by_time = (
+            _held_out(self.controls, [Candidate("linear", TIMETABLE, None)], fold) if by_time is None else by_time
+        )
         self.with_rate = _held_out(self.controls, [Candidate("linear", WITH_RATE, None)], fold)
         self.draws = self._all_draws(self.outputs, self.rows)
         self.joined = {norm: self._with_sensors(norm) for norm in NORMS if are_answers(windows) and parts}
@@ -65,6 +75,9 @@ class Baselines:
         known = self.controls.data.windows
         individual = {scaling: table.join(known[controls]) for scaling, table in ours.data.individual.items()}
         data = replace(ours.data, windows=known, features=[*ours.data.features, *controls], individual=individual)
+        if data.windowing.norm_over == "population":
+            # It is never stored, and may know the person's usual body as it knows their usual answer.
+            data = replace(data, windowing=replace(data.windowing, norm_over="person"))
         sets = {name: [*columns, *controls] for name, columns in ours.feature_sets.items()}
         trainer = Trainer(data, ours.targets, ours.n_labels, ours.settings, ours.estimator, sets)
         return trainer, trainer.candidates(norm)
@@ -77,6 +90,8 @@ class Baselines:
         return self._against(ours, self.draws) | {
             "no_physiology": {name: self._score(draws) for name, draws in self.draws.items()},
             "lift_over_constant": _lift(self._draws(outputs, self.rows), [self.draws[name] for name in constants]),
+            "timetable": self._score(self._draws(self.by_time, self.rows)),
+            "beyond_drift": self.stepping,
             "with_earlier_answers": bool(self.joined),
             "heart_rate_and_controls": self._score(max(with_rate.values(), key=lambda draws: draws[0])),
             "lift_over_heart_rate": _lift(ours, [*with_rate.values(), *self.draws.values()]),

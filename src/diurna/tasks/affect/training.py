@@ -118,7 +118,7 @@ class Trainer:
         """Simplest first. Heart rate alone needs only the simplest model, and so do heartbeats beside other sensors."""
         affect = self.settings.affect
         models = affect.models if self.estimator is None else [OWN]
-        scalings = affect.scalings if norm == "individual" else [None]
+        scalings = affect.scalings if norm == "individual" and self.data.windowing.norm_over != "population" else [None]
         sets = sets_for(affect.features, self.data.windowing.sensors)
 
         def worth_trying(model: str, features: FeatureSet) -> bool:

@@ -11,7 +11,7 @@ from diurna.features.person import PersonFeatures
 from diurna.features.sensor_windows import SENSORS, has_sensor, sensor_windows
 from diurna.features.sessions import each_session, edges_ns
 from diurna.features.window_sleep import waking_windows
-from diurna.settings.affect import AffectSettings, Sensor
+from diurna.settings.affect import AffectSettings, NormSpan, Sensor
 from diurna.tasks.affect.inputs import WIDE, is_usable
 
 LEAST_PEOPLE = 3
@@ -24,11 +24,15 @@ FITTING_SHARE, FEWEST_SEGMENTS = 0.9, 5
 
 @dataclass(frozen=True)
 class Windowing:
-    """Unless `by_session`, an individual norm spans the person's whole recording."""
+    """`norm_over` is what an individual norm spans. With "population" there is none, and that norm stands in."""
 
     window_s: int = WINDOW_S
     sensors: tuple[Sensor, ...] = ("beats",)
-    by_session: bool = False
+    norm_over: NormSpan = "person"
+
+    @property
+    def by_session(self) -> bool:
+        return self.norm_over == "session"
 
     @property
     def least_own_windows(self) -> int:
@@ -43,6 +47,8 @@ class Windowing:
     def norm_sizes(self, windows: pd.DataFrame, own: pd.DataFrame, causal: bool) -> Ints:
         """How many of the usable `own` windows make each window's norm. If `causal`, they have ended by its start."""
         sizes, starts_ns = np.zeros(len(windows), int), edges_ns(windows)[0]
+        if self.norm_over == "population":
+            return sizes
         for rows, theirs in each_session(windows, own) if self.by_session else [(np.arange(len(windows)), own)]:
             ends_ns = np.sort(edges_ns(theirs)[1])
             sizes[rows] = np.searchsorted(ends_ns, starts_ns[rows], side="right") if causal else len(theirs)
