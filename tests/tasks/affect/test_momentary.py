@@ -7,6 +7,7 @@ import pytest
 import diurna
 from diurna.core.errors import DiurnaError
 from diurna.study.simulation.heartbeats import Heart, simulate_beats
+from diurna.tasks.affect.labelled import labelled_windows
 
 QUICK = {"models": ["linear"], "features": ["rate"], "scalings": ["centred"], "folds": 3}
 SETTINGS = {"timezone": "Asia/Tokyo", "affect": QUICK | {"ratings": ["stress"], "minutes_before": 3}}
@@ -43,6 +44,18 @@ def test_the_sensors_are_judged_beside_earlier_answers_and_the_hour(tmp_path, ef
     else:
         assert errors["together"] < errors["earlier_answers"]
         assert abs(metrics["sensor_lift"]["value"]) < 0.4
+
+
+def test_a_burst_just_before_an_answer_is_read_and_the_pause_before_it_is_no_loss(tmp_path):
+    times, rng = TIMES[:3].tz_localize("Asia/Tokyo"), np.random.default_rng(0)
+    beats = simulate_beats(Heart(), (times[:2] - pd.Timedelta(seconds=55)).as_unit("ns").asi8, 55, rng)
+    (own := tmp_path / "recordings/a").mkdir(parents=True)
+    pd.DataFrame({"time": pd.to_datetime(beats.time_ns, utc=True), "rr_ms": beats.values}).to_parquet(own / "b.parquet")
+    pd.DataFrame({"person": "a", "time": times, "stress": [0, 1, 1]}).to_csv(tmp_path / "reports.csv", index=False)
+    study = diurna.open_study(tmp_path, {"timezone": "Asia/Tokyo", "affect": {"ratings": ["stress"]}})
+    windows = labelled_windows(diurna.build_features(study), study.segments, study.settings).windows
+    assert list(windows["end"]) == list(times)
+    assert list(windows["reason"]) == ["", "", "no beats"]
 
 
 def test_answers_with_no_time_or_no_such_rating_name_the_cause(tmp_path):

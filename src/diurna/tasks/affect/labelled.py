@@ -12,6 +12,7 @@ from diurna.core.errors import DiurnaError
 from diurna.core.local_time import wall_clock_ns
 from diurna.core.parallel import map_in_order
 from diurna.core.recording import DAY_NS, HOUR_NS, MINUTE_NS, SECOND_NS
+from diurna.features.exercise import EXERCISE
 from diurna.features.person import PersonFeatures
 from diurna.features.sensor_windows import channels_of, has_sensor, measure_windows, with_reasons
 from diurna.features.sessions import place_in_session, session_numbers
@@ -113,10 +114,24 @@ def own_windows(recorded: pd.DataFrame, labelled: pd.DataFrame, windowing: Windo
 def _under_norms(job: tuple[PersonFeatures, pd.DataFrame, Windowing, Settings]) -> tuple[Labelled, tuple[int, int]]:
     person, windows, windowing, settings = job
     recorded, awake = windowing.windows_of(person)
-    windows = with_reasons(windows, windowing.sensors, recorded)
+    windows = _without_pauses(with_reasons(windows, windowing.sensors, recorded))
     own = own_windows(awake, windows, windowing)
     labelled = under_own_norms(windows.assign(recorded_windows=len(recorded)), own, settings, windowing)
     return labelled, count_in_varied_sessions(windows[windows["scored"]], own)
+
+
+def _answered(rows: pd.DataFrame) -> Bools:
+    return np.asarray(rows.reindex(columns=["answered"]).notna())[:, 0]
+
+
+def _without_pauses(windows: pd.DataFrame) -> pd.DataFrame:
+    """The time between a watch's bursts is no lost window. An answer with no usable one keeps its last as a loss."""
+    if not (answered := _answered(windows)).any():
+        return windows
+    keys = [windows["task"], windows["answered"]]
+    counts = pd.Series(is_usable(windows) | (windows["reason"] == EXERCISE), windows.index)
+    stands_in = ~counts.groupby(keys, dropna=False).transform("any") & (windows["end"] == windows["answered"])
+    return windows[~answered | counts | stands_in]
 
 
 def _lay_windows(segments: pd.DataFrame, window_s: int, settings: Settings) -> pd.DataFrame:
@@ -134,7 +149,9 @@ def _lay_windows(segments: pd.DataFrame, window_s: int, settings: Settings) -> p
         raise DiurnaError(f"No segment lasts the {window_s} s of one window. {cure}.")
     keys, middle_s = segments.filter(["person", "task", "label", "answered"]), settings.affect.middle_s
     segment = np.repeat(np.arange(len(segments)), counts)
-    at_ns = starts_ns[segment] + (np.arange(len(segment)) - (np.cumsum(counts) - counts)[segment]) * window_ns
+    # The seconds just before an answer matter most, and are often all that a watch records.
+    firsts_ns = np.where(_answered(segments), ends_ns - counts * window_ns, starts_ns)
+    at_ns = firsts_ns[segment] + (np.arange(len(segment)) - (np.cumsum(counts) - counts)[segment]) * window_ns
     laid = keys.iloc[segment].assign(start=at_ns, end=at_ns + window_ns, scored=True, trains=middle_s is None)
     if middle_s:
         two_labels = segments.groupby("task")["label"].transform("nunique") == 2
