@@ -64,12 +64,12 @@ def describe_norm(metrics: Mapping[str, Any]) -> str:
 def describe_verdict(result: "AffectResult", task: str) -> Iterator[str]:
     metrics, metric, gains = result.metrics[task], result.main_metric(task), result.gains(task)
     labels, own = metrics["labels"], metrics["norms"]["individual"]
-    places = decimals(own[metric]["value"])
+    places, people = decimals(own[metric]["value"]), own["people"] if metric == "accuracy" else metrics["usable_people"]
     did = f"told {listed(labels)} apart with an" if labels else "estimated the label with a"
     yield (
         f"From {metrics['window_s']} s of {describe_sensors(metrics['sensors'])}, the {task} model {did} "
         f"{MEASURES[metric]} of {named_interval(own[metric], places)}, "
-        f"on {own['rows'] - own['refused'] * (metric != 'accuracy'):,} windows from {own['people']:,} people it had "
+        f"on {own['rows'] - own['refused'] * (metric != 'accuracy'):,} windows from {people:,} people it had "
         "not seen."
     )
     ours, theirs = (number(metrics[name]["value"], places) for name in ("score", "baseline_score"))
@@ -104,8 +104,8 @@ def _drift(metrics: Mapping[str, Any], places: int) -> Iterator[str]:
         f"That is no baseline here, since {describe_sensors(metrics['beyond_drift'])} changed with the label beyond "
         "any smooth drift. Drift may still make part of the score."
         if metrics["beyond_drift"]
-        else "No sensor clearly changed with the label beyond a smooth drift, so that counts as a baseline. Vary the "
-        "order of the labels between people."
+        else "No sensor clearly changed with the label beyond a smooth drift, so that counts as a baseline. In a "
+        "laboratory, vary the order of the labels between people."
     )
 
 

@@ -164,6 +164,7 @@ def evaluate_task(
     tables = {name: stack(by_name, "norm") for name, by_name in parts.items() if by_name}
     metrics = {
         "labels": labels,
+        "usable_people": people[is_usable(windows)].nunique(),
         **asdict(data.windowing),
         "model": {norm: str(part.chosen[-1]) for norm, part in trained.items()},
         "models_in_folds": {norm: list(map(str, part.chosen[:-1])) for norm, part in trained.items()},
