@@ -57,15 +57,14 @@ def test_a_window_rests_on_nothing_after_it():
         ({"rate_bpm": 160}, "exercise"),
         ({"steps": 115}, "exercise"),
         ({"steps": 50, "rate_bpm": 105}, "exercise"),
-        ({"rate_bpm": 140}, "exercise"),
-        ({"acc_g": swing(0.01), "rate_bpm": 140}, ""),
+        ({"rate_bpm": 140}, ""),
         ({"steps": 20}, ""),
         ({"acc_g": swing(0.06, 1.3)}, ""),
         ({"acc_g": swing(0.4 * (SECONDS % 10 < 6)), "rate_bpm": 125}, ""),
     ],
     ids=[
-        *("walking", "cycling", "a racing heart", "steps", "a walk counted at the wrist", "a jog with beats alone"),
-        *("fear while sitting still", "a few steps", "a bus ride", "a speech with gestures"),
+        *("walking", "cycling", "a racing heart", "steps", "a walk counted at the wrist"),
+        *("a minute of fear", "a few steps", "a bus ride", "a speech with gestures"),
     ],
 )
 def test_exercise_is_told_from_other_movement(signals, reason):
@@ -78,3 +77,6 @@ def test_a_heart_that_is_still_fast_after_exercise_gets_no_probability():
     windows = pd.DataFrame({"start": starts, "end": starts.shift(1), "trusted_hr_bpm": rates, "reason": ""})
     assert np.flatnonzero(with_reasons(windows, ["beats"])["reason"] != "").tolist() == [1, 5, 6, 7, 8, 9]
     assert with_reasons(windows[9:11], ["beats"], windows)["reason"].tolist() == ["exercise", ""]
+    jog = windows.assign(trusted_hr_bpm=140)
+    assert list(with_reasons(jog, ["beats"])["reason"]) == [""] * 3 + ["exercise"] * 17
+    assert set(with_reasons(jog.assign(motion_log_g=-5), ["beats"])["reason"]) == {""}

@@ -18,7 +18,7 @@ STEADY_SHARE, UNBROKEN_SHARE = 0.5, 0.9
 WORKING_BPM = 110
 # Vigorous effort for a young adult (77% of the highest rate; Garber et al. 2011), which stress at rest seldom reaches.
 VIGOROUS_BPM = 150
-# Moderate effort (70%). A speech can reach it too, so it counts only where no accelerometer can tell the two apart.
+# Moderate effort (70%). Stress can reach it briefly, so it counts only towards a bout, and only with no accelerometer.
 MODERATE_BPM = 135
 # After this much exercise, a raised rate counts as recovery for this long.
 LEAST_BOUT_NS, RECOVERY_NS = 4 * MINUTE_NS, 15 * MINUTE_NS
@@ -26,7 +26,8 @@ LEAST_BOUT_NS, RECOVERY_NS = 4 * MINUTE_NS, 15 * MINUTE_NS
 
 def is_exercise(windows: pd.DataFrame, recorded: pd.DataFrame) -> Bools:
     """Where there is effort, or the heart has not yet recovered from that in the consecutive `recorded` windows."""
-    starts_ns, ends_ns = edges_ns(recorded[_shows_effort(recorded)])
+    moderate = (recorded["trusted_hr_bpm"] >= MODERATE_BPM) & recorded.filter(["motion_log_g"]).isna().all(axis=1)
+    starts_ns, ends_ns = edges_ns(recorded[_shows_effort(recorded) | moderate])
     so_far_ns, now_ns = np.append(0, np.cumsum(ends_ns - starts_ns)), edges_ns(windows)[0]
     until_now, until_then = (so_far_ns[ends_ns.searchsorted(at, "right")] for at in (now_ns, now_ns - RECOVERY_NS))
     recovers = (until_now - until_then >= LEAST_BOUT_NS) & (windows["trusted_hr_bpm"].to_numpy() >= RAISED_BPM)
@@ -35,9 +36,9 @@ def is_exercise(windows: pd.DataFrame, recorded: pd.DataFrame) -> Bools:
 
 def _shows_effort(windows: pd.DataFrame) -> Bools:
     """Each sign counts where the table has its columns."""
-    names = ["steps_per_min", "brisk_share", "steady_share", "steady_brisk_share", "motion_log_g", "trusted_hr_bpm"]
-    steps, brisk, steady, steady_brisk, motion, rate = windows.reindex(columns=names).to_numpy(float).T
+    names = ["steps_per_min", "brisk_share", "steady_share", "steady_brisk_share", "trusted_hr_bpm"]
+    steps, brisk, steady, steady_brisk, rate = windows.reindex(columns=names).to_numpy(float).T
     moves = (steps >= BRISK_STEPS_PER_MIN) | (steady_brisk >= STEADY_SHARE) | (brisk >= UNBROKEN_SHARE)
     walks = (steps >= PURPOSEFUL_STEPS_PER_MIN) & (rate >= RAISED_BPM)
     works = (steady >= STEADY_SHARE) & (rate >= WORKING_BPM)
-    return np.asarray(moves | walks | works | (rate >= np.where(np.isnan(motion), MODERATE_BPM, VIGOROUS_BPM)))
+    return np.asarray(moves | walks | works | (rate >= VIGOROUS_BPM))
