@@ -123,20 +123,20 @@ def _day_measures(
     given: set[str],
 ) -> Iterator[tuple[tuple[Family, str], Floats]]:
     """The columns of the day table that these families ask for, but for those already `given`."""
-    days, catalogue = earlier(person.days), Catalogue([*grid.channels, *person.raw_channels])
-    enough = _enough_data(person, days, grid) if "days" in use else {}
+    days, own = earlier(person.days), [family for family in use if family in IN_DAY_TABLE]
     if "days" in use:
+        catalogue, enough = Catalogue([*grid.channels, *person.raw_channels]), _enough_data(person, days, grid)
         found = {str(name): values.to_numpy(float) for name, values in days.select_dtypes("number").items()}
-        found |= uncached_columns(grid, earlier(person.windows), person.timezone)
+        for name, values in (found | uncached_columns(grid, earlier(person.windows), person.timezone)).items():
+            entry = catalogue.day(name)
+            if entry.family in own:
+                yield (own[own.index(entry.family)], name), values
+            # Wear must not pass for physiology.
+            elif name not in given and not entry.is_wear:
+                yield ("days", name), np.where(enough.get(column_name(entry.channel), True), values, np.nan)
     else:
-        found = day_features(grid, use)
-    for name, values in found.items():
-        entry = catalogue.day(name)
-        if own := [family for family in use if family == entry.family and family in IN_DAY_TABLE]:
-            yield (own[0], name), values
-        # Wear must not pass for physiology.
-        elif name not in given and not entry.is_wear:
-            yield ("days", name), np.where(enough.get(column_name(entry.channel), True), values, np.nan)
+        for family in own:
+            yield from (((family, name), values) for name, values in day_features(grid, [family]).items())
     if "wear" in use:
         yield from ((("wear", name), values) for name, values in wear_measures(days).items())
 
