@@ -57,7 +57,7 @@ def test_a_verdict_follows_the_whole_interval(results, low, high, verdict):
 
 def test_a_screening_at_chance_never_says_that_the_sensors_helped(results):
     auc, lift = {"value": 0.55, "low": 0.4, "high": 0.7}, {"value": 0.3, "low": 0.1, "high": 0.5}
-    screen = replace(results.screen, metrics=results.screen.metrics | {"auc": auc, "error_removed": lift})
+    screen = replace(results.screen, metrics=results.screen.metrics | {"auc": auc, "sensor_lift": lift})
     finding = next(findings(StudyResults(results.features, screen=screen)))
     assert finding.verdict.startswith("Not clearly better than chance")
     assert "helped" not in finding.verdict

@@ -16,6 +16,7 @@ from diurna.features.summaries import summary_name
 
 CHANNEL_BLOCK_H = 6
 SATURDAY = 5
+CALENDAR = "calendar"
 # A window that lost no beat still lacks up to one interval at its edge, whose length gives away the heart rate.
 WHOLE_WINDOW = 0.98
 
@@ -25,12 +26,13 @@ WearPattern = dict[tuple[str, str], Floats]
 
 def wear_measures(days: pd.DataFrame) -> dict[str, Floats]:
     """A day table's columns of how much and when any device was worn. All are NaN on a day with under an hour."""
-    wear = days.reindex(columns=[one.name for one in WEAR]).where(24 * days["coverage"] >= 1, axis=0)
-    return {str(name): values.to_numpy(float) for name, values in wear.items()}
+    worn = 24 * days["coverage"].to_numpy(float) >= 1
+    return {one.name: np.where(worn, days.get(one.name, np.nan), np.nan) for one in WEAR}
 
 
 def wear_pattern(person: PersonFeatures) -> tuple[pd.DatetimeIndex, WearPattern]:
-    """The dates with data, and for each the `hours` worn, their `timing`, each of the `channels`, and lost `beats`."""
+    """The dates with data, and for each the `hours` worn, their `timing`, each of the `channels`, lost `beats`, and
+    its place in the `calendar`."""
     grid = DayGrid.from_minutes(person.minutes)
     days = person.days.set_index("date").reindex(grid.dates)
     channels = (*KNOWN_CHANNELS, *grid.channels, *map(column_name, person.raw_channels))
@@ -41,11 +43,9 @@ def wear_pattern(person: PersonFeatures) -> tuple[pd.DatetimeIndex, WearPattern]
         pattern |= {("channels", f"{channel}_block_{at}"): block for at, block in enumerate(blocks.T)}
     shares = _shares(_worn_minutes(grid), 1)
     pattern |= {("hours", f"worn_{hour:02}h"): share for hour, share in enumerate(shares.T)}
-    timing = wear_measures(days) | {
-        "changes": np.abs(np.diff(shares)).sum(axis=1),
-        "weekend": np.asarray(grid.dates.day_of_week >= SATURDAY, dtype=float),
-    }
+    timing = wear_measures(days) | {"changes": np.abs(np.diff(shares)).sum(axis=1)}
     pattern |= {("timing", name): values for name, values in timing.items()}
+    pattern[CALENDAR, "weekend"] = np.asarray(grid.dates.day_of_week >= SATURDAY, dtype=float)
     return grid.dates, pattern | (_lost_beats(person.windows, grid.dates) if "hr_bpm" in grid.channels else {})
 
 

@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from sklearn.metrics import brier_score_loss, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 from benchmarks.accuracy import verdicts_screen as studies
 from benchmarks.accuracy.verdicts_screen import says_sensors_helped
 from diurna.core.errors import DiurnaError
 from diurna.report import screen_tables
+from diurna.report.numbers import named_interval
 from diurna.tasks.screen.baselines import WITH_SENSORS
-from diurna.tasks.screen.lift import error_removed
+from diurna.tasks.screen.lift import lift_figures
 from diurna.tasks.screen.run import run_screen
 
 
@@ -92,25 +93,57 @@ def test_a_sensor_that_only_repeats_the_earlier_score_is_no_help():
     assert not says_sensors_helped(result)
 
 
-def test_the_error_removed_is_that_of_the_best_baseline_whatever_the_calibration():
+def test_the_verdict_and_its_sentence_are_those_of_the_sensor_lift():
+    for effect in (False, True):
+        result = studies.site_among_covariates(0, effect, people=80)
+        lift, gain = result.metrics["sensor_lift"], result.gains()["no_sensors"]
+        assert (gain.value, gain.low, gain.high) == (lift["value"], lift["low"], lift["high"])
+        assert says_sensors_helped(result) == (lift["low"] > 0) == effect
+        assert named_interval(lift) in result.summary()[1]
+
+
+def test_a_baseline_that_knows_nothing_is_at_chance_however_the_cases_fall_into_folds():
+    result = run_screen(small_study(), studies.settings_of(0))
+    assert result.heldout["threshold"].nunique() > 1
+    assert alone(result)["wear of the device"] == 0.5
+
+
+def lift_of(observed, with_sensors, screening_low=1.0, **baselines):
+    scored = pd.DataFrame({"observed": np.asarray(observed, int), "person": range(len(observed))})
+    models = pd.DataFrame(baselines | {WITH_SENSORS: with_sensors})
+    return lift_figures(scored, models, {"low": screening_low}, 0)["sensor_lift"]
+
+
+def test_the_lift_is_over_the_best_baseline_whatever_the_calibration():
     rng = np.random.default_rng(0)
-    known, sensed = rng.normal(size=(2, 4000))
-    truth = expit(known + sensed)
-    scored = pd.DataFrame({"observed": (rng.random(4000) < truth).astype(int), "person": range(4000)})
-    best_without = expit(known[:, None] + rng.normal(size=200)).mean(axis=1)
-    errors = [brier_score_loss(scored["observed"], probability) for probability in (truth, best_without)]
-
-    def removed(with_sensors):
-        models = {"noise": rng.random(4000), "timid": expit(0.1 * known), WITH_SENSORS: with_sensors}
-        return error_removed(scored, pd.DataFrame(models), 0)
-
-    assert removed(expit(0.3 * (known + sensed) + 2))["value"] == pytest.approx(1 - errors[0] / errors[1], abs=0.01)
-    assert removed(best_without)["value"] == pytest.approx(0, abs=0.002)
-    assert removed(1 - truth)["high"] < 0
+    known, sensed = rng.normal(size=(2, 1000))
+    observed = rng.random(1000) < expit(known + sensed)
+    baselines = {"noise": rng.random(1000), "timid": expit(0.1 * known)}
+    lift = lift_of(observed, expit(0.3 * (known + sensed) + 2), **baselines)
+    assert lift["value"] == pytest.approx(roc_auc_score(observed, known + sensed) - roc_auc_score(observed, known))
+    assert 0 < lift["low"] < lift["value"]
+    assert lift_of(observed, expit(known + sensed), screening_low=0.49, **baselines)["low"] <= 0
 
 
-def test_twenty_people_who_were_all_judged_rightly_leave_room_for_three_mistakes():
-    scored = pd.DataFrame({"observed": np.arange(20) % 2, "person": range(20)})
-    removed = error_removed(scored, pd.DataFrame({WITH_SENSORS: scored["observed"]}), 0)
-    assert removed["value"] > 0.9
-    assert removed["low"] == pytest.approx(1 - (3 / 20) / 0.25)
+def test_recalibrating_a_bent_baseline_is_no_help():
+    rng = np.random.default_rng(0)
+    known = rng.normal(size=1000)
+    observed = rng.random(1000) < expit(2 * known)
+    lift = lift_of(observed, expit(2 * known), bent=expit(known**5 / 50))
+    assert lift["low"] <= 0
+    assert lift["value"] == pytest.approx(0, abs=0.001)
+
+
+def test_breaking_a_baselines_ties_by_a_hair_is_no_help():
+    clinic, place = np.arange(400) % 2, np.arange(400) // 2 % 10
+    observed, by_clinic = place < np.where(clinic, 7, 1), np.where(clinic, 0.7, 0.1)
+    lift = lift_of(observed, by_clinic + np.where(place % 5 == 4, 0.08, 0) - 1e-4 * place, clinic=by_clinic)
+    assert lift["value"] > 0.03
+    assert lift["low"] <= 0
+
+
+def test_a_few_people_who_were_all_ranked_rightly_leave_room_for_mistakes():
+    ten, twenty = np.arange(10) % 2, np.arange(20) % 2
+    assert lift_of(ten, ten)["low"] <= 0
+    assert lift_of(twenty, twenty)["value"] == 0.5
+    assert 0 < lift_of(twenty, twenty)["low"] < 0.4

@@ -48,8 +48,8 @@ def describe_scores(result: "ScreenResult") -> Iterator[str]:
     without = metrics["without_sensors"]
     yield (
         f"With no physiology, the best AUC is {without['auc']['value']:.2f} ({_best_baseline(without)}). "
-        f"{sentence_case(verdict(gains['no_sensors']))}: adding them to what is known without physiology removes "
-        f"{named_interval(metrics['error_removed'], 0, percent)} of the error in the probabilities."
+        f"{sentence_case(verdict(gains['no_sensors']))}: adding them to all that is known without physiology "
+        f"changes that AUC by {named_interval(metrics['sensor_lift'])}."
     )
     for key, where in (("within_site", "Within a site"), ("site_held_out", "At a site that it has not seen")):
         if figures := metrics.get(key):

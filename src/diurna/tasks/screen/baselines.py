@@ -9,6 +9,7 @@ import pandas as pd
 from diurna.core.arrays import Floats, Ints
 from diurna.models.episode import EpisodeClassifier
 from diurna.models.episode.logistic import Logistic
+from diurna.models.episode.ridge import correlation
 from diurna.models.histories import Histories
 from diurna.study.covariates import USUAL_COLUMNS, covariate_values, find_covariates
 from diurna.tasks.screen.inputs import Wear
@@ -55,6 +56,8 @@ class NoPhysiology:
         by_wear = EpisodeClassifier(self.wear.groups, seed=unfitted.seed)
         wear_score[train] = by_wear.fit_scores(wear[train], *labels)
         wear_score[test] = by_wear.decision_scores(wear[test])
+        # A score that ranks the inner folds backwards is noise, and the regressions below would turn it round.
+        wear_score *= correlation(wear_score[train], labels[0]) > 0
         tables = self.columns | {WEAR: wear_score[:, None]}
         everything = np.hstack(list(tables.values()))
         if usual := self.usual_columns:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from diurna.core.arrays import Floats, Ints
 from diurna.core.progress import track
+from diurna.evaluation.decisions import recalibrate
 from diurna.evaluation.sites import site_folds
 from diurna.evaluation.splits import person_folds
 from diurna.models.histories import Histories
@@ -18,6 +19,8 @@ from diurna.tasks.screen.model import ScreenModel
 # From this many people, five folds do in place of ten.
 MANY_PEOPLE = 200
 MIN_TRAINING_GROUP_PEOPLE = 2
+# Probabilities that differ by less are ties, so that rounding errors rank nobody.
+TIED_DECIMALS = 6
 
 Folds = list[tuple[Ints, Ints]]
 # From the rows that a fold holds out, or None for the final model, to everyone's histories.
@@ -40,7 +43,10 @@ class Trial:
         return replace(self.unfitted, classifier=classifier)
 
     def hold_out(self, folds: Folds, histories_for: HistoriesFor, words: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """For the test rows of all folds: the screening, and the probabilities of the models that it is judged by."""
+        """For the test rows of all folds: the screening, and the probabilities of the models that it is judged by.
+
+        Those are for the share of cases in the whole study.
+        """
         screenings, others = [], []
         for train, test in track(folds, words):
             histories = histories_for(test)
@@ -49,7 +55,10 @@ class Trial:
             screenings.append(screened.assign(threshold=model.threshold, model=model.classifier.choice_))
             sensed = self.unfitted.inputs.sensed
             unfitted = replace(self.unfitted.classifier, families=sensed.groups)
-            others.append(self.known.probabilities(unfitted, sensed.of(histories), train, self._labels(train), test))
+            found = self.known.probabilities(unfitted, sensed.of(histories), train, self._labels(train), test)
+            # Holding out more cases leaves a model that expects fewer. Pooled as they are, the folds' probabilities
+            # would rank people backwards wherever a model knows little (Parker et al. 2007).
+            others.append(recalibrate(found, self.y[train].mean(), self.y.mean()).round(TIED_DECIMALS))
         return pd.concat(screenings).sort_index(), pd.concat(others).sort_index()
 
     def folds_of_people(self, profiles: pd.DataFrame, seed: int) -> Folds:

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 import pandas as pd
 
-from diurna.core.arrays import Bools, Floats, Ints
+from diurna.core.arrays import Bools, Floats, Ints, known_mean
 from diurna.core.quality import Note
 from diurna.features.hourly import valid_days
 from diurna.features.person import PersonFeatures
 from diurna.features.rhythm import rests_on_sleep
 from diurna.features.series import PersonSeries, WindowScores, build_series
 from diurna.features.study import StudyFeatures
-from diurna.features.wear_pattern import WearPattern, wear_pattern
+from diurna.features.wear_pattern import CALENDAR, WearPattern, wear_pattern
 from diurna.models.histories import Histories
 from diurna.settings.screen import Family, ScreenSettings
 from diurna.study.covariates import DESIGN_COLUMNS, Covariate, covariate_values, find_covariates, named_columns
@@ -129,8 +129,11 @@ def _wear(cuts: list[_Cut], settings: ScreenSettings) -> Wear:
     # A device that came only after these dates leaves no trace.
     used = np.flatnonzero(np.nan_to_num(daily).any(axis=(0, 1)))
     daily = np.concatenate([daily[:, :, used], recorded], axis=2)
-    histories = Histories(stack_series(cuts, [], settings), daily, np.empty((len(cuts), 0)))
-    return Wear(histories, [*(groups[at] for at in used), "timing"])
+    groups = [*(groups[at] for at in used), CALENDAR]
+    # Which days were recorded is known exactly. Given day by day, it would be penalised as noise.
+    exact = np.array(groups) == CALENDAR
+    daily[:, :, exact] = known_mean(daily[:, :, exact], 1)[:, None]
+    return Wear(Histories(stack_series(cuts, [], settings), daily, np.empty((len(cuts), 0))), groups)
 
 
 def _common(found: list[dict[Key, Floats]]) -> list[Key]:

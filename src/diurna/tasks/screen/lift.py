@@ -21,19 +21,28 @@ FEW_DRAWS = 400
 LEAST_PROBABILITY = 0.001
 
 
-def lift_figures(scored: pd.DataFrame, models: pd.DataFrame, seed: int, within: Sequence[Ints] = ()) -> dict[str, Any]:
+def lift_figures(
+    scored: pd.DataFrame, models: pd.DataFrame, screening_auc: Interval, seed: int, within: Sequence[Ints] = ()
+) -> dict[str, Any]:
     """`sensor_lift`, and the AUCs that it is found from. `models` has the probabilities of `NoPhysiology`.
 
     The strongest model without sensors is the one that did best on these same people, or chance if none beat it.
-    That choice can only count against the sensors.
+    That choice can only count against the sensors. They helped if the lift's interval is above zero, and nothing else
+    decides that.
     """
     models, counts = models.loc[scored.index].assign(**{CHANCE: 0.5}), _people_by_class(scored)
     without = {name: _aucs(scored, models[name], seed, within, FEW_DRAWS) for name in models.columns.drop(WITH_SENSORS)}
     strongest = max(reversed(without), key=lambda name: without[name][0])
     ours, theirs = (_aucs(scored, models[name], seed, within, DRAWS) for name in (WITH_SENSORS, strongest))
+    lift, with_sensors = lift_interval(ours, theirs, *counts), auc_interval(ours, *counts)
+    # The widened interval allows for noise that happens to rank people well, and would hide many real effects. Once
+    # the Brier score has ruled out such noise, resampling gives the lower bound, up to the margin over chance.
+    resampled = gain_from_draws(ours - theirs, scored["person"].nunique()).low
+    shown = min(resampled, with_sensors["low"] - 0.5, screening_auc["low"] - 0.5)
+    lift["low"] = shown if shown > 0 and _lowers_brier_score(scored, models, seed) else min(lift["low"], 0.0)
     return {
-        "sensor_lift": lift_interval(ours, theirs, *counts),
-        "with_sensors": {"auc": auc_interval(ours, *counts)},
+        "sensor_lift": lift,
+        "with_sensors": {"auc": with_sensors},
         "without_sensors": {
             "strongest": strongest,
             "auc": auc_interval(theirs, *counts)
@@ -44,20 +53,14 @@ def lift_figures(scored: pd.DataFrame, models: pd.DataFrame, seed: int, within: 
     }
 
 
-def error_removed(scored: pd.DataFrame, models: pd.DataFrame, seed: int) -> dict[str, float]:
-    """The share of the Brier score that the sensors remove, from the lowest of any model without them.
-
-    It decides the verdict. A difference of AUCs has far less power, above all where the baseline is good. The interval
-    is not widened for refitting: sensors that know nothing add error, which holds the gain below zero.
-    """
+def _lowers_brier_score(scored: pd.DataFrame, models: pd.DataFrame, seed: int) -> bool:
+    """Whether the score with sensors is clearly under the lowest without. Sensors that know nothing raise it."""
     y, people = scored["observed"].to_numpy(int), scored["person"]
-    errors = models.loc[scored.index].assign(**{CHANCE: 0.5}).apply(lambda own: (_recalibrated(own, y) - y) ** 2)
+    errors = models.apply(lambda own: (_recalibrated(own, y) - y) ** 2)
     strongest = errors.drop(columns=WITH_SENSORS).mean().idxmin()
     ours, theirs = mean_draws(errors[[WITH_SENSORS, strongest]], people, seed).T
-    removed = gain_from_draws(1 - ours / theirs, people.nunique())
     # If none of n people was misjudged, no resample has one who was. Yet 3 in n may be (Hanley & Lippman-Hand 1983).
-    most_shown = max(1 - 3 / people.nunique() / float(theirs[0]), 0)
-    return vars(removed) | {"low": min(removed.low, most_shown)}
+    return gain_from_draws(1 - ours / theirs, people.nunique()).low > 0 and bool(theirs[0] > 3 / people.nunique())
 
 
 def _recalibrated(probability: pd.Series, y: Ints) -> Floats:
@@ -83,7 +86,8 @@ def site_figures(scored: pd.DataFrame, models: pd.DataFrame, people: pd.DataFram
     each, within = within_sites(sites, one_site), list(sites.values())
     if not any("auc" in figures for figures in each.values()):
         return {}
-    return {"auc": auc(scored, within), **lift_figures(scored, models, seed, within), "sites": each}
+    overall = auc(scored, within)
+    return {"auc": overall, **lift_figures(scored, models, overall, seed, within), "sites": each}
 
 
 def refusal_figures(heldout: pd.DataFrame, seed: int) -> dict[str, Any]:

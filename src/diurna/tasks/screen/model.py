@@ -61,7 +61,11 @@ class ScreenModel(Stored):
     @property
     def threshold(self) -> float:
         """Before recalibration. The setting is for the probabilities after it."""
-        stated, share = self.settings.threshold, self.classifier.prevalence_
+        return self.threshold_at(self.classifier.prevalence_)
+
+    def threshold_at(self, share: float) -> float:
+        """For probabilities that are calibrated to this `share` of cases."""
+        stated = self.settings.threshold
         return recalibrate(stated, self.prevalence, share) if stated and self.prevalence else stated or share
 
     def recalibrated(self, probability: Array) -> Array:

@@ -44,16 +44,11 @@ class ScreenResult(Result):
         return {self.model.outcome.label: self} | self.others
 
     def gains(self) -> dict[Baseline, Gain]:
-        """How much higher the AUC is than chance's and any previous score's, and what share of the error of a model
-        with no sensors they remove."""
-        chance = Gain.over("chance", self.metrics["auc"], 0.5)
-        beats_chance = chance.outcome == "better"
-        # Cross-validation pulls an AUC below one half when there is nothing to learn, so that is not "worse".
-        gains = [chance if beats_chance else replace(chance, outcome="unclear")]
-        sensors = Gain.over("no_sensors", self.metrics["error_removed"])
-        # Surer probabilities are no help unless they also put more cases above controls.
-        helped = beats_chance and sensors.outcome == "better" and self.metrics["sensor_lift"]["value"] > 0
-        gains.append(sensors if helped else replace(sensors, outcome="unclear"))
+        """How much higher the AUC is than chance's, than the best with no sensors, and than any previous score's."""
+        gains = [Gain.over("chance", self.metrics["auc"], 0.5), Gain.over("no_sensors", self.metrics["sensor_lift"])]
+        beats_chance = gains[0].outcome == "better"
+        # Cross-validation pulls an AUC down when there is nothing to learn, so that is not "worse".
+        gains = [gain if beats_chance and gain.low > 0 else replace(gain, outcome="unclear") for gain in gains]
         if previous := self.metrics.get("previous_score"):
             gains.append(Gain.over("previous_score", previous["lift"]))
         return by_baseline(*gains)

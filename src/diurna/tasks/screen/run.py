@@ -28,7 +28,7 @@ from diurna.tasks.screen.heldout import Trial
 from diurna.tasks.screen.in_use import with_use
 from diurna.tasks.screen.inputs import gather
 from diurna.tasks.screen.labels import Outcome, label_assessments
-from diurna.tasks.screen.lift import error_removed, lift_figures, refusal_figures, site_figures
+from diurna.tasks.screen.lift import lift_figures, refusal_figures, site_figures
 from diurna.tasks.screen.metrics import screening_metrics
 from diurna.tasks.screen.model import ScreenModel, shortage
 from diurna.tasks.screen.outcomes import screen_each_outcome
@@ -137,7 +137,8 @@ def _screen_for(
     )
     heldout = rows.join(screened)
     if usual := " and ".join(known.usual_columns):
-        called = (models[usual] >= screened["threshold"]).astype("Int64")
+        threshold = trial.unfitted.threshold_at(y.mean())
+        called = (models[usual] >= threshold).astype("Int64")
         heldout = heldout.assign(age_gender_probability=models[usual], age_gender_predicted=called)
     heldout["reason"] = heldout["reason"].fillna(pd.Series(reasons, dtype="str"))
     first = ["person", "date", "observed", "predicted", "probability", "reason"]
@@ -156,8 +157,8 @@ def _screen_for(
         " with enough days of the inputs that the model rests on",
         "Limit screen.use to what most people recorded.",
     )
-    metrics = screening_metrics(heldout, screen.prevalence, seed) | lift_figures(scored, models, seed)
-    metrics["error_removed"] = error_removed(scored, models, seed)
+    metrics = screening_metrics(heldout, screen.prevalence, seed)
+    metrics |= lift_figures(scored, models, metrics["auc"], seed)
     metrics["without_sensors"]["given"] = [*known.columns, WEAR]
     metrics["all_assessments"] = refusal_figures(heldout, seed)
     heldout["with_sensors_probability"] = models[WITH_SENSORS]
