@@ -128,4 +128,5 @@ def leave_out(signal: Signal, reason: str) -> tuple[Signal, list[Note]]:
 
 
 def drop_missing(signal: Signal) -> tuple[Signal, list[Note]]:
-    return drop(signal, ~np.isfinite(signal.values), "has no value")
+    """Programs write the largest number that they can for no value, such as 9.97e36 or 1.8e308."""
+    return drop(signal, ~((signal.values > -1e30) & (signal.values < 1e30)), "has no value")

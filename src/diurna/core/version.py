@@ -4,7 +4,7 @@ __version__ = "0.1.0"
 
 # Raise a stage's number when it computes something else from the same input. tests/test_stages.py checks that.
 STAGE_VERSIONS = {
-    "samples": 7,  # a file, read and checked
+    "samples": 8,  # a file, read and checked
     "tables": 14,  # minutes, days and windows
     "windows": 1,  # the windows of every sensor, for affect
     "encoders": 3,  # trained day models
