@@ -285,8 +285,12 @@ def withdraw(
 
     with _store(study) as store:
         leaving = enrolment.person_named(store, person)
-        if yes or typer.confirm(f"Delete all that {leaving.id} has sent?", abort=True):
-            rights.withdraw(store, leaving, COMMAND_LINE)
+        if rights.has_unhandled_item9(store, leaving):
+            print(f"{leaving.id} has an answer above zero to PHQ-9 item 9 that nobody has handled.")
+        if not yes:
+            typer.confirm(f"Delete all that {leaving.id} has sent?", abort=True)
+        if not rights.withdraw(store, leaving, COMMAND_LINE):
+            print("A running job still holds some of their data. The service removes those once the job has ended.")
     print(f"{leaving.id} has withdrawn. Your own files, earlier results, models and backups are yours to clear.")
 
 
@@ -304,11 +308,13 @@ def backup(study: StudyFolder, out: Annotated[Path, typer.Option("-o", "--out", 
 def restore(
     backup: Annotated[Path, typer.Argument(metavar="BACKUP", help="A folder that 'backup' wrote.")], study: StudyFolder
 ) -> None:
-    """Put a backup into a study that has no data of the service."""
+    """Put a backup into a study. What the service held is moved aside, and its withdrawals still hold."""
     from diurna.service.backup import restore
 
-    restore(backup, study)
-    _finish(["Repeat any withdrawal, revocation or change of staff that came after this backup."], study)
+    if moved := restore(backup, study):
+        _finish([f"The data from before are in {moved}. Delete that soon, since no withdrawal reaches it."], study)
+    else:
+        _finish(["Repeat any withdrawal, revocation or change of staff that came after this backup."], study)
 
 
 staff = typer.Typer(help="The accounts of the study's team.", no_args_is_help=True, rich_markup_mode=None)

@@ -1,6 +1,7 @@
 import shutil
 from contextlib import ExitStack
 from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
@@ -26,6 +27,12 @@ def start_service(tmp_path):
 @pytest.fixture
 def service(start_service):
     return start_service()
+
+
+@pytest.fixture
+def no_refills(monkeypatch):
+    """The limits on rates see a clock that stands still, however slow the machine."""
+    monkeypatch.setattr("diurna.service.web.rates.time", SimpleNamespace(monotonic=lambda: 0))
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
@@ -100,3 +101,11 @@ def holding(folder, content):
     """The files that have these bytes. The lock and SQLite's index of its log are left alone."""
     files = (path for path in folder.rglob("*") if path.is_file() and not path.name.endswith(("-shm", ".lock")))
     return [path.name for path in files if content in path.read_bytes()]
+
+
+def wait_until(is_so):
+    for _ in range(12_000):
+        if is_so():
+            return
+        time.sleep(0.01)
+    raise TimeoutError

@@ -1,6 +1,8 @@
 import errno
 import json
 import os
+import urllib.error
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
@@ -9,7 +11,7 @@ import pytest
 import diurna
 from diurna.service import enrolment
 from diurna.service.routes import api
-from tests.service.running import SETTINGS, STEPS, TIME, holding, phq9, rate, send_bursts, send_file
+from tests.service.running import SETTINGS, STEPS, TIME, holding, phq9, rate, send_bursts, send_file, wait_until
 
 
 def kept_files(service):
@@ -137,7 +139,7 @@ def test_a_bad_body_gets_its_reason_and_nothing_is_kept(service):
     assert list(kept_files(service)) == ["C___\N{REPLACEMENT CHARACTER}步.csv"]
 
 
-def test_limits_on_size_and_rate(start_service):
+def test_limits_on_size_and_rate(start_service, no_refills):
     limits = "file_mb = 0.001\nperson_mb = 0.0015\nrequests_per_minute = 6\nwrong_tokens_per_minute = 2"
     service = start_service(f"{SETTINGS}[service.limits]\n{limits}")
     ada, bob = service.participant("ada"), service.participant("bob")
@@ -214,3 +216,39 @@ def test_logs_hold_no_token_name_or_answer(service, monkeypatch, caplog):
     assert (rate(ada, stress=73.25).status_code, send_file(ada, "insomnia.csv").status_code) == (500, 200)
     assert "RuntimeError" in caplog.text
     assert not any(secret in caplog.text for secret in ("73.25", "insomnia", service.links["ada"]["token"]))
+
+
+def test_a_client_that_reads_only_after_sending_gets_the_refusal(service):
+    service.participant("ada")
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    for token, code in [(service.links["ada"]["token"], 413), ("wrong", 401)]:
+        request = urllib.request.Request(
+            f"{service.url}/api/v1/beats", b" " * 17_000_000, {"Authorization": f"Bearer {token}"}
+        )
+        with pytest.raises(urllib.error.HTTPError) as refusal:
+            opener.open(request, timeout=60)
+        with refusal.value as answer:
+            assert (answer.code, "detail" in json.load(answer)) == (code, True)
+
+
+def test_a_form_is_not_taken_for_the_file_in_it(service):
+    answer = service.participant("ada").post("/api/v1/recordings?name=steps.csv", files={"file": STEPS})
+    assert (answer.status_code, "bytes alone" in answer.text, kept_files(service)) == (422, True, {})
+
+
+def test_uploads_that_are_under_way_count_towards_a_persons_room(start_service):
+    service = start_service(f"{SETTINGS}[service.limits]\nperson_mb = 5")
+    ada, codes = service.participant("ada"), []
+
+    def slowly():
+        yield b"1" * 4_000_000
+        wait_until(lambda: sum(draft.written_bytes for draft in tuple(service.app.state.arriving[1])) >= 3_000_000)
+        codes.extend(send_file(service.participant(own), "b", b"2" * 3_000_000).status_code for own in ("ada", "bob"))
+
+    assert (send_file(ada, "a", slowly()).status_code, codes) == (200, [413, 200])
+
+
+def test_a_value_too_large_to_be_a_reading_is_no_value(service):
+    rows = "".join(f"2024-03-01 09:0{at},{value}\n" for at, value in enumerate([1e308, 5, -1e308, 9.97e36, 7]))
+    send_file(service.participant("ada"), content=f"time,light\n{rows}")
+    assert diurna.build_features(diurna.open_study(service.study)).days["light_mean"].tolist() == [6]

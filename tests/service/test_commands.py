@@ -71,11 +71,12 @@ def test_it_serves_tls(start_service, tmp_path):
     making = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([*making.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
     service = start_service(f'{SETTINGS}tls_certificate = "../certificate.pem"\ntls_key = "../key.pem"')
-    answer = httpx.get(f"{service.url}/health", verify=ssl.create_default_context(cafile=certificate), trust_env=False)
+    trusted = ssl.create_default_context(cafile=certificate)
+    answer = httpx.get(f"{service.url}/health", verify=trusted, trust_env=False, timeout=60)
     assert (answer.url.scheme, "strict-transport-security" in answer.headers) == ("https", True)
 
 
-def test_a_declared_proxy_is_believed(start_service):
+def test_a_declared_proxy_is_believed(start_service, no_refills):
     limits = "[service.limits]\nwrong_tokens_per_minute = 1"
     service = start_service(f'{SETTINGS}proxy = "127.0.0.1"\npublic_url = "https://study.example/"\n{limits}')
     wrong = service.client("wrong")

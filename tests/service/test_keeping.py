@@ -4,7 +4,6 @@ import hashlib
 import io
 import json
 import sqlite3
-import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -12,11 +11,24 @@ from contextlib import closing
 import pytest
 
 import diurna
-from diurna.service import answers, backup, enrolment, rights, uploads
+from diurna.service import accounts, answers, backup, enrolment, rights, uploads
 from diurna.service.database import MIGRATIONS, connect, migrate
 from diurna.service.store import Person
 from diurna.study.cache_folder import cache_of
-from tests.service.running import STEPS, TIME, holding, phq9, rate, send_bursts, send_file
+from diurna.study.received import DATABASE_VERSION
+from tests.service.running import (
+    PASSWORD,
+    SETTINGS,
+    STEPS,
+    TIME,
+    holding,
+    phq9,
+    rate,
+    running,
+    send_bursts,
+    send_file,
+    wait_until,
+)
 
 
 def send_everything(service, person, stress):
@@ -37,6 +49,9 @@ def test_migrations_keep_the_data_and_apply_whole_or_not_at_all(service):
         assert [*map(tuple, database.execute("SELECT content, note FROM answers"))] == [('{"stress": 40.0}', "x;\ny")]
         with pytest.raises(diurna.DiurnaError, match="Upgrade Diurna"):
             migrate(database)
+    with pytest.raises(diurna.DiurnaError, match="Upgrade Diurna"):
+        diurna.open_study(service.study)
+    assert len(MIGRATIONS) == DATABASE_VERSION
 
 
 def test_every_row_about_a_person_goes_with_them(service):
@@ -50,10 +65,7 @@ def test_uploads_are_read_afterwards_and_an_unreadable_one_is_kept_with_its_reas
     service = start_service(background=True)
     ada = service.participant("ada")
     send_file(ada, "broken.fit", b"\0\1" * 50), send_file(ada)
-    for _ in range(1200):
-        if not service.store.rows("SELECT 1 FROM uploads WHERE status = 'waiting'"):
-            break
-        time.sleep(0.1)
+    wait_until(lambda: not service.store.find("SELECT 1 FROM uploads WHERE status = 'waiting'", []))
     broken, sound = service.store.rows("SELECT * FROM uploads ORDER BY id")
     assert (broken["status"], "no format that Diurna reads" in broken["reason"]) == ("unreadable", True)
     assert (sound["status"], sound["first_s"], sound["last_s"]) == ("read", 1709280000, 1709280060)
@@ -115,12 +127,46 @@ def test_a_backup_made_while_serving_restores_a_working_study(service, start_ser
         False,
         True,
     ]
-    with pytest.raises(diurna.DiurnaError, match="never replaced"):
+    with pytest.raises(diurna.DiurnaError, match="Stop that service"):
         backup.restore(tmp_path / "backup", service.study)
     next((tmp_path / "backup").rglob("steps.csv")).write_bytes(b"damaged")
     with pytest.raises(diurna.DiurnaError, match="not as it was uploaded"):
         backup.restore(tmp_path / "backup", tmp_path / "third")
     assert [path.name for path in (tmp_path / "third").iterdir()] == ["study.toml"]
+
+
+def test_a_restore_brings_back_no_withdrawn_person_lost_link_or_removed_account(start_service, tmp_path):
+    (study := tmp_path / "study").mkdir()
+    (study / "study.toml").write_text(SETTINGS)
+    with running(study) as before:
+        send_everything(before, "ada-7731", 73.25), send_everything(before, "bob", 20)
+        accounts.set_password(before.store, "nurse", PASSWORD)
+        backup.back_up(before.store, tmp_path / "backup")
+        before.participant("late")
+        for person in ("ada-7731", "late"):
+            rights.withdraw(before.store, before.person(person))
+        new = enrolment.reissue(before.store, [before.person("bob")])["bob"]
+        accounts.remove_account(before.store, "nurse")
+    assert (backup.restore(tmp_path / "backup", study) / "service.db").is_file()
+    assert not holding(study, b"73.25") + holding(study, b"ada-7731")
+    restored = diurna.open_study(study)
+    assert (restored.reports["stress"].tolist(), "_until_" in str(restored.notes)) == ([20], False)
+    after = start_service(study=study)
+    links = before.links["ada-7731"], before.links["bob"], new
+    assert [rate(after.client(own["token"]), stress=1).status_code for own in links] == [401, 401, 200]
+    assert after.store.rows("SELECT * FROM staff") == []
+    with pytest.raises(diurna.DiurnaError, match="has withdrawn"):
+        enrolment.enrol(after.store, ["late"])
+
+
+def test_a_withdrawal_outlasts_a_job_that_holds_the_cache_and_stays_out_of_the_log(service, monkeypatch, caplog):
+    send_bursts(service.participant("ada-7731"), (TIME, [812, 790]))
+    diurna.inspect(service.study)
+    with monkeypatch.context() as patch:
+        patch.setattr("diurna.study.cache_folder.is_leased_by_another_process", lambda _: True)
+        assert not rights.withdraw(service.store, service.person("ada-7731"))
+    rights.finish_withdrawals(service.store)
+    assert (holding(cache_of(service.study), b"ada-7731"), "ada-7731" in caplog.text) == ([], False)
 
 
 def test_a_write_for_someone_who_has_left_does_not_fail_those_that_share_its_commit(service):
@@ -132,13 +178,11 @@ def test_a_write_for_someone_who_has_left_does_not_fail_those_that_share_its_com
     with ThreadPoolExecutor(4) as pool:
         with store.writing():  # The first then waits to commit, and the others queue behind it.
             first = pool.submit(answers.keep_report, store, service.person("ada"), report)
-            while not store.commits.is_committing:
-                time.sleep(0.01)
+            wait_until(lambda: store.commits.is_committing)
             gone = pool.submit(answers.keep_report, store, Person(99, "gone"), report)
             other = report.model_copy(update={"answers": {"stress": 2}})
             twice = [pool.submit(answers.keep_report, store, service.person("ada"), other) for _ in range(2)]
-            while len(store.commits.queued) < 3:
-                time.sleep(0.01)
+            wait_until(lambda: len(store.commits.queued) == 3)
         assert (first.result(), sorted(own.result() for own in twice)) == (True, [False, True])
         assert isinstance(gone.exception(), sqlite3.IntegrityError)
     assert len(store.rows("SELECT * FROM answers")) == 2

@@ -136,7 +136,8 @@ def test_the_team_is_told_to_look_until_an_answer_is_handled_and_is_told_nothing
 
 
 def test_a_refused_mail_is_shown_and_tried_again_and_holds_up_no_other(mailing, inbox):
-    service, now_s = mailing(team='["full@example.org", "team@example.org"]'), time.time()
+    # On the hour, so that the team's day does not turn before the second try.
+    service, now_s = mailing(team='["full@example.org", "team@example.org"]'), time.time() // 3600 * 3600
     inbox.refused, staff = ["full@example.org"], service.staff()
     phq9(service.participant("ada"), [1] * 9)
     send_due_mail(service.store, now_s)

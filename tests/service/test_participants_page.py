@@ -15,7 +15,7 @@ from diurna.service.web.guard import Guard
 from diurna.settings import make_settings
 from diurna.settings.service_labels import LABELS
 from tests.service.accessibility import DESK, PHONE, accessibility_faults
-from tests.service.running import STEPS, TIME, phq9, rate
+from tests.service.running import STEPS, TIME, phq9, rate, wait_until
 
 HELP = "Call the study's doctor. <b>112</b>"
 STUDY = f"""
@@ -185,7 +185,7 @@ def test_a_tap_answers_and_a_finger_that_scrolls_does_not(start_service, new_pho
     for step, kind in enumerate(["touchStart", *["touchMove"] * 5, "touchEnd"]):
         points = [{"x": mood["x"] + 30, "y": mood["y"] + 20 - 25 * step}] * (kind != "touchEnd")
         finger.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
-    assert page.evaluate("scrollY") > 0
+    wait_until(lambda: page.evaluate("scrollY") > 0)
     press(page, "send", "#ratings"), says(page, "sent")
     assert answers(service) == [("ada", TIME, {"stress": 100})]
 

@@ -31,7 +31,7 @@ def try_cases(cases, client, url, codes):
     )
     @hypothesis.given(cases)
     def attempt(case):
-        answer = case.call(base_url=url, headers={"Authorization": client.headers["Authorization"]})
+        answer = case.call(base_url=url, headers={"Authorization": client.headers["Authorization"]}, timeout=60)
         codes.add(answer.status_code)
         assert answer.status_code < 500, case.as_curl_command()
 

@@ -35,14 +35,16 @@ def test_a_new_password_or_a_removal_ends_the_sessions(service):
         accounts.set_password(service.store, "nurse", "short")
 
 
-def test_failed_sign_ins_are_limited_and_right_ones_are_not_counted(start_service):
+def test_failed_sign_ins_are_limited_and_right_ones_are_not_counted(start_service, no_refills):
     service = start_service(f"{SETTINGS}[service.limits]\nfailed_sign_ins = 2")
-    client = service.staff()
-    attempts = [{"password": "wrong"}, {}, {"name": "nobody\0"}, {}]
-    assert [sign_in(client, **attempt).status_code for attempt in attempts] == [401, 303, 401, 429]
+    nurse, stranger = service.staff(), service.client()
+    assert [sign_in(stranger, password=own).status_code for own in ("wrong", "\0", PASSWORD)] == [401, 401, 429]
     # No proxy is declared, so nobody may claim another address.
-    client.headers["X-Forwarded-For"] = "192.0.2.1"
-    assert sign_in(client).status_code == 429
+    stranger.headers["X-Forwarded-For"] = "192.0.2.1"
+    assert sign_in(stranger).status_code == 429
+    # That holds up neither a colleague at the same address, nor the browser that has signed in before.
+    assert service.staff("doctor").get("/staff").is_success
+    assert [sign_in(nurse, password=own).status_code for own in ("a", PASSWORD, "b", PASSWORD)] == [401, 303, 401, 429]
 
 
 def test_the_pages_work_in_a_browser_and_ask_no_other_host(service, browser):
@@ -58,7 +60,6 @@ def test_the_pages_work_in_a_browser_and_ask_no_other_host(service, browser):
     page.get_by_label("Password").fill(PASSWORD)
     page.keyboard.press("Enter")
     page.wait_for_url(f"{service.url}/staff")
-    [cookie] = page.context.cookies()
-    assert (cookie["httpOnly"], cookie["sameSite"]) == (True, "Strict")
+    assert {(cookie["httpOnly"], cookie["sameSite"]) for cookie in page.context.cookies()} == {(True, "Strict")}
     assert all(url.startswith(service.url) for url in asked)
     page.close()

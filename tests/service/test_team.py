@@ -1,8 +1,10 @@
 """The team's lists and the work behind them, over HTTP."""
 
+import os
 import re
 import time
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -53,7 +55,21 @@ def test_an_answer_to_item_9_stays_until_it_is_handled_and_goes_with_a_withdrawa
     assert staff.post("/staff/people/1/withdraw", data={"sure": "ADA-7731"}).is_success
     assert [tuple(row) for row in service.store.rows(marks)] == [("nurse", None)] * 2
     assert not holding(service.study, b"ada-7731")
+    assert (waiting(service), "Deleted before it was handled" in staff.get("/staff").text) == ([("", None, None)], True)
+    phq9(service.participant("bob"), [1] * 9)
+    for [answer] in service.store.rows("SELECT id FROM item9"):
+        staff.post(f"/staff/item9/{answer}/handled")
+    rights.withdraw(service.store, service.person("bob"))
+    assert waiting(service) == []
     assert "number 1, withdrawn" in staff.get("/staff/audit").text
+
+
+def test_a_wrong_clock_does_not_hide_item_9_from_the_team(service):
+    ada = service.participant("ada")
+    for items, year in [([1] * 9, 2098), ([1] * 9, 2098), ([2] * 9, 1970), ([0] * 9, 2098), ([4] * 9, 2024)]:
+        assert phq9(ada, items, f"{year}-01-01T09:00:00Z").status_code == 422
+    assert (waiting(service), service.store.rows("SELECT * FROM answers")) == ([("ada", 1, None), ("ada", 2, None)], [])
+    assert "The form was refused" in service.staff().get("/staff").text
 
 
 def test_the_studys_own_answers_are_listed_once_as_their_table_grows(service, in_this_process):
@@ -72,8 +88,8 @@ def test_the_studys_own_answers_are_listed_once_as_their_table_grows(service, in
     assert named(staff.get("/staff"))[:3] == ["&lt;i&gt;x&lt;/i&gt;", "ada", "ada"]
     for answer in (1, 2, 3):
         staff.post(f"/staff/item9/{answer}/handled")
-    time.sleep(0.02)  # A file's times are coarser than the clock.
     table.write_text(f"person,date,phq9,item9\nada,2024-01-05,7,2\n{rows}")
+    os.utime(table, (time.time(),) * 2)  # A file's own times are coarser than the clock.
     jobs.read_own_item9(service.store)
     assert (waiting(service), in_this_process) == ([("ada", 2, 7)], ["item9"] * 2)
 
@@ -96,7 +112,8 @@ def test_an_upload_takes_a_person_off_the_list_to_sync_at_once(service):
 
 
 def test_each_job_runs_when_it_is_due_and_not_again(start_service, in_this_process):
-    service = start_service(f'{SETTINGS}model = "model"')
+    half_a_day_ago = datetime.now(ZoneInfo("Europe/Berlin")) - timedelta(hours=12)
+    service = start_service(f'{SETTINGS}model = "model"\nschedule.nightly_at = {half_a_day_ago:%H:%M}:00')
     service.participant("ada")
 
     def after(seconds):
@@ -110,8 +127,8 @@ def test_each_job_runs_when_it_is_due_and_not_again(start_service, in_this_proce
         jobs.analyse_when_due(service.store)
         return list(in_this_process)
 
-    assert (after(0), after(61), after(0)) == ([], ["compliance", "model"], [])
-    assert after(1000)[0] == "compliance"
+    assert (after(-3600), after(3661), after(0)) == ([], ["compliance", "model"], [])
+    assert after(1000) == ["compliance"]
     assert (after(25 * 3600), after(0)) == (["compliance", "model"], [])
     service.staff().post("/staff/update")
     assert (after(0), after(0)) == (["compliance", "model"], [])
@@ -122,7 +139,7 @@ def test_a_failure_in_the_other_process_is_shown_and_stays_out_of_the_log(start_
     phq9(service.participant("ada-7731"), [1] * 9)
     jobs.run_job(service.store, "model")
     page = service.staff().get("/staff").text
-    assert re.search(r"Applying the model failed just now.</strong> .*&lt;b&gt;lost", page)
+    assert re.search(r"Applying the model failed [\w ]+.</strong> .*&lt;b&gt;lost", page)
     assert "lost" not in caplog.text + "".join(capfd.readouterr())
 
 

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import ExitStack
+from datetime import datetime, timedelta
 
 import pandas as pd
 import pytest
@@ -15,6 +16,7 @@ from tests.service.accessibility import DESK, PHONE, accessibility_faults
 from tests.service.running import PASSWORD, phq9, running, send_file
 
 MARKUP, NEWCOMER = "<img src=x onerror=alert(1)>", "ü" * 64
+BEGAN_ON = f"{pd.Timestamp.now(demo.TIMEZONE):%Y-%m-%d}"
 
 
 @pytest.fixture(scope="module")
@@ -70,21 +72,20 @@ def test_the_demo_has_what_was_planted_and_the_figures_of_the_commands(shown):
     service, printed = shown
     assert service.client(re.search("token=(.*)", printed)[1]).get("/api/v1/recordings").is_success
     assert "Simulated strap" in service.staff().get(re.search(r"simulated strap: (\S+),", printed)[1]).text
+    judged = diurna.compliance(service.study).people.set_index("person")
+    jobs.run_job(service.store, "model")
+    if (today := f"{pd.Timestamp.now(demo.TIMEZONE):%Y-%m-%d}") != BEGAN_ON:
+        pytest.skip("the simulated study's day has turned meanwhile")
     people = {person.id: person for person in standings(service.store) if person.id.startswith("p")}
     assert {name for name, own in people.items() if own.must_sync} == {"p02", "p03", "p04"}
     assert {name for name, own in people.items() if own.low_wear} == {"p04", "p05"}
     assert {name for name, own in people.items() if own.few_answers} >= {"p04", "p06"}
-    judged = diurna.compliance(service.study).people.set_index("person").loc[list(people)]
     for column in ("wear_hours", "answer_rate", "must_sync"):
-        assert [getattr(own, column) for own in people.values()] == judged[column].tolist()
+        assert [getattr(own, column) for own in people.values()] == judged.loc[list(people), column].tolist()
 
-    jobs.run_job(service.store, "model")
     assert service.store.rows("SELECT * FROM jobs WHERE problem != ''") == []
     rows = service.store.rows("SELECT date, forecast FROM forecasts ORDER BY person, label")
-    today = f"{pd.Timestamp.now(service.store.settings.timezone):%Y-%m-%d}"
-    predicted = diurna.predict(
-        service.study / "model", service.study, settings={"alerts": {"silent_days": 3}}, date=today
-    )
+    predicted = diurna.predict(service.study / "model", service.study, date=today)
     assert [row["forecast"] for row in rows] == pytest.approx(
         predicted.forecasts.sort_values(["person", "label"])["forecast"].tolist()
     )
@@ -160,3 +161,16 @@ def test_the_days_work_can_be_done_by_keyboard_on_a_phone(service, sign_in):
         enter(page)
         assert page.get_by_role("heading", level=1).inner_text() == heading
     assert accessibility_faults(page) == []
+
+
+def test_an_open_overview_learns_of_a_new_answer_to_item_9(service, sign_in):
+    accounts.set_password(service.store, "demo", PASSWORD)
+    page = sign_in(service, PASSWORD, DESK)
+    page.clock.install(), page.clock.pause_at(datetime.now() + timedelta(hours=1)), page.reload()
+    page.keyboard.press("Tab")
+    phq9(service.participant("ada"), [1] * 9)
+    page.clock.run_for(30_000)
+    page.get_by_role("alert").get_by_text("A new answer to item 9 has arrived.").wait_for()
+    assert (page.title()[:4], page.get_by_text("Mark as handled").count()) == ("(1) ", 0)
+    page.clock.fast_forward(60_000)  # Nobody has used it since.
+    page.get_by_text("Mark as handled").wait_for()

@@ -71,6 +71,13 @@ def sign_in(store: Store, name: str, password: str) -> str | None:
     return token
 
 
+def browser_mark(store: Store, name: str) -> str:
+    """What a browser keeps to show that it has signed in with the present password. It opens nothing."""
+    account = store.find("SELECT password_hash FROM staff WHERE name = ?", [name])
+    # The hash has a random salt, so the mark says nothing of the password.
+    return hash_token(account[0]) if account else secrets.token_hex(32)
+
+
 def session_with_token(store: Store, token: str) -> Session | None:
     query = "SELECT staff, csrf FROM sessions WHERE token_hash = ? AND expires_s > ?"
     return Session(*row) if (row := store.find(query, [hash_token(token), time.time()])) else None

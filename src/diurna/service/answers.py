@@ -1,11 +1,12 @@
 """Ratings and questionnaires: what is taken, and how it is kept. Whatever is taken here, the study can read."""
 
+import hashlib
 import json
 import time
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
 
 from diurna.core.errors import DiurnaError
 from diurna.readers.formats.bursts import Moment
@@ -16,6 +17,7 @@ from diurna.study.received import RATINGS
 
 # A phone whose zone is set wrongly can be a day ahead.
 CLOCK_SLACK_S = 2 * 86_400
+REFUSED = "The form was refused, most likely for the device's clock, so it is not in the study's data."
 
 
 def _is_past(moment: datetime) -> datetime:
@@ -42,8 +44,8 @@ class Report(Answer):
     """Some or all of the study's ratings, each within its range. Yes is 1, and no is 0."""
 
 
-class Assessment(Answer):
-    """A questionnaire."""
+class Items(BaseModel):
+    model_config = ConfigDict(strict=True, use_attribute_docstrings=True)
 
     instrument: Literal["phq9", "gad7"]
     items: list[Annotated[int, Field(ge=0, le=3)] | None]
@@ -60,6 +62,12 @@ class Assessment(Answer):
     def calls_for_help(self) -> bool:
         """Whether PHQ-9 item 9, on thoughts of death or self-harm, is above zero."""
         return self.instrument == "phq9" and bool(self.items[8])
+
+
+class Assessment(Items, Answer):
+    """A questionnaire."""
+
+    model_config = Answer.model_config
 
 
 def keep_consent(store: Store, person: Person, consent: Consent) -> bool:
@@ -88,6 +96,22 @@ def keep_report(store: Store, person: Person, report: Report) -> bool:
 def keep_assessment(store: Store, person: Person, assessment: Assessment) -> bool:
     """True if it is new. Either way it is on disk."""
     return _keep(store, person, assessment.instrument, assessment.time, assessment.items)
+
+
+def list_refused_item9(store: Store, person: Person, body: bytes) -> None:
+    """A device's wrong clock keeps a questionnaire out of the study, but must not hide item 9 from the team."""
+    try:
+        sent = Items.model_validate_json(body)
+    except ValidationError:
+        return
+    if sent.calls_for_help:
+        key = f"refused {person.number} {hashlib.sha256(body).hexdigest()}"
+        with store.writing() as database:
+            database.execute(
+                "INSERT OR IGNORE INTO item9 (key, person_id, id_digest, is_own, question, answer, doubt, noticed_s) "
+                "SELECT ?, id, id_digest, 0, 'PHQ-9 item 9', ?, ?, ? FROM people WHERE number = ?",
+                [key, sent.items[8], REFUSED, time.time(), person.number],
+            )
 
 
 def _keep(store: Store, person: Person, kind: str, given: datetime, content: object) -> bool:

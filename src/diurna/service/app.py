@@ -1,5 +1,6 @@
 """The web application, put together."""
 
+from collections import defaultdict
 from pathlib import Path
 
 from anyio import CapacityLimiter
@@ -35,6 +36,8 @@ def create_app(store: Store) -> FastAPI:
     app.state.store, app.state.rates = store, Rates(store.settings.service.limits)
     # Uploads have threads of their own, so that an answer never queues behind them. A password's hash takes 64 MB.
     app.state.receiving, app.state.keeping, app.state.hashing = map(CapacityLimiter, (2, 12, 1))
+    # By person, the drafts of the uploads that are under way.
+    app.state.arriving = defaultdict(set)
     for router in ROUTERS:
         app.include_router(router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from diurna.core.errors import DiurnaError
+from diurna.study.received import checked_version
 
 WAIT_S = 30
 PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "foreign_keys = ON", "secure_delete = ON")
@@ -36,12 +37,7 @@ def transaction(database: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
 def migrate(database: sqlite3.Connection, migrations: Sequence[str] = MIGRATIONS) -> None:
     """Run the scripts that the database has not had, all or none. Its version is the number that it has had."""
     with transaction(database):
-        [version] = database.execute("PRAGMA user_version").fetchone()
-        if version > len(migrations):
-            raise DiurnaError(
-                f"The service's database has version {version}, and this Diurna knows up to {len(migrations)}. "
-                "Upgrade Diurna."
-            )
+        version = checked_version(database, len(migrations))
         for number, script in enumerate(migrations[version:], version + 1):
             # `executescript` would commit first.
             for statement in _statements(script):

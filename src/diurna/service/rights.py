@@ -40,14 +40,22 @@ def write_own_data(store: Store, person: Person, out: Path | IO[bytes], actor: s
             archive.write(path, Path(FILES, path.relative_to(home)))
 
 
-def withdraw(store: Store, person: Person, actor: str = PARTICIPANT) -> None:
-    """Remove the person from the service's files, its database and the study's caches. It cannot be undone."""
+def has_unhandled_item9(store: Store, person: Person) -> bool:
+    return bool(store.find("SELECT 1 FROM item9 WHERE id_digest = ? AND handled_s IS NULL", [id_digest(person.id)]))
+
+
+def withdraw(store: Store, person: Person, actor: str = PARTICIPANT) -> bool:
+    """Remove the person from the service's files, its database and the study's caches. It cannot be undone.
+
+    False if a running job still holds some of their data, which `finish_withdrawals` then removes.
+    """
     with store.writing() as database:
         row = person.number, id_digest(person.id), time.time()
         database.execute("INSERT OR IGNORE INTO withdrawals (number, id_digest, withdrawn_s) VALUES (?, ?, ?)", row)
         database.execute("DELETE FROM people WHERE number = ?", [person.number])
         audit(database, actor, "withdrew", person)
     finish_withdrawals(store)
+    return not store.find("SELECT 1 FROM withdrawals WHERE number = ? AND NOT is_finished", [person.number])
 
 
 def finish_withdrawals(store: Store) -> None:
@@ -57,8 +65,9 @@ def finish_withdrawals(store: Store) -> None:
         doomed = store.incoming / f"withdrawn-{number}"
         with suppress(FileNotFoundError):
             store.folder_of(number).rename(doomed)
-        with suppress(FileNotFoundError):
-            shutil.rmtree(doomed)
+        while doomed.exists():
+            with suppress(FileNotFoundError):  # Another withdrawal is deleting them too.
+                shutil.rmtree(doomed)
         sync(store.folder / FILES)
         if all([_clear_caches(store, digest), store.erase_deleted()]):
             with store.writing() as database:
@@ -72,6 +81,5 @@ def _clear_caches(store: Store, digest: str) -> bool:
         label = read_label(cache)
         if label and settings_file(Path(label.path)).resolve() == settings_file(store.study).resolve():
             for name in (name for name in label.people if id_digest(name) == digest):
-                remove_person(cache, label, name)
-                is_clear &= name not in (read_label(cache) or label).people
+                is_clear &= remove_person(cache, label, name)
     return is_clear

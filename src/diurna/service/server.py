@@ -12,7 +12,6 @@ from functools import partial
 import uvicorn
 
 from diurna.core.errors import DiurnaError
-from diurna.core.locks import try_lock
 from diurna.core.progress import log
 from diurna.core.storage import remove
 from diurna.service.app import create_app
@@ -20,12 +19,12 @@ from diurna.service.checking import Checker
 from diurna.service.enrolment import ADDRESS
 from diurna.service.lab.beats import file_waiting_beats
 from diurna.service.rights import finish_withdrawals
-from diurna.service.store import Store
+from diurna.service.store import Store, not_being_served
 from diurna.service.survey import left_in_english
 from diurna.service.team.jobs import analyse_when_due, read_own_item9
 from diurna.service.team.mail import send_due_mail
 from diurna.service.web.guard import log_failure
-from diurna.settings.service import is_loopback
+from diurna.settings.service import asked_ratings, is_loopback
 from diurna.study.sources import find_feeds
 from diurna.study.study_file import home_folder
 
@@ -61,9 +60,7 @@ def listening(store: Store, host: str, port: int) -> Iterator[tuple[uvicorn.Serv
     """A server that is ready to run, its socket and its address. Port 0 is any free one."""
     _check_settings(store, host)
     with ExitStack() as stack:
-        if not (lock := try_lock(store.folder / "serve.lock")):
-            raise DiurnaError(f"{store.study} is being served already. Stop that service first.")
-        stack.callback(lock.release)
+        stack.enter_context(not_being_served(store.folder))
         for draft in store.incoming.iterdir():
             remove(draft)
         config = _config(store)
@@ -116,6 +113,10 @@ def _check_settings(store: Store, host: str) -> None:
         )
     if not settings.timezone:
         log.warning("study.toml has no `timezone`. What arrives is kept, but its days need one.")
+    if unasked := [name for name in settings.ratings if name not in asked_ratings(settings.ratings)]:
+        log.warning(
+            "These ratings are not asked or taken until study.toml gives their `range`: %s.", ", ".join(unasked)
+        )
     if missing := left_in_english(settings):
         log.warning("Participants will see English until [service] in study.toml has: %s.", ", ".join(missing))
 

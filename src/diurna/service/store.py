@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from diurna.core.errors import DiurnaError
+from diurna.core.locks import try_lock
 from diurna.service.database import connect, migrate, transaction
 from diurna.service.shared_commits import SharedCommits
 from diurna.settings import Overrides
@@ -59,7 +60,7 @@ class Store:
         sync(self.folder.parent)
 
     def folder_of(self, number: int) -> Path:
-        return self.folder / FILES / str(number)
+        return Path(self.folder, FILES, str(number))
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
@@ -96,6 +97,17 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+@contextmanager
+def not_being_served(folder: Path) -> Iterator[None]:
+    """Meanwhile, no other service can start on this folder."""
+    if not (lock := try_lock(folder / "serve.lock")):
+        raise DiurnaError(f"{folder.parent} is being served already. Stop that service first.")
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def audit(database: sqlite3.Connection, actor: str, action: str, about: Person | None = None) -> None:

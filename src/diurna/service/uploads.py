@@ -32,7 +32,7 @@ _holding = threading.BoundedSemaphore(64)
 _checking_large = threading.Lock()
 
 
-@dataclass
+@dataclass(eq=False)
 class Draft:
     """A file that is still arriving. It is not held open, so slow senders use up no file descriptors."""
 
@@ -40,6 +40,7 @@ class Draft:
     may_hold_bytes: int
     size_bytes: int = 0
     written_bytes: int = 0
+    is_placed: bool = False
     held: list[bytes] = field(default_factory=list)
     sha256: "hashlib._Hash" = field(default_factory=hashlib.sha256)
 
@@ -75,7 +76,8 @@ def new_draft(store: Store) -> Iterator[Draft]:
     finally:
         if may_hold:
             _holding.release()
-        draft.path.unlink(missing_ok=True)
+        if not draft.is_placed:
+            draft.path.unlink(missing_ok=True)
 
 
 def safe_name(given: str) -> str:
@@ -123,12 +125,15 @@ def _are_quick_to_read(starts_s: Floats, size_bytes: int) -> bool:
     if size_bytes > QUICK_BYTES or len(starts_s) > QUICK_BURSTS or np.ptp(starts_s) > QUICK_DAYS * 86_400:
         return False
     # Where bursts overlap, each is compared with every other of its hour.
-    return bool(np.unique(starts_s // 3600, return_counts=True)[1].max() <= QUICK_BURSTS_AN_HOUR)
+    hours = starts_s.astype(int) // 3600
+    return bool(np.bincount(hours - hours.min()).max() <= QUICK_BURSTS_AN_HOUR)
 
 
 def _keep(store: Store, person: Person, name: str, draft: Draft, finding: Finding) -> bool:
     """The file comes before its row. After a kill between the two, sending it again finds the file and adds the row."""
     path = _place(draft.path, store.folder_of(person.number), name)
+    draft.path.unlink()  # Here, since on the event loop it would hold up every request while the disk is busy.
+    draft.is_placed = True
     row = person.number, name, str(path), draft.sha256.hexdigest(), draft.size_bytes, time.time(), *finding
 
     def add_row(database: sqlite3.Connection) -> bool:

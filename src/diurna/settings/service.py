@@ -148,7 +148,7 @@ class LimitSettings(Section):
     wrong_tokens_per_minute: PositiveInt = 300
     """The requests with a wrong token from one address. Right tokens from there still work."""
     failed_sign_ins: PositiveInt = 5
-    """The failed sign-ins from one address in 15 minutes. One account may have four times as many."""
+    """The failed sign-ins to one account from one address in 15 minutes. Each may have four times as many in all."""
     session_hours: Positive = 12
     """How long a staff sign-in lasts."""
     reading_s: Positive = 300

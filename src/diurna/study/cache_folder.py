@@ -10,7 +10,6 @@ from platformdirs import user_cache_path
 
 from diurna.core.errors import DiurnaError
 from diurna.core.locks import is_leased_by_another_process, locked
-from diurna.core.progress import log
 from diurna.core.storage import digest, is_intact, read_json, write_sealed
 
 LABEL = "study.json"
@@ -63,14 +62,14 @@ def label_cache(cache: Path, study: Path, is_study: bool, people: Iterable[str])
         _relabel(cache, CacheLabel(str(study.resolve()), is_study, list(people)))
 
 
-def remove_person(cache: Path, label: CacheLabel, person: str) -> None:
+def remove_person(cache: Path, label: CacheLabel, person: str) -> bool:
+    """False if a running job may write their data again."""
     with locked(cache / "lock"):
         label = read_label(cache) or label
         _relabel(cache, replace(label, people=[other for other in label.people if other != person]))
-        if is_leased_by_another_process(cache / LEASES):
-            # That job may write their data again, so the label has to go on naming them.
-            write_sealed(label, cache / LABEL)
-            log.warning("A job still uses the cache of %s. Remove %s again once it has ended.", label.path, person)
+        if is_in_use := is_leased_by_another_process(cache / LEASES):
+            write_sealed(label, cache / LABEL)  # It has to go on naming them.
+    return not is_in_use
 
 
 def _relabel(cache: Path, label: CacheLabel) -> None:

@@ -126,7 +126,7 @@ def with_itineraries(study: Study, itineraries: dict[str, Itinerary]) -> Study:
 def _read_study(path: Path, settings: Settings, itineraries: dict[str, Itinerary]) -> Study:
     folder = data_folder(path, settings)
     _refuse_what_is_no_study(path, folder, settings)
-    received = with_waiting_tried(read_received(folder, settings), folder, settings)
+    received = with_waiting_tried(read_received(folder, settings), path, folder, settings)
     feeds = find_feeds(folder, settings, received)
     recordings, notes = find_recordings(path, feeds)
     zone = settings.timezone or ""

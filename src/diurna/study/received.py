@@ -23,6 +23,10 @@ from diurna.study.people import fold
 from diurna.study.sheet import Sheet
 
 FOLDER, DATABASE, FILES = "service_data", "service.db", "files"
+# How a folder is named that a backup has replaced. The time follows.
+MOVED_ASIDE = f"{FOLDER}_until_"
+# The number of scripts in service/migrations/.
+DATABASE_VERSION = 1
 # The `kind` of an answer is this, or one of the instruments.
 RATINGS = "ratings"
 INSTRUMENTS = ("phq9", "gad7")
@@ -69,7 +73,7 @@ def read_received(folder: Path, settings: StudySettings) -> Received:
     """All as it stood at one moment, also while the service runs."""
     if not is_served(folder):
         return Received()
-    with _snapshot(folder / FOLDER / DATABASE) as database:
+    with snapshot(folder / FOLDER / DATABASE) as database:
         folders = {
             person: f"{FOLDER}/{FILES}/{number}" for number, person in database.execute("SELECT number, id FROM people")
         }
@@ -100,18 +104,29 @@ def enrolment_times_s(folder: Path | None) -> dict[str, float]:
     """When each person was enrolled, in Unix seconds. It is empty for a study that does not use the service."""
     if folder is None or not is_served(folder):
         return {}
-    with _snapshot(folder / FOLDER / DATABASE) as database:
+    with snapshot(folder / FOLDER / DATABASE) as database:
         return dict(database.execute("SELECT id, enrolled_s FROM people"))
 
 
+def checked_version(database: sqlite3.Connection, known: int) -> int:
+    version: int = database.execute("PRAGMA user_version").fetchone()[0]
+    if version > known:
+        raise DiurnaError(
+            f"The service's database has version {version}, and this Diurna knows up to {known}. Upgrade Diurna."
+        )
+    return version
+
+
 @contextmanager
-def _snapshot(path: Path) -> Iterator[sqlite3.Connection]:
+def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
+    """The service's database as it stands at one moment, to read."""
     # SQLite cannot open a closed WAL database in a read-only folder, unless it is told that nobody will write.
     is_archived = not os.access(path.parent, os.W_OK) and not path.with_name(f"{DATABASE}-wal").exists()
     address = f"{path.absolute().as_uri()}?{'immutable=1' if is_archived else 'mode=ro'}"
     try:
         with closing(sqlite3.connect(address, uri=True, timeout=30)) as database:
             database.execute("BEGIN")
+            checked_version(database, DATABASE_VERSION)
             yield database
     except sqlite3.Error as error:
         raise DiurnaError(f"{path} cannot be read: {error}. If it is damaged, restore a backup.") from None

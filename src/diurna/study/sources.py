@@ -17,7 +17,7 @@ from diurna.readers.dispatch import list_files
 from diurna.readers.source import Source
 from diurna.readers.tables.reshape import spelt_like
 from diurna.settings.study import SourceSettings, StudySettings, TableName, TableSettings
-from diurna.study.received import FOLDER, Received, is_served, read_received
+from diurna.study.received import FOLDER, MOVED_ASIDE, Received, is_served, read_received
 from diurna.study.sheet import Sheet
 
 TABLES: tuple[TableName, ...] = ("people", "reports", "segments", "assessments")
@@ -170,7 +170,7 @@ class _Walk:
         with os.scandir(self.folder / name) as found:
             entries = [(each.name, f"{name}/{each.name}".lstrip("/"), each.is_dir()) for each in found]
         if not name and is_served(self.folder):
-            entries.remove((FOLDER, FOLDER, True))
+            entries = [each for each in entries if each[0] != FOLDER and not each[0].startswith(MOVED_ASIDE)]
         return sorted(each for each in entries if not (is_litter(each[0]) or _is_ignored(self.ignored, each[1])))
 
     def _names(self, name: str, steps: list[str], above: frozenset[Path] = frozenset()) -> Iterator[str]:

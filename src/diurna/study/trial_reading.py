@@ -17,12 +17,14 @@ from diurna.core.errors import DiurnaError
 from diurna.core.parallel import end_with
 from diurna.core.progress import track
 from diurna.core.recording import HOUR_NS, SECOND_NS
-from diurna.core.storage import digest
+from diurna.core.storage import digest, is_intact, read_json, write_sealed
+from diurna.core.version import STAGE_VERSIONS
 from diurna.core.wording import legible
 from diurna.readers.source import Source
 from diurna.settings import Settings
 from diurna.settings.service import LimitSettings
 from diurna.settings.study import RECORDING_KEYS
+from diurna.study.cache_folder import LEASES, study_cache_folder
 from diurna.study.reading import file_state, read_file_in_parts
 from diurna.study.received import Received, left_out
 
@@ -44,11 +46,11 @@ class Finding(NamedTuple):
 
 CRASHED = Finding("set aside", "Reading it made the reader fail. It is kept, and left out of the study.")
 PUT_OFF = Finding("waiting", "It is left out until the service has checked it. Start the service, or wait for it.")
-# A command may open its study several times.
-_tried: dict[str, Finding] = {}
+# In the cache: what commands found of the uploads that still wait. It names no person and no file.
+TRIED = "tried_uploads.json"
 
 
-def with_waiting_tried(received: Received, folder: Path, settings: Settings) -> Received:
+def with_waiting_tried(received: Received, study: Path, folder: Path, settings: Settings) -> Received:
     """Try the uploads that the service has not got to. It will do so again, since a command writes nothing there.
 
     After one that fails, that person's others are put off, so that nobody can hold up a command again and again.
@@ -58,13 +60,18 @@ def with_waiting_tried(received: Received, folder: Path, settings: Settings) -> 
     files, notes, failed = {person: list(own) for person, own in received.files.items()}, [], set[str]()
     reader = CappedReader(settings, yields=False)
     how = settings.service.limits.model_dump(), settings.model_dump(mode="json", include=set(RECORDING_KEYS))
+    memory = study_cache_folder(study, folder) / TRIED
+    (memory.parent / LEASES).mkdir(exist_ok=True)  # By this, `list_caches` knows a cache.
+    before = read_json(memory) if is_intact(memory) else {}
+    tried: dict[str, tuple[Status, str]] = dict(before)
     try:
         for person, path, name in track(received.waiting, "Checking new uploads", total=len(received.waiting)):
             place = folder / received.folders[person] / path
-            key = digest(place, file_state(place), how)
-            if key not in _tried and person not in failed and (found := reader.read(place, name, threading.Event())):
-                _tried[key] = found
-            finding = _tried.get(key, PUT_OFF)
+            key = digest(place, file_state(place), how, STAGE_VERSIONS["samples"])
+            if key not in tried and person not in failed and (found := reader.read(place, name, threading.Event())):
+                # The reason why a file is unreadable may quote it.
+                tried[key] = found.status, found.reason if found.status == "set aside" else ""
+            finding = Finding(*tried[key]) if key in tried else PUT_OFF
             if finding.status in ("read", "unreadable"):
                 files.setdefault(person, []).append(path)
             else:
@@ -72,6 +79,8 @@ def with_waiting_tried(received: Received, folder: Path, settings: Settings) -> 
                 notes.append(left_out(person, f"{received.folders[person]}/{path}", finding.reason))
     finally:
         reader.stop()
+        if tried != before:
+            write_sealed(tried, memory)
     return replace(received, files=files, waiting=[], set_aside=received.set_aside + notes)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from diurna.core.errors import explaining_machine_faults
+from diurna.core.progress import log
 from diurna.study.cache_folder import LEASES, cache_root, person_folder, read_label, remove_person
 
 
@@ -78,7 +79,10 @@ def forget_person(person: str) -> list[str]:
             # A job that began before they left the study may have written their folder again.
             unlisted = {person} if person_folder(folder, person).exists() else set()
             for name in (set(label.people) - others) | unlisted:
-                remove_person(folder, label, name)
+                if not remove_person(folder, label, name):
+                    log.warning(
+                        "A job still uses the cache of %s. Remove %s again once it has ended.", label.path, name
+                    )
                 done.append(f"Removed {name}, the encoders and the stored variants from the cache of {label.path}.")
         elif not (label and _owner(Path(label.path)) in others):
             shutil.rmtree(folder)

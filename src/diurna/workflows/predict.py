@@ -1,5 +1,6 @@
 """Applying a stored model to new days and new people."""
 
+import math
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from diurna.settings import Overrides, merge
 from diurna.settings.channels import ChannelSettings
 from diurna.study.folder import Study, open_study
 from diurna.study.item9 import with_travellers_dates
+from diurna.study.received import is_served
 from diurna.study.study_file import study_inputs
 from diurna.tasks.alerts import Watch, outage_until
 from diurna.tasks.familiarity import RANGES_OUTSIDE, withhold_unfamiliar
@@ -114,8 +116,14 @@ def open_for(model: StudyModel, path: str | Path, overrides: Overrides | None = 
     channels = merge({name: channel.model_dump() for name, channel in own.channels.items()}, kinds)
     shared: dict[str, Any] = {"wrist": trained.wrist, "beats": trained.beats}
     shared |= {"channels": {name: ChannelSettings(**channel) for name, channel in channels.items()}}
-    if "alerts" not in own.model_fields_set:
-        shared["alerts"] = trained.alerts
+    shared["alerts"] = alerts = own.alerts if "alerts" in own.model_fields_set else trained.alerts
+    has_uploads = "upload_every_days" in own.service.targets.model_fields_set or (
+        study.folder and is_served(study.folder)
+    )
+    if has_uploads and "silent_days" not in own.alerts.model_fields_set:
+        # Between two uploads, a device is not silent.
+        silent_days = max(alerts.silent_days, math.ceil(own.service.targets.upload_every_days))
+        shared["alerts"] = alerts.model_copy(update={"silent_days": silent_days})
     return replace(study, settings=own.model_copy(update=shared))
 
 

@@ -73,7 +73,9 @@ def checked_outline(content: bytes) -> Outline:
     The service does this for every upload. The usual spelling is checked without making a number of each beat, and
     without holding up other threads.
     """
-    if pc.match_substring_regex(pa.scalar(content), USUAL_SPELLING).as_py():
+    edges = pa.py_buffer(np.array([0, len(content)], np.int32))
+    without_a_copy = pa.Array.from_buffers(pa.binary(), 1, [None, edges, pa.py_buffer(content)])
+    if pc.match_substring_regex(without_a_copy, USUAL_SPELLING)[0].as_py():
         # A burst has three strings: "start", its value, and "rr_ms".
         quotes = np.flatnonzero(np.frombuffer(content, np.uint8) == ord('"'))[2:].reshape(-1, 6)
         with suppress(pa.ArrowInvalid):

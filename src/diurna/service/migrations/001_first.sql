@@ -148,6 +148,10 @@ CREATE TABLE jobs (
 
 CREATE TRIGGER after_a_withdrawal AFTER INSERT ON withdrawals
 BEGIN
+    -- The team learns that an answer went unhandled, but not whose, which or of when.
+    INSERT INTO item9 (key, person_id, id_digest, is_own, question, doubt, noticed_s)
+    SELECT 'withdrawn ' || hex(randomblob(16)), '', '', 0, '', '', 0
+    WHERE EXISTS (SELECT 1 FROM item9 WHERE id_digest = new.id_digest AND handled_s IS NULL);
     DELETE FROM item9 WHERE id_digest = new.id_digest;
     -- That an answer of theirs needed handling is health data.
     UPDATE audit SET about = NULL WHERE about = new.number AND action LIKE 'marked an answer as %';

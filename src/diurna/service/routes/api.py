@@ -8,10 +8,11 @@ from typing import Annotated, Any
 
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
+from diurna.core.errors import DiurnaError
 from diurna.readers.formats.bursts import Bursts
-from diurna.service.answers import Assessment, Report, keep_assessment, keep_report
+from diurna.service.answers import Assessment, Report, keep_assessment, keep_report, list_refused_item9
 from diurna.service.store import Person, Store
 from diurna.service.uploads import Draft, keep_bursts, keep_file, new_draft, room_left_bytes, safe_name
 from diurna.service.web.access import Participant, TheStore
@@ -108,7 +109,11 @@ async def send_ratings(request: Request, store: TheStore, person: Participant) -
 )
 async def send_a_questionnaire(request: Request, store: TheStore, person: Participant) -> Receipt:
     """The items of a PHQ-9 or a GAD-7. The last of a day gives its total."""
-    assessment = Assessment.model_validate_json(await request.body())
+    try:
+        assessment = Assessment.model_validate_json(body := await request.body())
+    except ValidationError:
+        await to_thread.run_sync(list_refused_item9, store, person, body)
+        raise
     is_new = await to_thread.run_sync(keep_assessment, store, person, assessment)
     help_text = store.settings.service.help_text if assessment.calls_for_help else None
     return Receipt(new=is_new, help_text=help_text or None)
@@ -123,8 +128,22 @@ def list_uploads(store: TheStore, person: Participant) -> list[Upload]:
 
 async def receive_upload(request: Request, store: Store, person: Person, draft: Draft, most_mb: float) -> None:
     """The body goes to disk as it comes, so memory does not grow with its size."""
-    allow_body(request, min(most_mb * 1e6, room_left_bytes(store, person)))
-    async for chunk in request.stream():
-        draft.add(chunk)
-        if draft.is_full:
-            await to_thread.run_sync(draft.write, limiter=request.app.state.receiving)
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise DiurnaError("The body is a form. Send the file's bytes alone, as curl's --data-binary does.")
+    # What else the person is sending takes room too, or many uploads at once could fill everyone's disk.
+    arriving: set[Draft] = request.app.state.arriving[person.number]
+
+    def allow_what_fits() -> None:
+        others_bytes = sum(other.written_bytes for other in arriving - {draft})
+        allow_body(request, min(most_mb * 1e6, room_left_bytes(store, person) - others_bytes))
+
+    arriving.add(draft)
+    try:
+        allow_what_fits()
+        async for chunk in request.stream():
+            draft.add(chunk)
+            if draft.is_full:
+                await to_thread.run_sync(draft.write, limiter=request.app.state.receiving)
+                allow_what_fits()
+    finally:
+        arriving.remove(draft)

@@ -17,6 +17,7 @@ from diurna.service.team.standing import (
     UNREADABLE,
     Standing,
     failed_jobs,
+    item9_news,
     mark_handled,
     standings,
 )
@@ -53,11 +54,14 @@ LATEST_ALERTS, LATEST_UNREADABLE = f"{ALERTS} ORDER BY date DESC, number", f"{UN
 @router.get("")
 def overview(request: Request, store: TheStore, _: SignedIn) -> Response:
     audit_list(request, "the overview")
+    # Taken before the list, so that an answer that arrives in between makes the page refresh.
+    news = item9_news(store)
     people = sorted(standings(store), key=lambda person: natural_order(person.id))
     groups = {name: list(filter(belongs, people)) for name, (_, belongs) in (GROUPS | MODEL_GROUPS).items()}
     return staff_page(
         request,
         "overview",
+        latest=news["latest"],
         item9=part_of_query(store, f"{ITEM9} WHERE handled_s IS NULL {ITEM9_ORDER}"),
         counts={name: len(own) for name, own in groups.items()},
         to_sync=part_of_list(sorted(groups["sync"], key=ORDERS["sync"]), size=ROWS_IN_OVERVIEW),
@@ -68,6 +72,12 @@ def overview(request: Request, store: TheStore, _: SignedIn) -> Response:
         failed_jobs=[(jobs.TITLES[job["name"]], job) for job in failed_jobs(store)],
         failed_mail=failed_mail(store),
     )
+
+
+@router.get("/news")
+def news(store: TheStore, _: SignedIn) -> dict[str, int]:
+    """What an open page asks, to know whether it is out of date. It names nobody, so it is not audited."""
+    return item9_news(store)
 
 
 @router.get("/people")

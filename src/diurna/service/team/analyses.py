@@ -1,7 +1,6 @@
 """The work that reads the study, for the team's pages. The service does it in another process."""
 
 import json
-import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -62,12 +61,9 @@ def compliance(path: Path, overrides: Overrides) -> Findings:
 
 def model(path: Path, overrides: Overrides) -> Findings:
     """For the day that is about to begin."""
-    own = study_settings(path, overrides)
-    service = own.service
+    service = study_settings(path, overrides).service
     fitted = load_model(home_folder(path) / Path(service.model or "").expanduser())
     study = open_for(fitted, path, overrides)
-    if "silent_days" not in own.alerts.model_fields_set:
-        study = _with_silence_of(study, math.ceil(service.targets.upload_every_days))
     today = pd.Timestamp.now(study.settings.timezone or "UTC").tz_localize(None).normalize().as_unit("ns")
     found = apply_model(fitted, build_features(study), today if service.schedule.nightly_at < time(12) else today + DAY)
     tables = {
@@ -81,12 +77,6 @@ def model(path: Path, overrides: Overrides) -> Findings:
     if found.estimates is not None:
         notes.append("This model makes same-day estimates, which 'diurna predict' gives, and no forecasts.")
     return Findings(tables, notes)
-
-
-def _with_silence_of(study: Study, days: int) -> Study:
-    """Between two uploads, a device is not silent."""
-    alerts = study.settings.alerts.model_copy(update={"silent_days": max(days, study.settings.alerts.silent_days)})
-    return replace(study, settings=study.settings.model_copy(update={"alerts": alerts}))
 
 
 def _screenings(found: Predictions) -> Iterator[Row]:

@@ -18,7 +18,7 @@ from diurna.core.progress import log
 from diurna.core.wording import legible
 from diurna.service.enrolment import public_url
 from diurna.service.store import Store
-from diurna.service.team.standing import DAY_S, UNREADABLE, failed_jobs, standings
+from diurna.service.team.standing import DAY_S, UNREADABLE, failed_jobs, item9_news, standings
 from diurna.settings.service import MailSettings, Weekday
 from diurna.study.answer_days import DAY_ENDS_HOUR
 
@@ -78,7 +78,7 @@ def _calls_to_the_team(store: Store, now_s: float, settled: set[str]) -> Iterato
     """At once for each new answer to item 9, and each day while one is not handled. For all else, once a day."""
     service = store.settings.service
     day = (datetime.fromtimestamp(now_s, ZoneInfo(store.settings.timezone or "UTC")) - TEAM_DAY_STARTS).date()
-    [[latest, waiting]] = store.rows("SELECT max(id), count(*) - count(handled_s) FROM item9")
+    waiting, latest = item9_news(store).values()
     occasion, when = (f"{day} {latest}", "now") if waiting else (f"{day}", "today")
     untold = [address for address in service.smtp.team if f"{address} {occasion}" not in settled]
     if untold and (waiting or _needs_a_look(store, now_s)):

@@ -76,6 +76,13 @@ def standings(store: Store, only: Person | None = None) -> list[Standing]:
     return people
 
 
+def item9_news(store: Store) -> dict[str, int]:
+    """How many answers wait to be handled, and a number that rises with each new one."""
+    return dict(
+        store.rows("SELECT count(*) - count(handled_s) AS waiting, coalesce(max(id), 0) AS latest FROM item9")[0]
+    )
+
+
 def failed_jobs(store: Store) -> list[sqlite3.Row]:
     has_model = bool(store.settings.service.model)
     return store.rows("SELECT * FROM jobs WHERE problem != '' AND (name != 'model' OR ?)", [has_model])

@@ -40,11 +40,11 @@ def wrong_token() -> HTTPException:
 
 
 async def _participant(
-    request: Request, store: TheStore, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(BEARER)]
+    request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(BEARER)]
 ) -> Person:
     if not bearer:
         raise wrong_token()
-    if not (person := person_with_token(store, bearer.credentials)):
+    if not (person := person_with_token(request.app.state.store, bearer.credentials)):
         rates_of(request).wrong_tokens.spend(address_of(request))
         raise wrong_token()
     rates_of(request).requests.spend(person.number)

@@ -1,18 +1,19 @@
 """What holds for every request: headers, no cross-site writes, a limit on the body, and no health data in logs."""
 
+import asyncio
 import traceback
+from contextlib import suppress
 
-import anyio
 from fastapi import HTTPException, Request
 from fastapi.responses import JSONResponse
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from diurna.core.progress import log
 
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 USUAL_BODY_BYTES = 256_000
-SILENCE_S = 60
+SILENCE_S, LINGER_S, LINGER_SILENCE_S = 60, 30, 2
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "media-src 'self'; connect-src 'self'; manifest-src 'self'; worker-src 'self'; form-action 'self'; "
@@ -24,6 +25,8 @@ HEADERS = {
     "Permissions-Policy": "camera=(), microphone=(), geolocation=()",
     "Cache-Control": "no-store",
 }
+_PLAIN = [(name.lower().encode(), value.encode()) for name, value in HEADERS.items()]
+_OVER_TLS = [*_PLAIN, (b"strict-transport-security", b"max-age=31536000")]
 
 
 def allow_body(request: Request, size_bytes: float) -> None:
@@ -45,22 +48,25 @@ class Guard:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         headers, has_begun = Headers(scope=scope), False
+        body = _Body(scope, headers, receive)
 
         async def send_with_headers(message: Message) -> None:
             nonlocal has_begun
             if message["type"] == "http.response.start":
-                has_begun, sent = True, MutableHeaders(scope=message)
-                for name, value in HEADERS.items():
-                    sent.setdefault(name, value)
-                if scope["scheme"] == "https":
-                    sent["Strict-Transport-Security"] = "max-age=31536000"
+                has_begun, own = True, list(message.get("headers", ()))
+                usual, names = _OVER_TLS if scope["scheme"] == "https" else _PLAIN, dict(own)
+                message["headers"] = own + [header for header in usual if header[0] not in names]
+            elif body.has_more and scope["method"] not in SAFE_METHODS and not message.get("more_body"):
+                await send({**message, "more_body": True})
+                await body.discard_the_rest()
+                message = {"type": "http.response.body"}
             await send(message)
 
         app = self.app
         if scope["method"] not in SAFE_METHODS and self._is_cross_site(scope, headers):
             app = JSONResponse({"detail": "Requests from other sites are refused."}, 403)
         try:
-            await app(scope, _Body(scope, headers, receive).receive, send_with_headers)
+            await app(scope, body.receive, send_with_headers)
         except Exception as error:
             log_failure("A request", error)
             if not has_begun:
@@ -86,13 +92,24 @@ class _Body:
             return await self.inner()
         self._refuse_above(self.stated_bytes)
         try:
-            with anyio.fail_after(SILENCE_S):
-                message = await self.inner()
+            message = await self._next(SILENCE_S)
         except TimeoutError:
             raise HTTPException(408, "The body stopped coming.", {"Connection": "close"}) from None
-        self.has_more = message.get("more_body", False)
         self.seen_bytes += len(message.get("body", b""))
         self._refuse_above(self.seen_bytes)
+        return message
+
+    async def discard_the_rest(self) -> None:
+        """Many clients read only once they have sent all. Closing on them would give a broken pipe, and no reason."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LINGER_S):
+                while self.has_more:
+                    await self._next(LINGER_SILENCE_S)
+
+    async def _next(self, wait_s: float) -> Message:
+        async with asyncio.timeout(wait_s):
+            message = await self.inner()
+        self.has_more = message.get("more_body", False)
         return message
 
     def _refuse_above(self, size_bytes: int) -> None:

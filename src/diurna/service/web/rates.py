@@ -42,6 +42,7 @@ class Rates:
         self.requests = Rate(limits.requests_per_minute, 60)
         self.wrong_tokens = Rate(limits.wrong_tokens_per_minute, 60)
         self.downloads = Rate(DOWNLOADS_PER_HOUR, 3600)
-        self.sign_ins_by_address = Rate(limits.failed_sign_ins, SIGN_IN_PERIOD_S)
-        # More, so that a stranger at one address cannot lock someone out.
+        # To one account, from one address or from the browsers that have signed in to it before.
+        self.sign_ins = Rate(limits.failed_sign_ins, SIGN_IN_PERIOD_S)
+        self.sign_ins_by_address = Rate(4 * limits.failed_sign_ins, SIGN_IN_PERIOD_S)
         self.sign_ins_by_account = Rate(4 * limits.failed_sign_ins, SIGN_IN_PERIOD_S)

@@ -15,6 +15,7 @@ from fastapi import Query, Request, Response
 
 from diurna.core.wording import counted, describe_duration
 from diurna.service.store import Store
+from diurna.service.team.standing import item9_news
 from diurna.service.web.pages import page
 
 ROWS_IN_A_PART = 50
@@ -55,20 +56,19 @@ def audit_list(request: Request, what: str) -> None:
 def staff_page(request: Request, name: str, status_code: int = 200, /, **values: Any) -> Response:
     store: Store = request.app.state.store
     zone = ZoneInfo(store.settings.timezone or "UTC")
-    [[waiting]] = store.rows("SELECT count(*) FROM item9 WHERE handled_s IS NULL")
     shared = {
+        **item9_news(store),
         "here": request.url.path,
         "is_simulated": store.settings.simulated,
         "zone": zone.key,
         "now_s": time.time(),
-        "waiting": waiting,
         "counted": counted,
         "day": _day,
         "moment": partial(_moment, zone),
         "from_now": _from_now,
         "query_with": lambda **changes: "?" + urlencode(dict(request.query_params) | changes),
     }
-    return page(request, f"staff/{name}.html", status_code, **shared, **values)
+    return page(request, f"staff/{name}.html", status_code, **shared | values)
 
 
 def _day(text: str) -> str:
