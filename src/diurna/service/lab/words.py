@@ -12,9 +12,9 @@ WORDS = {
     "practice": "Each answer is one digit. Press its key, or click it. Practise until you feel ready.",
     "ready": "I am ready",
     "break_title": "Breathe",
-    "break": "Sit still, and let your breathing settle with the beat.",
+    "break": "Sit still, listen to the beat, and breathe slowly.",
     "blank": "A cross will appear. Rest your eyes on it, and sit still until it goes.",
-    "sitting": "You will hear a steady beat. Sit still, and let your breathing settle with it.",
+    "sitting": "You will hear a steady beat. Sit still, listen to it, and breathe slowly.",
     "video": "A video will play. Watch it to the end, and sit still.",
     "arithmetic": "Solve each sum before the bar runs out. Each answer is one digit.\n\n"
     "Your reward falls with every wrong or late answer.",

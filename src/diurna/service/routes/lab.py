@@ -158,7 +158,7 @@ def _offer(materials: Materials, name: str) -> dict[str, Any]:
         protocol = materials.protocol(name)
         offer |= {"title": protocol.title, "simulated": protocol.simulated, "blocks": protocol.blocks}
         steps = lay_out(protocol, tuple(range(len(protocol.blocks))))
-        offer["minutes"] = round(sum(step.seconds or 0 for step in steps) / 60)
+        offer["minutes"] = max(round(sum(step.seconds or 0 for step in steps) / 60), 1)
         materials.check(protocol)
     except DiurnaError as error:
         offer["problem"] = legible(str(error))

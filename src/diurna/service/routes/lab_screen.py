@@ -56,7 +56,7 @@ async def pair(request: Request, store: TheStore) -> dict[str, str]:
     rates_of(request).wrong_tokens.spend(address_of(request))
     code = Pairing.model_validate_json(await request.body()).code
     if not (token := await to_thread.run_sync(sessions.pair, store, code)):
-        raise HTTPException(404, "That code is wrong, used or out of date. The experimenter's screen has a new one.")
+        raise HTTPException(404, "That code is wrong, used or out of date. The experimenter can issue a new one.")
     return {"token": token}
 
 
