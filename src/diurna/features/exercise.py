@@ -26,7 +26,8 @@ LEAST_BOUT_NS, RECOVERY_NS = 4 * MINUTE_NS, 15 * MINUTE_NS
 
 def is_exercise(windows: pd.DataFrame, recorded: pd.DataFrame) -> Bools:
     """Where there is effort, or the heart has not yet recovered from that in the consecutive `recorded` windows."""
-    moderate = (recorded["trusted_hr_bpm"] >= MODERATE_BPM) & recorded.filter(["motion_log_g"]).isna().all(axis=1)
+    rate, motion = recorded.reindex(columns=["trusted_hr_bpm", "motion_log_g"]).to_numpy(float).T
+    moderate = (rate >= MODERATE_BPM) & np.isnan(motion)
     starts_ns, ends_ns = edges_ns(recorded[_shows_effort(recorded) | moderate])
     so_far_ns, now_ns = np.append(0, np.cumsum(ends_ns - starts_ns)), edges_ns(windows)[0]
     until_now, until_then = (so_far_ns[ends_ns.searchsorted(at, "right")] for at in (now_ns, now_ns - RECOVERY_NS))
