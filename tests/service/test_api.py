@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import socket
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -252,3 +253,9 @@ def test_a_value_too_large_to_be_a_reading_is_no_value(service):
     rows = "".join(f"2024-03-01 09:0{at},{value}\n" for at, value in enumerate([1e308, 5, -1e308, 9.97e36, 7]))
     send_file(service.participant("ada"), content=f"time,light\n{rows}")
     assert diurna.build_features(diurna.open_study(service.study)).days["light_mean"].tolist() == [6]
+
+
+def test_a_connection_that_sends_no_whole_request_is_closed(service, monkeypatch):
+    monkeypatch.setattr("diurna.service.web.connections.IDLE_S", 0.05)
+    with socket.create_connection(("127.0.0.1", int(service.url.rpartition(":")[2])), timeout=60) as silent:
+        assert silent.recv(1) == b""

@@ -12,6 +12,7 @@ import pytest
 
 import diurna
 from diurna.service import accounts, answers, backup, enrolment, rights, uploads
+from diurna.service.checking import Checker
 from diurna.service.database import MIGRATIONS, connect, migrate
 from diurna.service.store import Person
 from diurna.study.cache_folder import cache_of
@@ -133,6 +134,18 @@ def test_a_backup_made_while_serving_restores_a_working_study(service, start_ser
     with pytest.raises(diurna.DiurnaError, match="not as it was uploaded"):
         backup.restore(tmp_path / "backup", tmp_path / "third")
     assert [path.name for path in (tmp_path / "third").iterdir()] == ["study.toml"]
+
+
+def test_a_file_that_was_deleted_by_hand_stops_no_backup_and_waits_no_longer(service, tmp_path, caplog):
+    send_file(service.participant("ada"))
+    (service.store.folder_of(1) / "steps.csv").unlink()
+    Checker(service.store).check_waiting()
+    assert "It is no longer in the" in service.staff().get("/staff").text
+    backup.back_up(service.store, tmp_path / "backup"), backup.restore(tmp_path / "backup", tmp_path / "restored")
+    assert ("steps.csv is gone" in caplog.text, list(diurna.open_study(tmp_path / "restored").people.index)) == (
+        True,
+        ["ada"],
+    )
 
 
 def test_a_restore_brings_back_no_withdrawn_person_lost_link_or_removed_account(start_service, tmp_path):

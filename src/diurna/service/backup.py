@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from diurna.core.errors import DiurnaError
+from diurna.core.progress import log
 from diurna.core.storage import written_whole
 from diurna.service.database import connect, migrate, transaction
 from diurna.service.store import COMMAND_LINE, Store, not_being_served, sync
@@ -27,7 +28,7 @@ def back_up(store: Store, out: Path) -> None:
     with written_whole(out) as draft:
         draft.mkdir(mode=0o700)
         shutil.copyfile(settings_file(store.study), draft / "study.toml")
-        _copy(store.folder, draft / FOLDER)
+        _copy(store.folder, draft / FOLDER, may_lack_files=True)
         sync(draft / "study.toml")
         sync(draft)
     sync(out.parent)
@@ -97,7 +98,7 @@ def _carry_over(database: sqlite3.Connection, access: Access) -> None:
     database.execute("VACUUM")
 
 
-def _copy(source: Path, target: Path, access: Access | None = None) -> None:
+def _copy(source: Path, target: Path, access: Access | None = None, *, may_lack_files: bool = False) -> None:
     """The database comes first. Files never change and precede their rows, so all that it names can then be copied."""
     target.mkdir(mode=0o700)
     (target / FILES).mkdir()
@@ -116,8 +117,14 @@ def _copy(source: Path, target: Path, access: Access | None = None) -> None:
             _carry_over(copy, access)
         for [number] in copy.execute("SELECT number FROM people"):
             (target / FILES / str(number)).mkdir()
-        for number, path, sha256 in copy.execute("SELECT person, path, sha256 FROM uploads"):
-            _copy_file(source / FILES / str(number) / path, target / FILES / str(number) / path, sha256)
+        for upload, number, path, sha256 in copy.execute("SELECT id, person, path, sha256 FROM uploads").fetchall():
+            place = Path(FILES, str(number), path)
+            # One file that was deleted by hand must not stop every later backup.
+            if may_lack_files and not (source / place).exists():
+                log.warning("%s is gone, so this backup lacks it.", source / place)
+                copy.execute("DELETE FROM uploads WHERE id = ?", [upload])
+            else:
+                _copy_file(source / place, target / place, sha256)
     for path in [*target.rglob("*"), target]:
         sync(path)
 

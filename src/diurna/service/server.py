@@ -23,6 +23,7 @@ from diurna.service.store import Store, not_being_served
 from diurna.service.survey import left_in_english
 from diurna.service.team.jobs import analyse_when_due, read_own_item9
 from diurna.service.team.mail import send_due_mail
+from diurna.service.web.connections import Connection
 from diurna.service.web.guard import log_failure
 from diurna.settings.service import asked_ratings, is_loopback
 from diurna.study.sources import find_feeds
@@ -126,7 +127,7 @@ def _config(store: Store) -> uvicorn.Config:
     certificate, key = (str(home / name) if name else None for name in (service.tls_certificate, service.tls_key))
     config = uvicorn.Config(
         create_app(store),
-        http="h11",  # Unlike httptools, it limits the size of headers.
+        http=Connection,
         ws="none",
         lifespan="off",
         access_log=False,  # A file's name can be health data.

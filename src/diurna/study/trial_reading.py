@@ -45,6 +45,7 @@ class Finding(NamedTuple):
 
 
 CRASHED = Finding("set aside", "Reading it made the reader fail. It is kept, and left out of the study.")
+GONE = Finding("set aside", "It is no longer in the person's folder. Take it from a backup, if it is wanted.")
 PUT_OFF = Finding("waiting", "It is left out until the service has checked it. Start the service, or wait for it.")
 # In the cache: what commands found of the uploads that still wait. It names no person and no file.
 TRIED = "tried_uploads.json"
@@ -94,6 +95,8 @@ class CappedReader:
 
     def read(self, path: Path, name: str, stopping: threading.Event) -> Finding | None:
         """None if the file was not at fault and should be tried again."""
+        if not path.exists():
+            return GONE
         process, pipe = self.running or self._start()
         limits, watched = self.settings.service.limits, psutil.Process(process.pid)
         try:
