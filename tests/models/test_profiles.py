@@ -4,6 +4,7 @@ import pytest
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
+from diurna.core.errors import DiurnaError
 from diurna.models.profiles import NO_GROUP, ProfileGroups
 from diurna.models.profiles.clustering import Profiles, _settle, best_centres, counts_to_try, silhouette
 
@@ -20,6 +21,13 @@ def test_silhouette_finds_the_planted_groups(people):
     model = ProfileGroups().fit(people)
     assert adjusted_rand_score(model.predict(people), np.arange(45) % 3) == 1
     assert max(model.silhouettes_, key=model.silhouettes_.get) == 3
+
+
+def test_an_infinite_trait_is_refused_by_name(people):
+    faulty = people.assign(openness=people["openness"].mask(people.index == "p7", -np.inf))
+    for use in (ProfileGroups(2).fit, ProfileGroups(2).fit(people).predict):
+        with pytest.raises(DiurnaError, match="'openness' of p7 is infinite"):
+            use(faulty)
 
 
 def test_the_search_runs_to_a_group_for_each_person_and_finds_many_small_groups():

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from diurna.core.arrays import Bools, Floats, Ints
+from diurna.core.errors import DiurnaError
 from diurna.models.profiles.clustering import Profiles, best_centres, mean_silhouettes
 from diurna.models.profiles.format_1 import read_groups
 from diurna.models.scaling import Scaler
@@ -24,8 +25,9 @@ NO_GROUP = -1
 class ProfileGroups(Stored, BaseEstimator):
     """Groups from a table indexed by person, with a `gender` column or numeric traits, or both.
 
-    Traits are standardised, so their units do not matter, and a missing one counts as average. Age is used only where
-    there is no other trait. A new person joins the nearest group, and gets `NO_GROUP` (-1) if they have no profile.
+    Traits are standardised, so their units do not matter, and a missing one counts as average. An infinite one is
+    refused. Age is used only where there is no other trait. A new person joins the nearest group, and gets `NO_GROUP`
+    (-1) if they have no profile.
 
     Parameters
     ----------
@@ -74,7 +76,7 @@ class ProfileGroups(Stored, BaseEstimator):
         numbers = people.drop(columns=["gender", "timezone"], errors="ignore").select_dtypes("number")
         numbers = numbers.loc[:, numbers.nunique() > 1]
         numbers = numbers.drop(columns="age", errors="ignore") if numbers.shape[1] > 1 else numbers
-        self.traits_, self.scaler_ = list(numbers.columns), Scaler.fit(numbers.to_numpy(float))
+        self.traits_, self.scaler_ = list(numbers.columns), Scaler.fit(_finite(numbers))
         self.silhouettes_, self.optimistic_silhouettes_ = {}, {}
         traits, genders, known = self._profiles(people)
         if self.n_groups == "each":
@@ -95,7 +97,7 @@ class ProfileGroups(Stored, BaseEstimator):
         return np.array([self.groups_.get(person, group) for person, group in nearest], dtype=int)
 
     def _profiles(self, people: pd.DataFrame) -> tuple[Floats, np.ndarray, Bools]:
-        traits = people.reindex(columns=self.traits_).to_numpy(float)
+        traits = _finite(people.reindex(columns=self.traits_))
         gender = people.reindex(columns=["gender"])["gender"]
         genders = np.array(["" if pd.isna(one) else str(one).strip().lower() for one in gender], dtype=str)
         return self.scaler_.transform(traits), genders, ~np.isnan(traits).all(axis=1) | (genders != "")
@@ -121,6 +123,15 @@ class ProfileGroups(Stored, BaseEstimator):
             count = max(self.silhouettes_, key=self.silhouettes_.__getitem__)
         centres = best_centres(people, count or 2, self.seed)
         return centres.traits, names[centres.genders]
+
+
+def _finite(traits: pd.DataFrame) -> Floats:
+    values = traits.to_numpy(float)
+    for row, column in np.argwhere(np.isinf(values)):
+        raise DiurnaError(
+            f"The trait {traits.columns[column]!r} of {traits.index[row]} is infinite. Correct it, or leave it empty."
+        )
+    return values
 
 
 @lru_cache(maxsize=16)
