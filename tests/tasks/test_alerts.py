@@ -63,6 +63,18 @@ def test_people_who_miss_answers_at_their_usual_rate_raise_no_more_alerts_than_a
     assert 0.8 < len(watch.alerts) / 100 < 2.6
 
 
+def test_the_weekend_is_no_missed_answer_for_people_who_are_asked_on_three_weekdays(tmp_path):
+    days = np.arange(140)
+    asked = days[np.isin(days % 7, (0, 2, 4))]
+    # Each misses a single Friday or Monday, which lies beside the weekend. One stops.
+    answers = {f"p{day}": dict.fromkeys(asked[asked != day], 30) for day in asked[8:] if day % 7 != 2}
+    answers["stops"] = dict.fromkeys(asked[asked < 100], 30)
+    watch = Watch(features_of(study_of(tmp_path, answers, {"stops/a.parquet": steps(3)})), START + 139 * DAY)
+    watch.answering()
+    assert watch.alerts[["person", "baseline"]].to_numpy().tolist() == [["stops", pytest.approx(1, abs=0.05)]]
+    assert watch.alerts["date"].item() <= START + 105 * DAY
+
+
 def test_a_diary_does_not_hide_a_silent_device(tmp_path):
     bedtimes = pd.date_range(START + pd.Timedelta(hours=23), periods=9)
     diary = pd.DataFrame({"start": bedtimes, "end": bedtimes + pd.Timedelta(hours=8)})

@@ -33,6 +33,8 @@ DAY, EPOCH = pd.Timedelta(days=1), pd.Timestamp("1970-01-01")
 RECENT_DAYS = 7
 # A person starts as someone who gives five of six answers. The first few show how often they are asked.
 ANSWERING, FIRST_ANSWERS = WorseningDetector(5 / 36, 0.1, -1.8, group_step=1.0), 5
+# After this many days, they are taken not to be asked on a weekday on which they have never answered.
+SCHEDULE_DAYS = 14
 # They have stopped once a silence lasts a week, and this many times what nine in ten of their gaps did not exceed.
 SILENCE_GAPS, LONG_GAP_QUANTILE = 3, 0.9
 # Data that end longer ago than this are of a finished study, not of one that has broken down.
@@ -109,7 +111,8 @@ class Watch:
             if len(own) >= (1 if outage_until else FEWEST_ANSWERS)
         }
         silences = [(person, *one) for person, own in due.items() for one in _silences(own, bool(outage_until))]
-        falls = sorted([*self._runs(due, ANSWERING, "low"), *silences], key=lambda fall: fall[1].index[-1])
+        asked = {person: _on_their_weekdays(own, answers[person]) for person, own in due.items()}
+        falls = sorted([*self._runs(asked, ANSWERING, "low"), *silences], key=lambda fall: fall[1].index[-1])
         raised = set()
         for person, run, baseline in falls:
             # No second alert is raised until the person has answered again.
@@ -202,6 +205,21 @@ def _answered_when_due(answers: pd.Series, until: pd.Timestamp) -> pd.Series:
     ends = np.arange(gap // 2, (until - first).days + 1, gap)
     answered = np.isin(np.arange(len(ends)), np.searchsorted(ends, days))
     return pd.Series(answered, first + pd.to_timedelta(ends, "D"), dtype=float)
+
+
+def _on_their_weekdays(due: pd.Series, answers: pd.Series) -> pd.Series:
+    """Without the stretches that hold no weekday on which the person had answered by then.
+
+    Stretches of two days do not fit a week, so Monday, Wednesday and Friday would leave one empty every other weekend.
+    Single days do fit, and the detector learns each weekday's habit itself.
+    """
+    ends, days = ((one.index - answers.index[0]).days.to_numpy() for one in (due, answers))
+    if len(ends) < 2 or (gap := ends[1] - ends[0]) == 1:
+        return due
+    first_answered = np.full(7, np.inf)
+    np.minimum.at(first_answered, days % 7, days)
+    weekdays = (ends[:, None] - np.arange(gap)) % 7
+    return due[(first_answered[weekdays].min(axis=1) <= ends) | (ends < SCHEDULE_DAYS)]
 
 
 def _silences(due: pd.Series, is_outage: bool) -> Iterator[tuple[pd.Series, float]]:
