@@ -25,7 +25,7 @@ SCENARIOS = {
 # The method was worked out on seeds below this.
 FIRST_SEED = 1000
 FEATURES = ["a", "b", "c"]
-PLAIN = {"allow_for": [], "intervals": "model"}
+PLAIN = {"allow_for": [], "intervals": "model", "keep_wild_values": True}
 INSA_HYPOTHESES = {
     "sleep": {"rating": "stress", "feature": "minutes_asleep", "lag_days": 1, "outcome": "feature"},
     "steps": {"rating": "mood", "feature": "steps"},

@@ -39,6 +39,8 @@ class AssociationSettings(Section):
     """Further columns of people.csv to allow for between people, such as age."""
     intervals: Literal["robust", "model"] = "robust"
     """With "model", standard errors trust the model's variances, as those of lme4 and statsmodels do."""
+    keep_wild_values: bool = False
+    """Also use a feature's few values that lie over three times as far from the person's median as any other does."""
     false_discovery_rate: float = Field(0.05, gt=0, le=0.25)
     """An association counts as found if its `q` is under this."""
     hypotheses: dict[str, HypothesisSettings] = Field(default={})

@@ -162,6 +162,46 @@ def test_where_nothing_is_found_it_says_what_is_ruled_out():
     )
 
 
+def test_an_interval_that_is_wider_than_the_rating_rules_out_nothing():
+    mood, steps, pulse = np.random.default_rng(0).normal(0, 13, (3, 30, 30))
+    table = days_of(mood=mood, steps=steps, pulse=pulse)
+    result = diurna.find_associations(table, "mood", ["steps", "pulse"], {"false_discovery_rate": 1e-4})
+    result.effects.loc[result.effects["feature"] == "pulse", "high"] = 374
+    assert "are ruled out for 3 of the 6 associations. For the rest nothing of use is" in str(result)
+    assert "374" not in str(result)
+    result.effects["low"] = -374
+    assert "Within people, the study rules out nothing of use" in str(result)
+    assert f"SD from day to day, which is {(mood.T - mood.mean(axis=1)).std():.0f} points." in str(result)
+
+
+def test_wild_values_count_as_missing_and_are_noted_but_a_long_tail_is_kept():
+    rng = np.random.default_rng(0)
+    steps, noise = rng.normal(size=(2, 24, 35))
+    table = days_of(mood=steps + noise, steps=steps, tail=np.exp(noise), naps=rng.poisson(0.01, steps.shape))
+    features, is_wild = ["steps", "tail", "naps"], table.index.isin([40, 500])
+    wild = table.assign(steps=table["steps"] + 100 * is_wild)
+    result = diurna.find_associations(wild, "mood", features)
+    kept = {"keep_wild_values": True}
+    expected = diurna.find_associations(table.assign(steps=table["steps"].mask(is_wild)), "mood", features, kept)
+    pd.testing.assert_frame_equal(result.effects, expected.effects)
+    lost = [(note.person, note.date) for note in result.notes if note.unit == "value"]
+    assert lost == [("1", "2024-03-06"), ("14", "2024-03-11")]
+    assert "2 values counted as missing" in " ".join(describe_method(result))
+    assert within(diurna.find_associations(wild, "mood", "steps", kept))["sd"][0] > 3
+
+
+def test_a_rare_yes_gets_no_narrower_interval_than_its_count_allows():
+    """Among 1,000 days, 15 yeses give a log odds ratio a standard error of about one over the root of 15 at best."""
+    rng = np.random.default_rng(0)
+    yes = (rng.permutation(1000) < 15).reshape(20, 50)
+    # The feature happens to be much the same on every day with a yes, so that people's residuals hardly differ.
+    steps = np.where(yes, rng.normal(0.3, 0.05, yes.shape), rng.normal(size=yes.shape))
+    table = days_of(panic=1.0 * yes, steps=steps)
+    found = within(diurna.find_associations(table, "panic", "steps", {"lags_days": 0})).loc[0]
+    assert np.log(found["odds_ratio_high"] / found["odds_ratio_low"]) > 3 / 15**0.5
+    assert found["p"] > 0.1
+
+
 def test_one_person_has_effects_within_and_none_between():
     result = diurna.find_associations(simulated_days(0, 1, 200, effect=1), "rating", "a")
     assert within(result)["per_unit"][0] == pytest.approx(1, abs=0.3)

@@ -105,7 +105,10 @@ def describe_empty_ratings(result: "AssociationResult") -> Iterator[str]:
 
 
 def describe_limits(result: "AssociationResult", label: str) -> Iterator[str]:
-    """For each level, how large an effect the intervals rule out where nothing was found."""
+    """For each level, how large an effect the intervals rule out where nothing was found.
+
+    Even a perfect correlation gives no more than the rating's own SD, so an interval that reaches it rules out nothing.
+    """
     tests = result.tests[result.tests["label"] == label]
     scale, unit = (100, "percentage points") if result.scales[label].yes_no else (1, "points")
     for level, spread in (("within", "from day to day"), ("between", "between people")):
@@ -114,11 +117,20 @@ def describe_limits(result: "AssociationResult", label: str) -> Iterator[str]:
         if ends.empty:
             continue
         sd, rest = scale * result.spreads[label, level], "other " * bool(rows["found"].any())
-        most, half = significant(ends.max()), significant(ends.median())
-        limit = f"every {rest}interval rules out effects beyond {most} {unit} for one SD of its feature"
-        limit += f", and half rule out {half}" * (half != most)
-        too_wide = ", so the study is too small to say much" * bool(ends.median() > sd)
-        yield f"{sentence_case(level)} people, {limit}. The rating's own SD {spread} is {significant(sd)}{too_wide}."
+        opening, useful = f"{sentence_case(level)} people,", ends[ends < sd]
+        own_sd = f"an effect as large as the rating's own SD {spread}, which is {significant(sd)} {unit}"
+        if useful.empty:
+            yield f"{opening} the study rules out nothing of use: every {rest}interval allows {own_sd}."
+            continue
+        most, half = significant(useful.max()), significant(useful.median())
+        if len(useful) < len(ends):
+            some = f"for {len(useful)} of the {len(ends)} {rest}associations"
+            limit = f"effects beyond {most} {unit} for one SD of the feature are ruled out {some}"
+            yield f"{opening} {limit}. For the rest nothing of use is, since the data allow {own_sd}."
+        else:
+            limit = f"every {rest}interval rules out effects beyond {most} {unit} for one SD of its feature"
+            limit += f", and half rule out {half}" * (half != most)
+            yield f"{opening} {limit}. The rating's own SD {spread} is {significant(sd)}."
 
 
 def describe_method(result: "AssociationResult") -> Iterator[str]:
@@ -137,6 +149,11 @@ def describe_method(result: "AssociationResult") -> Iterator[str]:
         yield "A night was dated by the day on which it ended."
     if not is_lone:
         yield "Each feature was split into the person's mean and the day's difference from it."
+    if wild := sum(note.count for note in result.notes if note.unit == "value"):
+        yield (
+            f"Of the features, {counted(wild, 'value')} counted as missing for lying over three times as far from the "
+            "person's median as any other."
+        )
     terms = {
         "weekday": "the weekday",
         "time": "trends over time (shared, and each person's own)",

@@ -37,6 +37,9 @@ USUAL = (
 # Their daily mean says nothing about the person, or is said better above.
 NOT_TESTED = (*ACCELERATION, *BEAT_CHANNELS, "acc_g", "asleep", "device_temp_c")
 MOST_FEATURES, NEAR_COPY = 20, 0.9
+# The farthest few of a feature's values are wild if they lie this many times as far out as any other. A few is three,
+# or one in a hundred, and it takes this many others that vary to tell.
+WILD_OVER_REST, FEW_WILD, WILD_SHARE, FEWEST_TAME = 3, 3, 0.01, 20
 # Of a user's own channel, only its name says what it is.
 ON_THE_CLOCK = re.compile(r"^(time_of|midpoint|start_of|peak_hour)|bedtime|onset")
 OF_THE_NIGHT = re.compile(r"sleep(?!iness|y)|night|(^|_)(bed|bedtime|waso|tst|n?rem)(_|$)|minutes_?awake")
@@ -65,7 +68,9 @@ class Days:
     people: pd.DataFrame
     scales: dict[str, RatingSettings]
     catalogue: Catalogue
+    keep_wild_values: bool = False
     _rows: dict[int, Ints] = field(default_factory=dict, init=False)
+    _wild: dict[str, Ints] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         rows = self.answers.index.union(self.measures.index).sort_values()
@@ -78,7 +83,18 @@ class Days:
         return _finite(self.answers[label])
 
     def measure(self, feature: str) -> Floats:
-        return _finite(self.measures[feature])
+        values = _finite(self.measures[feature])
+        values[self.wild_rows(feature)] = np.nan
+        return values
+
+    def wild_rows(self, feature: str) -> Ints:
+        """Where a feature counts as missing, since one such value would set its SD. No rating is looked at."""
+        if self.keep_wild_values:
+            return np.empty(0, dtype=np.int64)
+        if feature not in self._wild:
+            values = pd.Series(_finite(self.measures[feature]))
+            self._wild[feature] = _far_out((values - values.groupby(self.person).transform("median")).abs().to_numpy())
+        return self._wild[feature]
 
     def shifted(self, values: Floats, lag_days: int) -> Floats:
         """For each row, the person's value so many days later, or NaN."""
@@ -94,7 +110,8 @@ class Days:
         """The shares of the day with any reading, and with one of the feature's own channel."""
         entry = self.catalogue.day(feature)
         names = () if entry.is_wear else ("coverage", summary_name(entry.channel, "coverage"))
-        return [self.measure(name) for name in names if name in self.measures and self.measures[name].nunique() > 1]
+        shares = [self.measures[name] for name in names if name in self.measures]
+        return [_finite(share) for share in shares if share.nunique() > 1]
 
     def describe(self, feature: str) -> Described:
         entry = self.catalogue.day(feature)
@@ -166,6 +183,16 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 def _finite(column: pd.Series) -> Floats:
     values = column.to_numpy(float, na_value=np.nan)
     return np.where(np.isfinite(values), values, np.nan)
+
+
+def _far_out(distances: Floats) -> Ints:
+    """The places of the wild ones among these distances from the usual, which may be NaN."""
+    # Distances that are only rounding are no measure of how far a feature strays.
+    varying = np.flatnonzero(distances > 1e-12 * np.nanmax(distances, initial=0))
+    most = min(max(FEW_WILD, int(WILD_SHARE * len(varying))), max(len(varying) - FEWEST_TAME, 0))
+    farthest = varying[np.argsort(-distances[varying])[: most + 1]]
+    leaps = np.flatnonzero(distances[farthest[:-1]] > WILD_OVER_REST * distances[farthest[1:]])
+    return farthest[: leaps.max(initial=-1) + 1]
 
 
 def _is_near_copy(one: Floats, other: Floats) -> bool:

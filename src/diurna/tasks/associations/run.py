@@ -1,6 +1,6 @@
 """The associations task, on a study or on any table of days."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -63,8 +63,9 @@ def run_associations(features: StudyFeatures, settings: Settings) -> Association
         label: scale.model_copy(update={"yes_no": is_yes_no(study, label, answers[label].to_numpy(float))})
         for label, scale in study.ratings.items()
     }
-    days = Days(answers, _by_day(features.days), study.people, scales, features.catalogue)
-    return _test(days, settings.associations, settings.associations.features)
+    chosen = settings.associations
+    days = Days(answers, _by_day(features.days), study.people, scales, features.catalogue, chosen.keep_wild_values)
+    return _test(days, chosen, chosen.features)
 
 
 def find_associations(
@@ -123,7 +124,8 @@ def find_associations(
         raise DiurnaError(f"{person} has several rows on {date.date()}. Give one row for each person and date.")
     scales = {label: RatingSettings(yes_no=bool(table[label].dropna().isin((0, 1)).all())) for label in labels}
     people = table.loc[:, table.columns.isin([*DESIGN_COLUMNS, *chosen.covariates])].groupby("person").first()
-    return _test(Days(table[labels], table[measured], people, scales, Catalogue()), chosen, names)
+    days = Days(table[labels], table[measured], people, scales, Catalogue(), chosen.keep_wild_values)
+    return _test(days, chosen, names)
 
 
 def _with_dates(table: pd.DataFrame) -> pd.DataFrame:
@@ -162,6 +164,7 @@ def _test(days: Days, settings: AssociationSettings, wanted: Sequence[str] | Non
     tests["hypothesis"] = [named.get(key, "") for key in asked.itertuples(index=False, name=None)]
     tests["per_unit"] = tests["effect"] / tests["sd"]
     notes += _untested(tests[tests["p"].isna()], days)
+    notes += _wild_values(asked["feature"].unique(), days)
     for _, family in tests[tests["p"].notna()].groupby(tests["hypothesis"] != ""):
         tests.loc[family.index, "q"] = false_discovery_rates(family)
 
@@ -205,6 +208,13 @@ def _untested(tests: pd.DataFrame, days: Days) -> Iterator[Note]:
     for (label, level), own in tests.groupby(["label", "level"], sort=False):
         pairs = f"{label} with {days.some_words(list(own['feature'].unique()))}"
         yield Note("dropped", "association", f"not tested {level} people, for {why[level]}: {pairs}", len(own))
+
+
+def _wild_values(features: Iterable[str], days: Days) -> Iterator[Note]:
+    for feature in features:
+        reason = f"left out of the associations, since it lies far beyond all others: {days.describe(feature).words}"
+        for person, date in days.measures.index[np.sort(days.wild_rows(feature))]:
+            yield Note("dropped", "value", reason, person=person, date=f"{date:%Y-%m-%d}")
 
 
 def _spreads(days: Days) -> dict[tuple[str, str], float]:
