@@ -151,8 +151,8 @@ def of_measures(daily):
 def test_a_part_of_a_family_is_tried_alone_and_no_group_twice():
     daily, y = np.random.default_rng(0).normal(size=(300, 1, 60)), np.arange(300) % 2
     daily[:, :, :3] += 0.8 * y[:, None, None]
-    families = ["rhythm: early"] * 3 + ["rhythm: late"] * 50 + ["sleep: all"] * 7
-    model = EpisodeClassifier(families).fit(of_measures(daily), y)
+    families, parts = ["rhythm"] * 53 + ["sleep"] * 7, ["early"] * 3 + ["late"] * 50 + ["all"] * 7
+    model = EpisodeClassifier(families, parts=parts).fit(of_measures(daily), y)
     groups = ["adaptive", "rhythm", "sleep", "rhythm: early", "rhythm: late"]
     assert list(model.selection_) == ["linear", *(f"linear ({group})" for group in groups)]
     assert model.shares_["linear (rhythm: early)"] > 0.3

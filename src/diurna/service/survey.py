@@ -4,7 +4,14 @@ from typing import Any, NamedTuple
 
 from diurna.settings import Settings
 from diurna.settings.service import QuestionSettings, ServiceSettings, asked_ratings
-from diurna.settings.service_labels import LABELS
+from diurna.settings.service_labels import (
+    CONSENT_LABELS,
+    FORECAST_LABELS,
+    HELP_LABELS,
+    LABELS,
+    PHQ9_LABELS,
+    REMINDER_LABELS,
+)
 from diurna.study.answer_days import DAY_ENDS_HOUR
 
 RIGHT_TO_LEFT_SCRIPTS = {"adlm", "arab", "hebr", "mand", "nkoo", "rohg", "syrc", "thaa"}
@@ -66,17 +73,17 @@ def left_in_english(settings: Settings) -> list[str]:
     return [
         *["title"] * ("title" not in service.model_fields_set),
         *(f"questions.{question.name}.text" for question in questions(settings) if question.name not in worded),
-        *(f"labels.{name}" for name in LABELS if name not in service.labels and _is_used(name, service)),
+        *(f"labels.{name}" for name in _shown_labels(service) if name not in service.labels),
     ]
 
 
-def _is_used(label: str, service: ServiceSettings) -> bool:
-    needs = {
-        "phq9": service.schedule.phq9_every_days,
-        "forecast": service.show_forecast,
-        "reminder": service.smtp.host,
-        "consent": service.consent,
-        "agree": service.consent,
-        "help": service.help_text,
-    }
-    return bool(needs.get(label.partition("_")[0], True))
+def _shown_labels(service: ServiceSettings) -> list[str]:
+    optional = [
+        (PHQ9_LABELS, service.schedule.phq9_every_days),
+        (FORECAST_LABELS, service.show_forecast),
+        (REMINDER_LABELS, service.smtp.host),
+        (CONSENT_LABELS, service.consent),
+        (HELP_LABELS, service.help_text),
+    ]
+    unused = {name for labels, is_used in optional if not is_used for name in labels}
+    return [name for name in LABELS if name not in unused]

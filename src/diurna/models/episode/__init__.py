@@ -36,14 +36,15 @@ class EpisodeClassifier(Model):
     Parameters
     ----------
     families : sequence of str
-        The family of each series and then each measure. Each family is also tried alone, and so is each part of one
-        that is named after a colon, as in "rhythm: whole day".
+        The family of each series and then each measure. Each family is also tried alone.
     candidates : sequence of str
         The components to blend, of "linear", "convolution" and "lstm". Beside others, the LSTM needs 200 people.
     lstm : LstmSettings, optional
         The size of the LSTM, and how it is trained.
     seed : int
         Fixes the inner folds and the components' random weights.
+    parts : sequence of str
+        For each input, the part of its family that it belongs to, or "". Each part is tried alone too.
 
     Attributes
     ----------
@@ -74,6 +75,7 @@ class EpisodeClassifier(Model):
     candidates: Sequence[str] = ("linear", "convolution")
     lstm: LstmSettings | None = field(default=None, repr=False)
     seed: int = 0
+    parts: Sequence[str] = field(default=(), repr=False)
     selection_: dict[str, float] = field(init=False, repr=False)
     shares_: dict[str, float] = field(init=False, repr=False)
     components_: dict[str, ScreenComponent] = field(init=False, repr=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 import numpy as np
 
@@ -34,6 +35,7 @@ class LinearComponent(ScreenComponent):
     exportable, needs_series, learns_totals = True, False, True
 
     families: Sequence[str] = field(default=(), repr=False)
+    parts: Sequence[str] = field(default=(), repr=False)
     scaler_: Scaler = field(init=False, repr=False)
 
     def cross_validate(self, X: Histories, y: Floats, person: Ints, folds: RepeatedFolds) -> dict[str, Variant]:
@@ -45,7 +47,7 @@ class LinearComponent(ScreenComponent):
         reliability = np.clip(1 - np.diag(noise) / days, MIN_RELIABILITY, 1)
         scales = reliability * np.where(np.array(statistics) == "change", CHANGE_SCALE, 1.0)
         variants = {"": trials.blend(scales), "adaptive": trials.blend(scales, adaptive_ridge_path)}
-        groups = {name: members[inputs] for name, members in _groups(self.families).items()}
+        groups = {name: members[inputs] for name, members in _groups(self.families, self.parts).items()}
         if noise.any():
             groups["single days"] = np.ones(len(inputs), dtype=bool)
         noise = noise * np.outer(scales, scales)
@@ -86,10 +88,11 @@ def summary_layout(series: int, measures: int) -> tuple[list[int], list[str]]:
     return [at for at, _ in columns], [name for _, name in columns]
 
 
-def _groups(families: Sequence[str]) -> dict[str, Bools]:
+def _groups(families: Sequence[str], parts: Sequence[str]) -> dict[str, Bools]:
     """The inputs of each family, and of each part of one, such as "rhythm: whole day". No two groups are the same."""
     groups = {(True,) * len(families): ""}
-    for names in ([family.partition(":")[0] for family in families], families):
+    by_part = [f"{family}: {part}" if part else family for family, part in zip_longest(families, parts)]
+    for names in (families, by_part):
         for name in names:
             groups.setdefault(tuple(other == name for other in names), name)
     return {name: np.array(members) for members, name in groups.items() if name}

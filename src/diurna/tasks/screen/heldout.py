@@ -54,7 +54,7 @@ class Trial:
             screened = model.screen(histories[test]).set_axis(test)
             screenings.append(screened.assign(threshold=model.threshold, model=model.classifier.choice_))
             sensed = self.unfitted.inputs.sensed
-            unfitted = replace(self.unfitted.classifier, families=sensed.groups)
+            unfitted = replace(self.unfitted.classifier, families=sensed.families, parts=sensed.parts)
             found = self.known.probabilities(unfitted, sensed.of(histories), train, self._labels(train), test)
             # Holding out more cases leaves a model that expects fewer. Pooled as they are, the folds' probabilities
             # would rank people backwards wherever a model knows little (Parker et al. 2007).

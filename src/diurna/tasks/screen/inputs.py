@@ -40,10 +40,10 @@ class Inputs:
         return [family for family, _ in self.series + self.measures]
 
     @property
-    def groups(self) -> list[str]:
-        """The families, with rhythm in its two parts. The classifier weighs each of them on its inner folds."""
+    def parts(self) -> list[str]:
+        """Rhythm has two parts, and other families none. The classifier weighs each of them on its inner folds."""
         return [
-            f"{family}: {'awake and asleep' if rests_on_sleep(name) else 'whole day'}" if family == "rhythm" else family
+            ("awake and asleep" if rests_on_sleep(name) else "whole day") if family == "rhythm" else ""
             for family, name in self.series + self.measures
         ]
 

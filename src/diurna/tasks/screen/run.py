@@ -113,7 +113,7 @@ def _screen_for(
     # Where the affect model came from is a path on this machine, and is of no use to a stored model.
     screen = screen.model_copy(update={"affect_model": None})
     known = NoPhysiology.of(rows, study.people, controlled, wear)[usable]
-    unfitted = replace(unfitted, families=inputs.groups)
+    unfitted = replace(unfitted, families=inputs.families, parts=inputs.parts)
     trial = Trial(ScreenModel(screen, inputs, unfitted, affect_model, outcome), known, y, people, totals)
     folds, site_folds = (
         trial.folds_of_people(profiles, seed),
