@@ -69,10 +69,6 @@ def describe_channel(name: str) -> Channel:
     return KNOWN_CHANNELS.get(name, Channel(name.replace("_", " ")))
 
 
-# A day feature has this suffix where it is of the day up to an answer.
-SO_FAR_SUFFIX = " (so far)"
-
-
 # What the last part of a name often says about its unit, and the short forms that a reader may not know.
 _UNIT_ENDINGS = {"h": "h", "hours": "h", "minutes": "min", "mins": "min", "s": "s", "ms": "ms", "bpm": "bpm", "c": "°C"}
 _UNIT_ENDINGS |= {"pct": "%", "percent": "%", "kcal": "kcal", "km": "km", "kg": "kg", "lux": "lux", "db": "dB"}

@@ -48,7 +48,22 @@ class AnswerHours:
         wanted = pd.MultiIndex.from_frame(days[KEYS])
         own = first.reindex(first.index.union(wanted)).sort_index()
         habit = own.where(own > 0).groupby("person").expanding().median().droplevel(0)
-        return own.fillna(habit).fillna(self.usual).reindex(wanted)
+        ends = own.fillna(habit).fillna(self.usual).reindex(wanted)
+        return ends.clip(upper=days_still_running(study).reindex(wanted, fill_value=WHOLE_DAY_H))
+
+
+def days_still_running(study: Study) -> pd.Series:
+    """By person and date, the hour of a day's recordings at which an answer for a later date was already given.
+
+    That happens where the phone's clock is ahead of the recordings'. No two zones are over 26 hours apart.
+    """
+    if (hours := study.report_hours) is None:
+        return pd.Series(index=pd.MultiIndex.from_tuples([], names=KEYS), dtype=float)
+    earlier = pd.concat(
+        hours.assign(date=hours["date"] - pd.Timedelta(days=back), hour=hours["hour"] + back * WHOLE_DAY_H)
+        for back in (1, 2)
+    )
+    return earlier[earlier["hour"] < WHOLE_DAY_H].groupby(KEYS)["hour"].min().clip(lower=0)
 
 
 def days_so_far(features: StudyFeatures, hours: AnswerHours, people: Iterable[str]) -> pd.DataFrame:

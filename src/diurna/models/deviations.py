@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from diurna.core.arrays import Array, fill_missing
-from diurna.core.channels import SO_FAR_SUFFIX
 from diurna.models.panel import Panel
 from diurna.models.terms import Term, Terms
 
@@ -27,17 +26,19 @@ def group_spreads(panel: Panel, columns: list[str]) -> dict[str, float]:
     return {name: float(variance**0.5) for name, variance in variances[usable].items()}
 
 
-def span_term(column: str, days_ago: int, days: int) -> Term:
-    """The term for a column's deviation on one earlier day, or over the last `days`."""
-    # What a day had up to its answer stands in the row of the day before.
-    back = days_ago - column.endswith(SO_FAR_SUFFIX)
+def span_term(column: str, days_ago: int, days: int, so_far: Collection[str]) -> Term:
+    """The term for a column's deviation on one earlier day, or over the last `days`.
+
+    The columns `so_far` hold what a day had up to its answer, which stands in the row of the day before.
+    """
+    back = days_ago - (column in so_far)
     day = {0: "today", 1: "yesterday"}.get(back, f"{back} days ago")
     name, words = ("lately", f"over the last {days} days") if days_ago == LATELY else (day, day)
     return Term(f"{name}:{column}", words, column, relative=True)
 
 
-def deviation_terms(columns: Collection[str], days: int) -> list[Term]:
-    return [span_term(name, days_ago, days) for days_ago in (1, LATELY)[:days] for name in columns]
+def deviation_terms(columns: Collection[str], days: int, so_far: Collection[str]) -> list[Term]:
+    return [span_term(name, days_ago, days, so_far) for days_ago in (1, LATELY)[:days] for name in columns]
 
 
 def daily_deviations(panel: Panel, spreads: Mapping[str, float]) -> Array:
@@ -51,14 +52,16 @@ def daily_deviations(panel: Panel, spreads: Mapping[str, float]) -> Array:
     return xp.clip(fill_missing(centred / xp.sqrt(squares / counts)), -LIMIT_SD, LIMIT_SD) + 0 * centred
 
 
-def recent_deviations(panel: Panel, daily: Array, columns: Collection[str], days: int) -> Terms:
+def recent_deviations(
+    panel: Panel, daily: Array, columns: Collection[str], days: int, so_far: Collection[str] = ()
+) -> Terms:
     """Each column of `daily_deviations` yesterday, and over the last `days`. A missing day counts as a usual one."""
     daily = fill_missing(daily)
     inputs = panel.days_back(daily, 1, 0.0)
     if days > 1:
         total = sum((panel.days_back(daily, back, 0.0) for back in range(2, days + 1)), inputs)
         inputs = panel.xp.concat([inputs, total / days**0.5], axis=1)
-    return Terms(deviation_terms(columns, days), inputs, 1.0)
+    return Terms(deviation_terms(columns, days, so_far), inputs, 1.0)
 
 
 def sensor_deviations(panel: Panel, spreads: Mapping[str, float], days: int) -> Terms:

@@ -72,6 +72,8 @@ def test_the_exported_graph_gives_the_estimate(made):
     found = runner(folder / "phone/estimate-0.onnx")(date=[(DATES[-1] - pd.Timestamp(0)).days], **given)
     expected = model.predict(results.features).query("person == 'a' and label == 'stress'").iloc[-1]
     assert (expected["date"], found["estimate"].item()) == (DATES[-1], pytest.approx(expected["estimate"], abs=1e-2))
+    today = [one for one in graph["inputs"]["sensors"]["columns"] if one.get("until_answer")]
+    assert "up to the time of the answer" in diurna.Catalogue().words(today[0]["name"])
     assert "forecast" not in (folder / "phone/export.json").read_text(encoding="utf-8").lower()
 
 
@@ -155,6 +157,27 @@ def test_where_a_day_ends(tmp_path, reports, untimed, hours):
     days = so_far(tmp_path, recordings, reports, untimed).reindex(DATES[:4])
     np.testing.assert_allclose(days["last_worn_h"], hours)
     assert days.reindex(columns=["steps_sum"])["steps_sum"].notna().tolist() == [hour == 24 for hour in hours]
+
+
+@pytest.mark.parametrize("answered", ["2024-01-05T08:00+09:00", "2024-01-05T06:00+14:00"])
+def test_an_answer_from_a_zone_far_ahead_gets_nothing_of_yesterday_after_it(tmp_path, answered):
+    """It is still 4 January in Chicago, and before the person's usual hour."""
+    moment = pd.Timestamp(answered).tz_convert("America/Chicago").tz_localize(None)
+
+    def visible(planted):
+        table = series(DATES[0], 6 * 1440, hr_bpm=70 + np.arange(6 * 1440) % 9)
+        table["hr_bpm"] += planted * 30 * (table["time"] >= moment)
+        folder = write_study(tmp_path / str(planted), {"a/a.parquet": table[: 5500 if planted == 2 else None]}, TOML)
+        reports = f"person,time,stress\na,2024-01-02T21:00-06:00,1\na,{answered},2"
+        (folder / "reports.csv").write_text(reports, encoding="utf-8")
+        tables = DayTables(features_of(folder), ["stress"], 0, same_day=AnswerHours(21, 0))
+        return pd.concat([tables[kind].set_index("date")[: DATES[3]] for kind in ("crafted", "wear")], axis=1)
+
+    plain = visible(0)
+    for changed in (1, 2):
+        pd.testing.assert_frame_equal(plain, visible(changed))
+    assert plain["hr_bpm_mean"].notna().tolist() == [False, True, True, True, False]
+    assert plain.loc[DATES[2], "last_worn_h (so far)"].iloc[0] == moment.hour
 
 
 def test_an_answer_that_comes_later_moves_its_days_end(tmp_path):

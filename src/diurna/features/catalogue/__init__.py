@@ -8,15 +8,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from diurna.core.channels import KNOWN_CHANNELS, SO_FAR_SUFFIX
+from diurna.core.channels import KNOWN_CHANNELS
 from diurna.features import crafted_names
 from diurna.features.catalogue import days, hours, windows
 from diurna.features.catalogue.entry import Feature, Table
 
-__all__ = ["SENSOR_SUFFIX", "Catalogue", "Feature", "Meanings"]
+__all__ = ["SENSOR_SUFFIX", "SO_FAR_SUFFIX", "Catalogue", "Feature", "Meanings"]
 
 # A day feature gets this suffix in a table in which a rating has its name.
 SENSOR_SUFFIX = " (sensor)"
+# And this one where it is of the day up to an answer.
+SO_FAR_SUFFIX = " (so far)"
 # For learned features that have a meaning: what a high value goes with, and what a low one does.
 Meanings = Mapping[str, Sequence[str]]
 
@@ -61,8 +63,8 @@ class Catalogue:
         """A day feature by name. A `family` tells apart two that share it."""
         if (found := self._find("day", name, family)).function:
             return found
-        if name.endswith(SO_FAR_SUFFIX):
-            whole = self.day(name.removesuffix(SO_FAR_SUFFIX), family)
+        if name in self._whole_day_names:
+            whole = self.day(self._whole_day_names[name], family)
             recipe = {**whole.recipe, "until_answer": True}
             return replace(whole, name=name, words=f"{whole.words} up to the time of the answer", recipe=recipe)
         same = (replace(one, name=name) for one in self._index.values() if one.name + SENSOR_SUFFIX == name)
@@ -98,6 +100,11 @@ class Catalogue:
     @cached_property
     def _index(self) -> dict[tuple[Table, str, str], Feature]:
         return {(one.table, family, one.name): one for one in self for family in ("", one.family)}
+
+    @cached_property
+    def _whole_day_names(self) -> dict[str, str]:
+        """By the name that each day feature has up to an answer."""
+        return {name + SO_FAR_SUFFIX: name for table, _, name in self._index if table == "day"}
 
     def __repr__(self) -> str:
         return f"Catalogue({self.channels})"

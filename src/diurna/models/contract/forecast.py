@@ -43,6 +43,8 @@ class Setup:
     yes_no: bool
     other_ratings: list[str]
     seed: int
+    # The columns that are of the day after their row, up to its answer.
+    so_far: tuple[str, ...] = ()
 
 
 @dataclass(eq=False)

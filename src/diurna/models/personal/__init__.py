@@ -41,6 +41,8 @@ class PersonalForecaster(Forecaster):
         The columns of `X` that are other answers, and no sensors.
     seed : int
         Past 40,000 rows, shared weights come from a random sample of people.
+    so_far : sequence of str
+        The columns of `X` that are of the day after their row, up to its answer. Their terms say "today".
 
     Examples
     --------
@@ -62,6 +64,7 @@ class PersonalForecaster(Forecaster):
     loss: Literal["absolute", "squared"] = "absolute"
     other_ratings: Sequence[str] = ()
     seed: int = 0
+    so_far: Sequence[str] = field(default=(), repr=False)
     start_: StartingLevel = field(init=False, repr=False)
     effects_: SensorEffects = field(init=False, repr=False)
     history_: AnswerHistory = field(init=False, repr=False)
@@ -71,7 +74,8 @@ class PersonalForecaster(Forecaster):
     @classmethod
     def from_setup(cls, setup: Setup) -> Self:
         loss: Literal["absolute", "squared"] = "squared" if setup.yes_no else "absolute"
-        return cls(cast(Selection, setup.selection), setup.settings.days, loss, setup.other_ratings, setup.seed)
+        sensors = cast(Selection, setup.selection)
+        return cls(sensors, setup.settings.days, loss, setup.other_ratings, setup.seed, setup.so_far)
 
     def learn(self, panel: Panel, answers: Floats) -> None:
         self.levels_, self.departures_ = {}, {}
@@ -83,7 +87,7 @@ class PersonalForecaster(Forecaster):
         self.effects_ = SensorEffects(self.days)
         if self.sensors != "none":
             columns = panel.other_columns(self.other_ratings)
-            self.effects_ = SensorEffects.fit(sample, columns, given, self.days, self.sensors)
+            self.effects_ = SensorEffects.fit(sample, columns, given, self.days, self.sensors, self.so_far)
         rest = given - add_up(self._level_and_sensors(sample, given)[0])
         self.history_ = AnswerHistory.fit(sample, rest, list(self.other_ratings), self.loss == "absolute")
         table = panel.table[[*KEYS, *self.sensor_columns]]

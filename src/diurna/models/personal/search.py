@@ -58,7 +58,7 @@ def find_terms(sensors: Sensors, changes: Changes, recent_changes: Floats) -> tu
             name, slope = sensors.recent.labels[recent.index(rival.days)].name, float(weights[0])
         elif rival.draft:
             shape, slope = rival.draft.shape(sensors.panel, forms, weights)
-            name = shape.term(sensors.days).name
+            name = shape.term(sensors.days, sensors.so_far).name
             shapes.append(shape)
         slopes[name] = slope
     return slopes, shapes

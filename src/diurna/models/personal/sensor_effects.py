@@ -1,5 +1,6 @@
 """The part of a forecast that comes from the sensors: the group's slopes, and each person's departures from them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
@@ -26,7 +27,8 @@ DRIFT = Term("drift", "slow changes in your sensor values")
 class SensorEffects:
     """`slopes` are everyone's, by term. A term in `penalties` also has a personal slope, shrunk that strongly.
 
-    A term is one of the `shapes`, or else a column's deviation yesterday or lately.
+    A term is one of the `shapes`, or else a column's deviation yesterday or lately. The columns `so_far` are of the
+    day after their row, up to its answer.
     """
 
     days: int
@@ -36,15 +38,18 @@ class SensorEffects:
     half_life: float = 4.0
     weekday_changes: list[float] = field(default_factory=lambda: [0.0] * 7)
     shapes: list[Shape] = field(default_factory=list)
+    so_far: Sequence[str] = ()
 
     @classmethod
-    def fit(cls, panel: Panel, columns: list[str], answers: Floats, days: int, selection: Selection) -> Self:
+    def fit(
+        cls, panel: Panel, columns: list[str], answers: Floats, days: int, selection: Selection, so_far: Sequence[str]
+    ) -> Self:
         """With "few", only terms that stand out from chance are kept, in whatever shape fits. With "all", every
         column's deviation yesterday and lately gets a small ridge weight."""
         spreads, count = group_spreads(panel, columns), int(np.isfinite(answers - panel.latest(answers)).sum())
         if not spreads or count < FEWEST_ANSWERS or not (changes := Changes(panel, answers)).variance > 0:
             return cls(days)
-        sensors = Sensors(panel, spreads, days)
+        sensors = Sensors(panel, spreads, days, so_far)
         recent = changes.of(sensors.recent.values)
         if selection == "few":
             slopes, shapes = find_terms(sensors, changes, recent)
@@ -52,7 +57,7 @@ class SensorEffects:
             weighted = changes.weighted(np.column_stack([recent, changes.target]))
             ridge = zip(sensors.recent.labels, _ridge_slopes(weighted.T @ weighted, count).tolist(), strict=True)
             slopes, shapes = {term.name: slope for term, slope in ridge if slope}, []
-        shared = cls(days, spreads, slopes, shapes=shapes)
+        shared = cls(days, spreads, slopes, shapes=shapes, so_far=so_far)
         rest = answers - add_up(shared._shared_terms(sensors)[0])
         return shared._with_personal_slopes(sensors, rest, any_lag=selection == "few" and count >= FEWEST_FOR_SHAPES)
 
@@ -62,7 +67,7 @@ class SensorEffects:
         if any_lag and self.days > 1 and (day := most_personal_lag(sensors, changes.target)):
             ends = [-LIMIT_SD, LIMIT_SD]
             lag = Shape([Curve(Reading(*day, relative=True), ends, ends)])
-            shapes = shapes if lag.term(self.days).name in self.slopes else [*shapes, lag]
+            shapes = shapes if lag.term(self.days, self.so_far).name in self.slopes else [*shapes, lag]
         inputs = shape_terms(sensors, shapes)[0]
         terms = {term.name: term for term in inputs.labels}
         names, values = list(terms), inputs.only(dict.fromkeys(terms, 1.0)).values
@@ -78,12 +83,16 @@ class SensorEffects:
             penalties,
             changes.half_life,
             weekdays.reindex(range(7)).fillna(0).tolist(),
-            [shape for shape in shapes if shape.term(self.days).name in slopes],
+            [shape for shape in shapes if shape.term(self.days, self.so_far).name in slopes],
+            tuple(column for column in self.so_far if column in used),
         )
 
     def labels(self) -> dict[str, Term]:
         """Every term that a slope may name."""
-        terms = [*deviation_terms(self.spreads, self.days), *(shape.term(self.days) for shape in self.shapes)]
+        terms = [
+            *deviation_terms(self.spreads, self.days, self.so_far),
+            *(shape.term(self.days, self.so_far) for shape in self.shapes),
+        ]
         return {term.name: term for term in terms}
 
     def terms(self, panel: Panel, answers: Array, start: Array) -> tuple[list[Terms], Array]:
@@ -93,7 +102,7 @@ class SensorEffects:
         """
         if not self.slopes:
             return [], start
-        terms, inputs = self._shared_terms(Sensors(panel, self.spreads, self.days))
+        terms, inputs = self._shared_terms(Sensors(panel, self.spreads, self.days, self.so_far))
         if not self.penalties:
             return terms, start
         own = inputs.only({name: self.slopes[name] for name in self.penalties})

@@ -1,7 +1,7 @@
 """Sensor terms beyond a straight line in yesterday's deviation: earlier days, curves, thresholds and products."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -33,6 +33,7 @@ class Sensors:
     panel: Panel
     spreads: Mapping[str, float]
     days: int
+    so_far: Collection[str] = ()
 
     @cached_property
     def deviations(self) -> Array:
@@ -40,7 +41,7 @@ class Sensors:
 
     @cached_property
     def recent(self) -> Terms:
-        return recent_deviations(self.panel, self.deviations, self.spreads, self.days)
+        return recent_deviations(self.panel, self.deviations, self.spreads, self.days, self.so_far)
 
     def read(self, reading: Reading) -> Array:
         """NaN where the day is missing."""
@@ -90,8 +91,10 @@ class Shape:
     def relative(self) -> bool:
         return self.curves[0].reading.relative
 
-    def term(self, days: int) -> Term:
-        first, *others = (span_term(curve.reading.column, curve.reading.days_ago, days) for curve in self.curves)
+    def term(self, days: int, so_far: Collection[str]) -> Term:
+        first, *others = (
+            span_term(curve.reading.column, curve.reading.days_ago, days, so_far) for curve in self.curves
+        )
         for second in others:
             words = " and ".join(dict.fromkeys([first.words, second.words]))
             return Term(f"{first.name} × {second.name}", words, first.column, partner=second.column)
@@ -111,7 +114,7 @@ def shape_terms(sensors: Sensors, shapes: Sequence[Shape]) -> tuple[Terms, Terms
     panel, xp, days = sensors.panel, sensors.panel.xp, sensors.days
     labels, columns, drift = list(sensors.recent.labels), [sensors.recent.values], None
     if relative := [shape for shape in shapes if shape.relative]:
-        labels += [shape.term(days) for shape in relative]
+        labels += [shape.term(days, sensors.so_far) for shape in relative]
         columns.append(fill_missing(xp.stack([shape.values(sensors) for shape in relative], axis=1)))
     if absolute := [shape for shape in shapes if not shape.relative]:
         values = xp.stack([shape.values(sensors) for shape in absolute], axis=1)
@@ -128,7 +131,7 @@ def shape_terms(sensors: Sensors, shapes: Sequence[Shape]) -> tuple[Terms, Terms
         usual, at_first = means[:, : len(absolute)], means[:, len(absolute) :]
         carried = fill_missing(last_days - usual) * np.array([shape.carry_over for shape in absolute])
         moved = usual - at_first + xp.where(xp.isnan(values), carried, 0.0)
-        drift = Terms([shape.term(days) for shape in absolute], moved, 1.0)
+        drift = Terms([shape.term(days, sensors.so_far) for shape in absolute], moved, 1.0)
         labels += drift.labels
         columns.append(fill_missing(values - usual))
     return Terms(labels, xp.concat(columns, axis=1), 1.0), drift

@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Bools
-from diurna.core.channels import SO_FAR_SUFFIX
-from diurna.features.catalogue import SENSOR_SUFFIX
+from diurna.features.catalogue import SENSOR_SUFFIX, SO_FAR_SUFFIX
 from diurna.features.catalogue.days import UNWORN
-from diurna.features.so_far import AnswerHours, days_so_far
+from diurna.features.so_far import AnswerHours, days_so_far, days_still_running
 from diurna.features.study import StudyFeatures
 from diurna.features.withholding import withhold
 from diurna.models.panel import KEYS
@@ -34,7 +33,8 @@ class DayTables:
     leaves the others out.
 
     With `same_day`, a row also has the features of the next day up to its answer, as columns that end in "(so far)".
-    A forecaster looks at earlier rows only, so that is how it gets to see them, and nothing else of that day.
+    A forecaster looks at earlier rows only, so that is how it gets to see them, and nothing else of that day. A day
+    that was not over at a later date's answer has no features of the whole day.
     """
 
     features: StudyFeatures
@@ -53,7 +53,7 @@ class DayTables:
             if self.same_day and kind != NO_SENSORS:
                 so_far = self._so_far
                 wear = [name for name in so_far if self.features.catalogue.day(name).is_wear]
-                self._built[kind] = self._built[kind].join(so_far[wear] if kind == WEAR else so_far)
+                self._built[kind] = self._days_over(self._built[kind]).join(so_far[wear] if kind == WEAR else so_far)
         return self._built[kind]
 
     @property
@@ -91,6 +91,11 @@ class DayTables:
         recorded = (shares > 0).any(axis=1)
         unworn = (1.0 - recorded).where(recorded.groupby(table["person"]).cummax())
         return table.assign(**shares, **{UNWORN.name: unworn})
+
+    def _days_over(self, table: pd.DataFrame) -> pd.DataFrame:
+        running = pd.MultiIndex.from_frame(table[KEYS]).isin(days_still_running(self.features.study).index)
+        sensors = table.columns.drop([*KEYS, *self.labels])
+        return table.assign(**table[sensors].mask(pd.Series(running, table.index), axis=0)) if running.any() else table
 
     @cached_property
     def _so_far(self) -> pd.DataFrame:

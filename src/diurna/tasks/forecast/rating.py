@@ -87,7 +87,7 @@ class RatingModel:
         yes_no = is_yes_no(study, label, answers)
 
         kind = forecaster_class(settings)
-        forecaster = kind.from_setup(Setup(chosen, candidate.selection, yes_no, others, settings.seed))
+        forecaster = kind.from_setup(Setup(chosen, candidate.selection, yes_no, others, settings.seed, tuple(so_far)))
         if estimator is not None:
             from diurna.models.own_sensor_model import OwnSensorModel
 

@@ -11,7 +11,7 @@ from diurna.core.progress import track
 from diurna.core.quality import Note
 from diurna.core.wording import counted
 from diurna.evaluation.splits import forward_cut
-from diurna.features.so_far import AnswerHours
+from diurna.features.so_far import AnswerHours, days_still_running
 from diurna.features.study import StudyFeatures
 from diurna.models.panel import KEYS, sample_of_people
 from diurna.settings import Settings
@@ -66,7 +66,7 @@ def run_forecast(features: StudyFeatures, settings: Settings, estimator: Any = N
     cut = forward_cut(features.calendar.believed(study.reports)["date"], chosen.cut)
     labels, notes = _labels_with_enough(study.reports, cut, chosen)
     same_day = AnswerHours.fit(study, cut, chosen.answered_after_hour) if chosen.same_day else None
-    notes += _untimed(study, chosen)
+    notes += _untimed(study, chosen) + _still_running(study, chosen)
     candidates, encoders, encoder_notes = fit_encoders(
         features, (features.days["date"] < cut).to_numpy(), settings, estimator
     )
@@ -120,6 +120,15 @@ def run_forecast(features: StudyFeatures, settings: Settings, estimator: Any = N
         [note for note in notes if note.count],
         bool(features.catalogue.channels),
     )
+
+
+def _still_running(study: Study, chosen: ForecastSettings) -> list[Note]:
+    count = len(days_still_running(study)) if chosen.same_day else 0
+    reason = (
+        f"Estimates do without {counted(count, 'whole day')} of recordings, which went on after the answer for a later "
+        "date. Check these people's time zones."
+    )
+    return [Note("dropped", "day", reason, count)]
 
 
 def _untimed(study: Study, chosen: ForecastSettings) -> list[Note]:
