@@ -126,7 +126,7 @@ class ProfileGroups(Stored, BaseEstimator):
 
 
 def _finite(traits: pd.DataFrame) -> Floats:
-    values = traits.to_numpy(float)
+    values: Floats = traits.to_numpy(float)
     for row, column in np.argwhere(np.isinf(values)):
         raise DiurnaError(
             f"The trait {traits.columns[column]!r} of {traits.index[row]} is infinite. Correct it, or leave it empty."
