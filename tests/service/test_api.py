@@ -95,6 +95,12 @@ def test_a_study_that_declares_nothing_takes_the_usual_sliders(start_service):
     assert (study.reports["stress"].tolist(), study.ratings["mood"].yes_no) == ([99, 1, 0], False)
 
 
+def test_a_rating_that_is_declared_with_no_range_is_taken(start_service):
+    service = start_service('timezone = "UTC"\n[ratings.worry]\nbad = "high"')
+    assert [rate(service.participant("ada"), worry=value).status_code for value in (1e300, 140)] == [422, 200]
+    assert diurna.open_study(service.study).reports["worry"].tolist() == [140]
+
+
 def report(answers, time=f'"{TIME}"'):
     return "reports", f'{{"time": {time}, "answers": {answers}}}'
 

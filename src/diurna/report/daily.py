@@ -118,4 +118,4 @@ def _add_affect(predictions: Predictions, sections: Sections) -> None:
             f"{describe_relative(own)}: {', '.join(map(' '.join, figures.items()))}."
         )
         if predictions.ratings is None and predictions.screening is None:
-            section.row = figures
+            section.row = dict(figures)

@@ -17,6 +17,8 @@ from diurna.study.received import RATINGS
 
 # A phone whose zone is set wrongly can be a day ahead.
 CLOCK_SLACK_S = 2 * 86_400
+# For a rating that is declared with no range.
+WIDEST_RANGE = (-1e6, 1e6)
 REFUSED = "The form was refused, most likely for the device's clock, so it is not in the study's data."
 
 
@@ -81,11 +83,11 @@ def keep_consent(store: Store, person: Person, consent: Consent) -> bool:
 
 def keep_report(store: Store, person: Person, report: Report) -> bool:
     """True if it is new. Either way it is on disk."""
-    ratings = asked_ratings(store.settings.ratings)
+    ratings = {**store.settings.ratings, **asked_ratings(store.settings.ratings)}
     for name, value in report.answers.items():
         if name not in ratings:
-            raise DiurnaError(f"answers: {name[:60]!r} is no rating with a range. The study has {list(ratings)}.")
-        low, high = ratings[name].range or (0, 1)
+            raise DiurnaError(f"answers: {name[:60]!r} is no rating of this study, which has {list(ratings)}.")
+        low, high = ratings[name].range or WIDEST_RANGE
         if ratings[name].yes_no and value not in (0, 1):
             raise DiurnaError(f"answers.{name}: it must be 1 for yes or 0 for no.")
         if not low <= value <= high:

@@ -115,9 +115,7 @@ def _check_settings(store: Store, host: str) -> None:
     if not settings.timezone:
         log.warning("study.toml has no `timezone`. What arrives is kept, but its days need one.")
     if unasked := [name for name in settings.ratings if name not in asked_ratings(settings.ratings)]:
-        log.warning(
-            "These ratings are not asked or taken until study.toml gives their `range`: %s.", ", ".join(unasked)
-        )
+        log.warning("The participants' page asks these ratings only once they have a `range`: %s.", ", ".join(unasked))
     if missing := left_in_english(settings):
         log.warning("Participants will see English until [service] in study.toml has: %s.", ", ".join(missing))
 

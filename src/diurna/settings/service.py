@@ -28,7 +28,7 @@ USUAL_RATINGS = {
 
 
 def asked_ratings(declared: Mapping[str, RatingSettings]) -> dict[str, RatingSettings]:
-    """The ratings that the service takes, each with its range. One with no range cannot be checked, and is left out."""
+    """The ratings that the participants' page asks, each with its range. One with no range can have no slider."""
     return {
         name: rating.model_copy(update={"range": (0.0, 1.0)}) if rating.yes_no else rating
         for name, rating in (declared or USUAL_RATINGS).items()
