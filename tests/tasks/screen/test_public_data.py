@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.accuracy.screen import measure_mmash, with_shuffled_labels
+from benchmarks.accuracy.screen import SEEDS, measure_mmash, with_shuffled_labels
 from diurna.tasks.screen.run import run_screen
 from examples.studies import build_study
 from tests.studies import features_of
@@ -24,9 +24,12 @@ def test_depresjon_is_assessed_after_the_days_that_its_table_gives(data, depresj
 
 
 def test_depresjon_is_screened_above_the_published_accuracy(depresjon):
-    metrics = run_screen(depresjon, depresjon.study.settings).metrics
+    """One seed's accuracy moves by a person or two, so this is the mean of the benchmark's seeds."""
+    settings = depresjon.study.settings
+    each = [run_screen(depresjon, settings.model_copy(update={"seed": seed})).metrics for seed in range(SEEDS)]
+    metrics = each[0]
     assert (metrics["people"], metrics["cases"], metrics["refused"]) == (55, 23, 0)
-    assert metrics["accuracy"]["value"] > 0.73
+    assert np.mean([one["accuracy"]["value"] for one in each]) > 0.73
     assert metrics["auc"]["low"] > metrics["age_gender"]["auc"]["value"]
 
 
