@@ -29,9 +29,9 @@ node_modules/installed: package.json package-lock.json
 demo: .venv/installed
 	$(BIN)/diurna demo -o build/demo
 
-# One thread a process, since the tests already run on every core.
+# One thread a process, since the tests already run on every core. They start many processes, which share bytecode.
 test: .venv/installed
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --dist loadfile
 
 # Old releases warn about each other, so warnings do not fail these tests.
 LOWEST_TESTS ?= tests/readers tests/core tests/test_cli.py tests/test_stages.py \
