@@ -27,7 +27,7 @@ QUICK = {"folds": 4}
 @pytest.fixture(scope="module")
 def cohort(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cohort")
-    truth = simulate_study(folder, ["segments", "cohort"], people=36, days=4)["cohort"]
+    truth = simulate_study(folder, ["segments", "cohort"], people=52, days=4)["cohort"]
     return run(folder, settings={"screen": QUICK, "affect": {"models": ["linear"], "features": ["all"]}}), truth
 
 
