@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import tomllib
 from pathlib import Path
 
@@ -30,14 +31,26 @@ def pages_with(*languages):
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("docs")
     diurna.simulate_study(folder / "my_study", people=12, days=50)
-    diurna.run(folder / "my_study", folder / "results")
     (folder / "examples").symlink_to(ROOT / "examples")
     return folder
 
 
+@pytest.fixture(scope="module")
+def results(folder):
+    return diurna.run(folder / "my_study", folder / "first results")
+
+
 @pages_with("python", "sh")
-def test_examples_run(page, folder, monkeypatch):
+def test_examples_run(page, folder, results, monkeypatch):
     monkeypatch.chdir(folder)
+    # Each page finds the same `results`, whatever the one before wrote there.
+    shutil.rmtree("results", ignore_errors=True)
+    shutil.copytree("first results", "results")
+    # Several pages begin with the run that was just made.
+    run = diurna.run
+    monkeypatch.setattr(
+        diurna, "run", lambda *given, **named: results if given == ("my_study",) and not named else run(*given, **named)
+    )
     names = {}
     for block in blocks(page, "python"):
         exec(compile(block, page.name, "exec"), names)

@@ -15,6 +15,7 @@ import math
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, is_dataclass
+from datetime import time
 from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
@@ -59,7 +60,7 @@ class StateWriter:
                 return str(value)
             case None | int() | float() | str():
                 return value
-            case pd.Timestamp():
+            case pd.Timestamp() | time():
                 return value.isoformat()
             case np.ndarray():
                 return self._write_array(value)
@@ -115,6 +116,8 @@ class StateReader:
             return (list if origin is list else tuple)(self.read(parts[0], item) for item in state)
         if origin in (int, float, pd.Timestamp):
             return origin(state)
+        if origin is time:
+            return time.fromisoformat(state)
         if origin is np.ndarray:
             return self._read_array(state)
         if origin is Path:

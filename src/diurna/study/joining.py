@@ -89,7 +89,7 @@ def join_segments(
         return (tables[0], clocks.pop()) if tables else (None, "utc")
     if len(clocks) > 1:
         raise DiurnaError(f"Some sources give segments in UTC, and some on the local clock. {ADD_A_ZONE}")
-    if any(sheet.lists_people for sheet in sheets):
+    if any(sheet.lists_people and sheet.table.find("task") is not None for sheet in sheets):
         # The service's blocks always have a task, which the team cannot change.
         tables = [table if "task" in table else table.assign(task="affect") for table in tables]
     if len({"task" in table for table in tables}) > 1:
