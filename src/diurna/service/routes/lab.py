@@ -116,8 +116,10 @@ async def send_a_file(request: Request, store: TheStore, session: LabSession, na
     name = safe_name(recordings_folder(session["id"]) + name)
     with new_draft(store) as draft:
         await receive_upload(request, store, person, draft, store.settings.service.limits.file_mb)
-        await to_thread.run_sync(keep_file, store, person, name, draft, limiter=request.app.state.keeping)
+        # Once it is kept, the draft is gone.
+        await to_thread.run_sync(draft.write, limiter=request.app.state.receiving)
         await to_thread.run_sync(recorder.line_up_by_tags, store, session, name, draft.path)
+        await to_thread.run_sync(keep_file, store, person, name, draft, limiter=request.app.state.keeping)
 
 
 @router.get("/{table}.csv")
