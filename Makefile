@@ -4,9 +4,11 @@ INSTALL := install --quiet --constraint constraints.txt
 
 .PHONY: demo test test-lowest lint docs bench bench-scale bench-service accuracy data
 
+# pip would compile on one core, the libraries' own tests included. A few files are for other Pythons, and fail.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip $(INSTALL) --editable ".[dev]"
+	$(BIN)/pip $(INSTALL) --no-compile --editable ".[dev]"
+	$(BIN)/python -W ignore -m compileall -qq -j 0 -x /tests/ .venv/lib || true
 	touch $@
 
 .venv-peers/installed: pyproject.toml constraints.txt benchmarks/peers.txt
