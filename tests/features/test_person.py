@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from diurna.features import refresh
+from diurna.features import new_days
 from diurna.study import cache
 from diurna.study.cache_folder import study_cache_folder
 from tests.studies import features_of, random_day, series, write_study
@@ -44,7 +44,7 @@ def test_only_new_files_are_read_and_only_their_days_computed(study, monkeypatch
     before = sorted(study.rglob("*"))
     features_of(study)
     assert sorted(study.rglob("*")) == before
-    reads, days = watch(monkeypatch, cache, "read_file_in_parts"), watch(monkeypatch, refresh, "extract_day")
+    reads, days = watch(monkeypatch, cache, "read_file_in_parts"), watch(monkeypatch, new_days, "extract_day")
     features_of(study)
     assert reads == days == []
     features_of(write_study(study, {"a/late.csv": random_day("2024-01-03", 3)}))
@@ -81,7 +81,7 @@ def test_a_file_is_read_again_when_its_companion_arrives(study, tmp_path):
 
 def test_days_do_not_depend_on_how_they_are_batched(study, tmp_path, monkeypatch):
     whole = features_of(study).days
-    monkeypatch.setattr(refresh, "BATCH_SAMPLES", 1)
+    monkeypatch.setattr(new_days, "BATCH_SAMPLES", 1)
     monkeypatch.setattr(cache, "ROW_GROUP_SAMPLES", 500)
     pd.testing.assert_frame_equal(features_of(shutil.copytree(study, tmp_path / "copy")).days, whole)
 

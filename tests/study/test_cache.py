@@ -9,7 +9,7 @@ import pytest
 
 import diurna
 from diurna.core.version import STAGE_VERSIONS
-from diurna.features import refresh
+from diurna.features import new_days, refresh
 from diurna.features.learned.encoder import DayEncoder
 from diurna.models.autoencoder import fitting
 from diurna.study import cache
@@ -204,7 +204,7 @@ def test_a_new_version_repeats_only_the_work_that_rests_on_its_stage(tmp_path, m
         DayEncoder.fit(features, features.days, "pca", features.study.settings)
 
     work()
-    steps = [(cache, "read_file_in_parts"), (refresh, "extract_day"), (fitting, "_fit")]
+    steps = [(cache, "read_file_in_parts"), (new_days, "extract_day"), (fitting, "_fit")]
     calls = [watch(monkeypatch, *step) for step in steps]
     monkeypatch.setitem(STAGE_VERSIONS, stage, STAGE_VERSIONS[stage] + 1)
     work()
