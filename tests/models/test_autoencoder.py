@@ -18,12 +18,13 @@ from threadpoolctl import threadpool_limits
 from diurna.core.errors import DiurnaError
 from diurna.models.autoencoder import training
 from diurna.models.autoencoder.days import Batch, TrainingDays, prepare_days
+from diurna.models.autoencoder.encoding import plain_lstm
 from diurna.models.autoencoder.estimator import DayAutoencoder
 from diurna.models.autoencoder.fitting import clear_unused, fine_tune, fit_model
 from diurna.models.autoencoder.linear import MISSING_WEIGHT, RIDGE, principal_shapes, smooth_shapes
 from diurna.models.autoencoder.model import DayModel
 from diurna.models.autoencoder.network import DayNetwork, Inputs
-from diurna.models.autoencoder.options import Options
+from diurna.models.autoencoder.options import FRAMES, LSTM_LAYERS, Options
 from diurna.models.autoencoder.step import Adam, explained_squares, set_gradients
 from diurna.models.scaling import Scaler
 from diurna.models.storage import load_from_file, save_as_file
@@ -188,6 +189,14 @@ def test_the_codes_in_use_are_those_that_training_saw(kind, samples_per_minute, 
         trained = network.encode(network.project(inputs), inputs)
     in_use = dataclasses.replace(model, weights=weights_of(network)).full_codes(days.batch(0, 5))
     np.testing.assert_allclose(in_use, trained, atol=1e-4, rtol=1e-4)
+
+
+def test_the_plain_lstm_equals_pytorchs():
+    torch.manual_seed(0)
+    lstm, frames = torch.nn.LSTM(5, 7, LSTM_LAYERS), 3 * torch.randn(FRAMES, 4, 5)
+    frames[:, 0] *= 1000
+    weights = {f"encoder.{name}": values for name, values in weights_of(lstm).items()}
+    np.testing.assert_allclose(plain_lstm(weights, frames.numpy()), lstm(frames)[0][-1].detach(), atol=1e-5)
 
 
 def test_a_saved_model_encodes_and_decodes_alike(fitted, tmp_path):

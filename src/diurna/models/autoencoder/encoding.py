@@ -1,52 +1,85 @@
-"""A trained network's encoder on plain arrays, so that a forecast or an export need not load PyTorch."""
+"""The encoder's layers. Training runs them on PyTorch's tensors, a forecast on NumPy's arrays, which spares it
+PyTorch's import, and an export on ndonnx's.
 
-from collections.abc import Mapping
+Hidden arrays are (minute or frame, unit, day), so that the minutes of a frame join without a copy.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
 
 from diurna.core.arrays import Array, Floats, matmul, namespace
-from diurna.models.autoencoder.options import FRAMES, LSTM_LAYERS, Options
+from diurna.models.autoencoder.days import Batch
+from diurna.models.autoencoder.options import FRAMES, LSTM_LAYERS, MINUTES, Options
 
 
-def network_codes(weights: Mapping[str, Floats], options: Options, samples: Array, present: Array) -> Array:
-    """What `DayNetwork`'s layers add to the codes of `samples` (day, minute, sample) and `present` (day, minute).
+def layer_codes(
+    weights: Mapping[str, Array],
+    options: Options,
+    projected: Array,
+    present: Array,
+    operations: Any,
+    lstm: Callable[[Array], Array],
+    shift: Callable[[Array], Array] = lambda minutes: minutes,
+) -> Array:
+    """What the layers add to the codes (day, feature).
 
-    Hidden arrays are (minute or frame, day, unit).
+    `projected` (minute, unit, day) is each minute's samples times its weights, and `present` (minute, day) is 1 or 0.
+    `operations` is `torch` or `PlainOperations`. `lstm` takes (frame, day, unit) to its last state, and `shift` moves
+    the minutes in training. A GPU replays this, so it must make no array of its own and read no value of one.
     """
-    xp, days = namespace(samples), samples.shape[0]
-
-    def layer(inputs: Array, weight: Floats, scale: float, bias: str) -> Array:
-        return matmul(inputs, weight.mT) * scale + weights[bias].mT
-
-    hidden = layer(_swapped(samples), weights["minute_weight"][:, :-1], 1 / samples.shape[2], "minute_in_bias")
-    hidden = _relu(_swapped(hidden)) * xp.astype(present, samples.dtype)[..., None]
-    frames = _swapped(xp.reshape(hidden, (days, FRAMES, -1)))
-    hidden = _relu(layer(frames, weights["frame_weight"], options.frame_scale, "frame_in_bias"))
-    hidden = layer(hidden, weights["inner_weight"], 1, "inner_bias")
-    if options.kind != "temporal":
-        return xp.reshape(_swapped(hidden), (days, -1)) * weights["code_gain"]
-    hidden = _relu(hidden)
-    for number in range(LSTM_LAYERS):
-        hidden = _lstm_layer(weights, number, hidden)
-    return hidden[-1, ...] * weights["code_gain"]
+    samples_per_minute, days = weights["minute_weight"].shape[2], projected.shape[2]
+    hidden = operations.relu(operations.add(weights["minute_in_bias"], projected, alpha=1 / samples_per_minute))
+    hidden = operations.reshape(shift(hidden * present[:, None, :]), (FRAMES, -1, days))
+    scale = 4 / (MINUTES // FRAMES * options.minute_width) ** 0.75
+    hidden = operations.relu(operations.baddbmm(weights["frame_in_bias"], weights["frame_weight"], hidden, alpha=scale))
+    hidden = operations.baddbmm(weights["inner_bias"], weights["inner_weight"], hidden)
+    if options.kind == "temporal":
+        return lstm(operations.relu(hidden).mT) * weights["code_gain"]
+    # The static code has no ReLU: with two units a frame, one dead unit would be a constant feature.
+    return operations.reshape(hidden, (-1, days)).mT * weights["code_gain"]
 
 
-def _lstm_layer(weights: Mapping[str, Floats], number: int, inputs: Array) -> Array:
-    """As `torch.nn.LSTM` defines it: the gates are input, forget, cell and output, and the states start at zero."""
+def plain_codes(weights: Mapping[str, Floats], options: Options, batch: Batch) -> Array:
+    """`layer_codes` without PyTorch."""
+    xp = namespace(batch.samples)
+    projected = matmul(xp.permute_dims(batch.samples, (1, 0, 2)), weights["minute_weight"][:, :-1].mT).mT
+    present = xp.astype(~xp.isnan(batch.levels), projected.dtype).mT
+    return layer_codes(weights, options, projected, present, PlainOperations, partial(plain_lstm, weights))
+
+
+class PlainOperations:
+    """PyTorch's functions of the same names, for NumPy's and ndonnx's arrays."""
+
+    @staticmethod
+    def add(bias: Floats, values: Array, alpha: float) -> Array:
+        return values * alpha + bias
+
+    @staticmethod
+    def baddbmm(bias: Floats, weight: Floats, values: Array, alpha: float = 1) -> Array:
+        return matmul(values.mT, weight.mT).mT * alpha + bias
+
+    @staticmethod
+    def relu(values: Array) -> Array:
+        return namespace(values).maximum(values, 0.0)
+
+    @staticmethod
+    def reshape(values: Array, shape: tuple[int, ...]) -> Array:
+        return namespace(values).reshape(values, shape)
+
+
+def plain_lstm(weights: Mapping[str, Floats], inputs: Array) -> Array:
+    """The last state of `torch.nn.LSTM`: the gates are input, forget, cell and output, and the states start at zero."""
     xp, names = namespace(inputs), ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
-    from_input, from_state, *biases = (weights[f"encoder.{name}_l{number}"] for name in names)
-    width, driven = from_state.shape[1], matmul(inputs, from_input.T) + sum(biases)
-    cell, states = 0.0, list[Array]()
-    for frame in range(FRAMES):
-        gates = driven[frame, ...] + matmul(states[-1], from_state.T) if states else driven[frame, ...]
-        # The logistic function, which in this form cannot overflow.
-        opened = 0.5 + 0.5 * xp.tanh(0.5 * gates)
-        cell = opened[:, width : 2 * width] * cell + opened[:, :width] * xp.tanh(gates[:, 2 * width : 3 * width])
-        states.append(opened[:, 3 * width :] * xp.tanh(cell))
-    return xp.stack(states)
-
-
-def _swapped(values: Array) -> Array:
-    return namespace(values).permute_dims(values, (1, 0, 2))
-
-
-def _relu(values: Array) -> Array:
-    return namespace(values).maximum(values, 0.0)
+    for layer in range(LSTM_LAYERS):
+        from_input, from_state, *biases = (weights[f"encoder.{name}_l{layer}"] for name in names)
+        width, driven = from_state.shape[1], matmul(inputs, from_input.T) + sum(biases)
+        cell, states = 0.0, list[Array]()
+        for frame in range(FRAMES):
+            gates = driven[frame, ...] + matmul(states[-1], from_state.T) if states else driven[frame, ...]
+            # The logistic function, which in this form cannot overflow.
+            opened = 0.5 + 0.5 * xp.tanh(0.5 * gates)
+            cell = opened[:, width : 2 * width] * cell + opened[:, :width] * xp.tanh(gates[:, 2 * width : 3 * width])
+            states.append(opened[:, 3 * width :] * xp.tanh(cell))
+        inputs = xp.stack(states)
+    return states[-1]

@@ -8,7 +8,7 @@ import numpy as np
 
 from diurna.core.arrays import Array, Floats, namespace
 from diurna.models.autoencoder.days import Batch
-from diurna.models.autoencoder.encoding import network_codes
+from diurna.models.autoencoder.encoding import plain_codes
 from diurna.models.autoencoder.format_1 import read_day_model
 from diurna.models.autoencoder.linear import Shapes
 from diurna.models.autoencoder.options import Options
@@ -70,7 +70,7 @@ class DayModel:
     def full_codes(self, batch: Batch) -> Array:
         if not self.weights:
             return self.shapes.encode(batch.levels)
-        codes = network_codes(self.weights, self.options, batch.samples, ~namespace(batch.levels).isnan(batch.levels))
+        codes = plain_codes(self.weights, self.options, batch)
         return codes + self.shapes.encode(batch.levels) if self.options.linear_path else codes
 
     def standard_curves(self, full_codes: Floats) -> Floats:

@@ -1,8 +1,9 @@
 """The locally connected autoencoder of Li & Sano (2020, section 3.2.2), with or without its LSTMs.
 
-Hidden tensors are (minute or frame, unit, day), so that the minutes of a frame join without a copy.
+The encoder's layers are in `encoding.py`. As there, hidden tensors are (minute or frame, unit, day).
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 
 from diurna.core.arrays import Floats
 from diurna.models.autoencoder.days import Batch
+from diurna.models.autoencoder.encoding import layer_codes
 from diurna.models.autoencoder.linear import MISSING_WEIGHT, Shapes
 from diurna.models.autoencoder.options import FRAMES, LSTM_LAYERS, MINUTES, Options
 
@@ -47,7 +49,7 @@ class DayNetwork(nn.Module):
 
     def __init__(self, samples_per_minute: int, shapes: Shapes, options: Options) -> None:
         super().__init__()
-        self.temporal, self.linear_path = options.kind == "temporal", options.linear_path
+        self.options, self.temporal, self.linear_path = options, options.kind == "temporal", options.linear_path
         basis, ridge = shapes.regression_terms()
         products = (1 - MISSING_WEIGHT) * (basis[:, :, None] * basis[:, None]).reshape(MINUTES, -1)
         fixed = {"mean_day": shapes.mean_day[:, None], "basis": basis, "products": products, "ridge": ridge}
@@ -78,7 +80,6 @@ class DayNetwork(nn.Module):
         knots = torch.randn(FRAMES * width, options.minute_width, 6, generator=generator)
         smooth = nn.functional.interpolate(knots, FRAME_MINUTES, mode="linear", align_corners=True)
         self.frame_weight = nn.Parameter((smooth / smooth.std()).mT.reshape(FRAMES, width, -1))
-        self.frame_scale = options.frame_scale
         self.inner_weight = nn.Parameter(torch.randn(FRAMES, inner, width, generator=generator) / width**0.5)
         self.frame_in_bias = nn.Parameter(torch.zeros(FRAMES, width, 1))
         self.inner_bias = nn.Parameter(torch.zeros(FRAMES, inner, 1))
@@ -95,24 +96,23 @@ class DayNetwork(nn.Module):
 
     def encode(self, projected: Tensor, inputs: Inputs, shift: Shift = 0) -> Tensor:
         """For training, whole codes from `project`'s result, as if the days had come `shift` minutes later."""
-        code = self._layers(projected, inputs.present, shift)
+        weights, later = dict(self.named_parameters(recurse=False)), partial(_later, shift=shift)
+        code: Tensor = layer_codes(
+            weights, self.options, projected[:, :-1], inputs.present, torch, self._last_state, later
+        )
         if not self.linear_path:
             return code
         # This is `Shapes.encode` on the network's device. Keeping the products saves a tenth of a step.
-        present = _later(inputs.present, shift)
-        deviations = (_later(inputs.levels, shift) - self.mean_day) * present
+        present = later(inputs.present)
+        deviations = (later(inputs.levels) - self.mean_day) * present
         normal = (present.T.double() @ self.products).reshape(-1, *self.ridge.shape) + self.ridge
         # The ridge keeps it solvable, and a check would make a GPU wait.
         linear: Tensor = torch.linalg.solve_ex(normal, (deviations.T.double() @ self.basis)[..., None]).result
         return code + linear[..., 0].float()
 
-    def _layers(self, projected: Tensor, present: Tensor, shift: Shift) -> Tensor:
-        hidden = torch.add(self.minute_in_bias, projected[:, :-1], alpha=1 / self.minute_weight.shape[2]).relu()
-        hidden = _later(hidden * present[:, None], shift).view(FRAMES, -1, projected.shape[2])
-        hidden = torch.baddbmm(self.frame_in_bias, self.frame_weight, hidden, alpha=self.frame_scale).relu()
-        hidden = torch.baddbmm(self.inner_bias, self.inner_weight, hidden)
-        # The static code has no ReLU: with two units a frame, one dead unit would be a constant feature.
-        return self.code_gain * (self.encoder(hidden.relu().mT)[0][-1] if self.temporal else hidden.flatten(0, 1).T)
+    def _last_state(self, frames: Tensor) -> Tensor:
+        states: Tensor = self.encoder(frames)[0]
+        return states[-1]
 
     def expand(self, code: Tensor, shift: Shift = 0) -> Tensor:
         """The decoder up to its last hidden layer, with a row of ones for the bias: (minute, unit and bias, day)."""

@@ -39,11 +39,6 @@ class Options:
     weight_decay: float = 1e-6
     seed: int = 0
 
-    @property
-    def frame_scale(self) -> float:
-        """What the products of the layer from minutes to frames are multiplied by."""
-        return float(4 / (MINUTES // FRAMES * self.minute_width) ** 0.75)
-
     def check(self) -> None:
         """Refuses the values that no network can be built from."""
         if self.kind not in get_args(Kind):
