@@ -10,10 +10,11 @@ import onnxruntime
 
 import diurna
 from benchmarks.harness import best_seconds, main
+from diurna.core.local_time import MINUTES_PER_DAY
 from diurna.models.autoencoder.graph import encoder_graph
 from diurna.models.autoencoder.linear import principal_shapes
 from diurna.models.autoencoder.model import DayModel
-from diurna.models.autoencoder.options import MINUTES, Options
+from diurna.models.autoencoder.options import Options
 from diurna.models.scaling import Scaler
 from diurna.models.training import weights_of
 from diurna.workflows.stored_model import StudyModel
@@ -36,7 +37,7 @@ def measure() -> dict:
 def write_raw_encoder(path: Path) -> None:
     """With random weights: size and latency do not depend on training."""
     rng, options = np.random.default_rng(0), Options()
-    shapes = principal_shapes(rng.normal(size=(64, MINUTES)).astype(np.float32), options.n_features)
+    shapes = principal_shapes(rng.normal(size=(64, MINUTES_PER_DAY)).astype(np.float32), options.n_features)
     model = DayModel(options, 8 * 60, Scaler(0, 1), shapes)
     model = replace(model, weights=weights_of(model.new_network()))
     path.write_bytes(encoder_graph(model, "eda_us", list(map(str, model.kept))).to_onnx().SerializeToString())

@@ -13,9 +13,10 @@ import torch
 
 from benchmarks.harness import main
 from diurna import Settings
+from diurna.core.local_time import MINUTES_PER_DAY
 from diurna.models.autoencoder.days import TrainingDays, prepare_days
 from diurna.models.autoencoder.fitting import fit_model
-from diurna.models.autoencoder.options import MINUTES, Options
+from diurna.models.autoencoder.options import Options
 from diurna.models.episode.network import HourlyLSTM
 
 PAPER_DAYS = 6391
@@ -26,13 +27,13 @@ LSTM_EPOCHS = 20
 def simulated_days(count: int, samples_per_minute: int, options: Options) -> TrainingDays:
     """Waves whose height and phase differ from day to day, with noise."""
     random = np.random.default_rng(0)
-    noise = 0.3 * random.standard_normal((2 * MINUTES, samples_per_minute), np.float32)
-    angle = 2 * np.pi * np.arange(MINUTES)[:, None] / MINUTES
+    noise = 0.3 * random.standard_normal((2 * MINUTES_PER_DAY, samples_per_minute), np.float32)
+    angle = 2 * np.pi * np.arange(MINUTES_PER_DAY)[:, None] / MINUTES_PER_DAY
 
     def days() -> Iterator[np.ndarray]:
-        for start in random.integers(MINUTES, size=count):
+        for start in random.integers(MINUTES_PER_DAY, size=count):
             level = sum(random.random() * np.sin(cycles * angle + random.normal()) for cycles in (1, 2, 5))
-            yield level.astype(np.float32) + noise[start : start + MINUTES]
+            yield level.astype(np.float32) + noise[start : start + MINUTES_PER_DAY]
 
     prepared = (day for _, day in prepare_days(enumerate(days()), options))
     return TrainingDays(prepared, count, samples_per_minute, seed=0, memory_mb=20_000)

@@ -13,11 +13,12 @@ import numpy as np
 import torch
 
 from benchmarks.harness import best_seconds, main, side_by_side
+from diurna.core.local_time import MINUTES_PER_DAY
 from diurna.models.autoencoder.days import TrainingDays
 from diurna.models.autoencoder.linear import smooth_shapes
 from diurna.models.autoencoder.model import DayModel
 from diurna.models.autoencoder.network import DayNetwork, Inputs
-from diurna.models.autoencoder.options import MINUTES, Options
+from diurna.models.autoencoder.options import Options
 from diurna.models.autoencoder.step import Adam, set_gradients
 from diurna.models.training import weights_of
 
@@ -34,7 +35,7 @@ def plain_loss(network: DayNetwork, inputs: Inputs, noise: torch.Tensor) -> torc
 def measure(data: Path) -> dict:
     random, options = np.random.default_rng(0), Options(linear_path=False)
     size = options.batch_size
-    curves = (random.random((MINUTES, SAMPLES_PER_MINUTE), np.float32) for _ in range(DAYS))
+    curves = (random.random((MINUTES_PER_DAY, SAMPLES_PER_MINUTE), np.float32) for _ in range(DAYS))
     days = TrainingDays(curves, DAYS, SAMPLES_PER_MINUTE, seed=0)
     model = DayModel(options, SAMPLES_PER_MINUTE, days.scale, smooth_shapes(days.levels, options.n_features))
     ours = model.new_network()
@@ -61,7 +62,7 @@ def measure(data: Path) -> dict:
     def plain_step() -> None:
         rows = torch.from_numpy(random.choice(DAYS, size, replace=False))
         default.zero_grad()
-        inputs = Inputs(samples[rows].transpose(0, 1), levels[rows].T, torch.ones(MINUTES, size))
+        inputs = Inputs(samples[rows].transpose(0, 1), levels[rows].T, torch.ones(MINUTES_PER_DAY, size))
         plain_loss(plain, inputs, noise).backward()
         default.step()
 

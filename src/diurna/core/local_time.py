@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from diurna.core.arrays import Bools, Ints
 from diurna.core.recording import DAY_NS, MINUTE_NS
 
+DAY = pd.Timedelta(days=1)
 MINUTES_PER_DAY = 1440
 LAST_NS = 2**63 - 1
 

@@ -13,6 +13,7 @@ SECOND_NS = 1_000_000_000
 MINUTE_NS = 60 * SECOND_NS
 HOUR_NS = 60 * MINUTE_NS
 DAY_NS = 24 * HOUR_NS
+DAY_S = 86_400
 
 # The one format whose units no device vouches for.
 PLAIN_TABLE = "plain table"

@@ -8,6 +8,8 @@ import pyarrow as pa
 
 from diurna.core.arrays import Floats
 
+# What names a row in a table of days.
+KEYS = ["person", "date"]
 # A spreadsheet runs a cell that starts like this as a formula. A plain number is harmless.
 FORMULA_START = r"^(?![+-]?\d+(?:\.\d+)?(?:e[+-]?\d+)?$)(?=[=+\-@\t\r])"
 

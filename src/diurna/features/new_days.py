@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from diurna.core.local_time import Itinerary, LocalDay, local_days
 from diurna.core.quality import Note
-from diurna.core.recording import DAY_NS, MINUTE_NS, Signal
+from diurna.core.recording import DAY_NS, DAY_S, MINUTE_NS, Signal
 from diurna.features.cutoff import Parts, minutes_before, missing_after, samples_before
 from diurna.features.extract import (
     WRIST_CHANNELS,
@@ -31,7 +31,6 @@ from diurna.study.cache import CachedFile
 
 # Days are loaded together up to this many samples, which bounds memory however long the person took part.
 BATCH_SAMPLES = 4_000_000
-DAY_S = 86_400
 
 
 def compute_days(

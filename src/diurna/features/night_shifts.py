@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Bools
+from diurna.core.local_time import DAY
 from diurna.core.quality import Note, quality_table
+from diurna.core.tables import KEYS
 from diurna.features.day_grid import MOVEMENT_UNITS
 from diurna.features.summaries import summary_name
-from diurna.study.answer_days import DAY, one_row_a_day
+from diurna.study.answer_days import one_row_a_day
 
 if TYPE_CHECKING:
     from diurna.features.study import StudyFeatures
 
-KEYS = ["person", "date"]
 # Both parts of the night must have this many times the movement of the daytime.
 NIGHT_OVER_DAY = 2
 

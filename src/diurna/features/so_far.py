@@ -10,6 +10,7 @@ import pandas as pd
 
 from diurna.core.errors import DiurnaError
 from diurna.core.local_time import days_since_1970
+from diurna.core.tables import KEYS
 from diurna.features.daily import uncached_columns
 from diurna.features.day_grid import DayGrid
 from diurna.features.person import PersonFeatures
@@ -18,7 +19,6 @@ from diurna.features.study import StudyFeatures
 from diurna.features.window_arrays import WindowArrays
 from diurna.study.folder import Study
 
-KEYS = ["person", "date"]
 WHOLE_DAY_H = 24
 
 

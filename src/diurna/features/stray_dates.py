@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.quality import quality_table
+from diurna.core.tables import KEYS
 from diurna.features.person import PersonFeatures
 from diurna.features.tables import Columns, joined, without_dates
 from diurna.study.calendar import TABLES, dates_of, is_among
-from diurna.study.stray_rules import KEYS
 
 if TYPE_CHECKING:
     from diurna.features.study import StudyFeatures

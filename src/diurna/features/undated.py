@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from diurna.core.local_time import DAY
 from diurna.core.quality import Note, quality_table
 from diurna.study.joining import merged_assessments
 
 if TYPE_CHECKING:
     from diurna.features.study import StudyFeatures
-
-DAY = pd.Timedelta(days=1)
 
 
 def with_assessments_dated(features: "StudyFeatures") -> "StudyFeatures":

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from diurna.core.arrays import Floats
+from diurna.core.tables import KEYS
 from diurna.models.contract.forecast import Forecaster, with_sensors
 from diurna.models.deviations import group_spreads, sensor_deviations
 from diurna.models.own_estimator import fit_clone, require_estimator
-from diurna.models.panel import KEYS, Panel, sample_of_people
+from diurna.models.panel import Panel, sample_of_people
 from diurna.models.terms import Term, Terms, add_up
 
 

@@ -10,9 +10,9 @@ import pandas as pd
 
 from diurna.core.arrays import Array, Bools, Floats, Ints, fill_missing
 from diurna.core.local_time import days_since_1970
+from diurna.core.tables import KEYS
 from diurna.study.covariates import Covariate, covariate_values
 
-KEYS = ["person", "date"]
 # Weights that everyone shares gain nothing from more rows than this, and it bounds the memory of a batch.
 MOST_ROWS = 40_000
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.errors import DiurnaError
+from diurna.core.local_time import DAY
 from diurna.core.progress import log
 from diurna.core.storage import remove
 from diurna.features.study import build_features
@@ -29,7 +30,6 @@ from diurna.workflows.run import run_tasks
 from diurna.workflows.stored_model import StudyModel
 
 ACCOUNT = "demo"
-DAY = pd.Timedelta(days=1)
 SETTINGS = """
 [forecast]
 features = "crafted"

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Bools
+from diurna.core.local_time import DAY
 from diurna.settings.study import RatingSettings
 
-DAY = pd.Timedelta(days=1)
 DAY_ENDS_HOUR, EARLY_RISERS_HOUR, NOON, EVENING_HOUR = 4, 3, 12, 17
 # Someone has a habit once this share of their earlier answers, of at least so many, came at that time of day.
 HABIT_SHARE, HABIT_ANSWERS = 0.75, 3

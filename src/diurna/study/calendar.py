@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from diurna.core.quality import Note
+from diurna.core.tables import KEYS
 from diurna.study.cache import CachedFile
 from diurna.study.folder import Study
-from diurna.study.stray_rules import KEYS, judge_dates
+from diurna.study.stray_rules import judge_dates
 
 TABLES = {"report": "reports", "segment": "segments", "assessment": "assessments"}
 

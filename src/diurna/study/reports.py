@@ -9,9 +9,10 @@ import pandas as pd
 
 from diurna.core.arrays import Bools, Floats
 from diurna.core.errors import DiurnaError
+from diurna.core.local_time import DAY
 from diurna.core.recording import DAY_NS
 from diurna.settings.study import RatingSettings, StudySettings
-from diurna.study.answer_days import DAY, is_for_the_day_before, is_morning, one_row_a_day
+from diurna.study.answer_days import is_for_the_day_before, is_morning, one_row_a_day
 from diurna.study.answer_times import drop_undated, read_answer_times, when_columns, with_hours_of_timestamps
 from diurna.study.long_format import columns_that_name_questions
 from diurna.study.people import Roster

@@ -14,8 +14,8 @@ import pandas as pd
 
 from diurna.core.arrays import Bools, Ints
 from diurna.core.local_time import days_since_1970
+from diurna.core.tables import KEYS
 
-KEYS = ["person", "date"]
 # Gaps that set dates apart: from the whole study, from the person's own, as a wrong year does, and as a reset clock.
 APART_DAYS, OWN_APART_DAYS, WRONG_YEAR_DAYS, WRONG_CLOCK_DAYS = 14, 60, 270, 3 * 365
 # A slip touches this many of a person's days at most, and this many people or this share of them.

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Floats
-from diurna.core.local_time import days_since_1970
+from diurna.core.local_time import DAY, days_since_1970
 from diurna.features.study import StudyFeatures
 from diurna.features.summaries import summary_name
 from diurna.models.surprises import FEWEST_ANSWERS
@@ -30,7 +30,7 @@ COLUMNS = {
     "length": "int64",
 }
 UNWATCHED_COLUMNS = ["person", "kind", "label", "reason"]
-DAY, EPOCH = pd.Timedelta(days=1), pd.Timestamp("1970-01-01")
+EPOCH = pd.Timestamp("1970-01-01")
 # An alert is shown for this long. After that, someone who still sends nothing is named as unwatched.
 RECENT_DAYS = 7
 # A person starts as someone who gives five of six answers. The first few show how often they are asked.

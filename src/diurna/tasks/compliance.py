@@ -7,13 +7,13 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
+from diurna.core.local_time import DAY
+from diurna.core.tables import KEYS
 from diurna.features.study import StudyFeatures
 from diurna.features.wear_hours import wear_hours
 from diurna.settings.service import TargetSettings, Weekday
-from diurna.tasks.alerts import DAY, LONGEST_OUTAGE_DAYS
+from diurna.tasks.alerts import LONGEST_OUTAGE_DAYS
 from diurna.tasks.result_base import Parts, Result
-
-KEYS = ["person", "date"]
 
 
 @dataclass(repr=False)

@@ -6,10 +6,10 @@ import pandas as pd
 
 from diurna.core.errors import DiurnaError
 from diurna.core.progress import track
+from diurna.core.tables import KEYS
 from diurna.evaluation.splits import forward_cut
 from diurna.features.learned.encoder import DayEncoder
 from diurna.features.study import StudyFeatures
-from diurna.models.panel import KEYS
 from diurna.tasks.comparison import rebuilt_unit
 from diurna.tasks.forecast.selection import fit_encoders
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from diurna.core.errors import DiurnaError, explaining_machine_faults
+from diurna.core.local_time import DAY
 from diurna.core.parallel import use_scheduler
 from diurna.core.progress import step
 from diurna.core.quality import quality_table
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
 
 TABLES = ("forecasts.csv", "screening.csv", "affect.parquet", "alerts.csv", "unwatched.csv", "item9.csv", "quality.csv")
 OUTPUTS = (*TABLES, "estimates.csv", "report.html")
-DAY = pd.Timedelta(days=1)
 
 
 @explaining_machine_faults()

@@ -9,21 +9,20 @@ import pandas as pd
 
 from diurna.core.arrays import Floats
 from diurna.core.errors import DiurnaError
+from diurna.core.local_time import MINUTES_PER_DAY
 from diurna.core.progress import announce, track
 from diurna.core.quality import Note
-from diurna.core.tables import stack
+from diurna.core.tables import KEYS, stack
 from diurna.features.catalogue.days import learned_name
 from diurna.features.learned.channel import ChannelEncoder, fit_channel, prepared_days
 from diurna.features.learned.codes import day_codes, fingerprint
 from diurna.features.learned.format_1 import read_encoder
 from diurna.features.learned.plan import ChannelPlan, learning_cost, plan_channels
 from diurna.features.study import StudyFeatures
-from diurna.models.autoencoder.options import MINUTES, Kind
+from diurna.models.autoencoder.options import Kind
 from diurna.models.state import Migrations
 from diurna.models.storage import Stored
 from diurna.settings import Settings
-
-KEYS = ["person", "date"]
 
 
 @dataclass
@@ -133,7 +132,7 @@ class DayEncoder(Stored):
             source = features.person(str(person))
             for date, day in prepared_days(source, channel, dates, model.samples_per_minute, model.options):
                 curves = {"observed": model.to_unit(day), "reconstructed": model.decode(model.encode(day[None]))[0]}
-                keys = {"person": person, "date": date, "channel": channel, "minute": np.arange(MINUTES)}
+                keys = {"person": person, "date": date, "channel": channel, "minute": np.arange(MINUTES_PER_DAY)}
                 tables.append(pd.DataFrame(keys | {name: curve.mean(1) for name, curve in curves.items()}))
         columns = [*KEYS, "channel", "minute", "observed", "reconstructed"]
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)

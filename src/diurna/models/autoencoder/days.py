@@ -16,7 +16,8 @@ import numpy as np
 
 from diurna.core.arrays import Array, Floats, namespace
 from diurna.core.errors import MachineError
-from diurna.models.autoencoder.options import MINUTES, Options
+from diurna.core.local_time import MINUTES_PER_DAY
+from diurna.models.autoencoder.options import Options
 from diurna.models.scaling import Scaler
 
 Key = TypeVar("Key")
@@ -62,13 +63,13 @@ def fill_and_scale(days: Array, options: Options) -> tuple[Array, Array]:
         filled_sums = xp.where(usable, sums + (samples - counts) * filler, 0.0)
         day_mean = mean(xp.sum(filled_sums, axis=1, keepdims=True), minutes * samples)
     missing, filler = missing | ~usable, xp.where(usable, filler, day_mean)
-    enough = (minutes > 0) & (minutes / MINUTES >= options.min_coverage)
+    enough = (minutes > 0) & (minutes / MINUTES_PER_DAY >= options.min_coverage)
     if not options.scale_daily:
         return _overwrite(days, missing, filler), enough
 
     def extreme(find: Callable[..., Array], worst: float) -> Array:
         # Filled values do not count: on a flat day, their rounding error would be scaled up to 0-1.
-        values = xp.reshape(_overwrite(days, missing, worst), (-1, 1, MINUTES * samples))
+        values = xp.reshape(_overwrite(days, missing, worst), (-1, 1, MINUTES_PER_DAY * samples))
         return xp.where(minutes > 0, xp.take_along_axis(values, find(values, axis=2, keepdims=True), axis=2), 0.0)
 
     low, high = extreme(xp.argmin, np.inf), extreme(xp.argmax, -np.inf)
@@ -111,8 +112,8 @@ class DayStore:
     """Room for days: in memory if they fit in `memory_mb`, else in a nameless file that goes away with the store."""
 
     def __init__(self, days: int, samples_per_minute: int, memory_mb: float, folder: Path | None) -> None:
-        self.day_shape = (MINUTES, samples_per_minute)
-        self.day_bytes = 4 * MINUTES * samples_per_minute
+        self.day_shape = (MINUTES_PER_DAY, samples_per_minute)
+        self.day_bytes = 4 * MINUTES_PER_DAY * samples_per_minute
         self.on_disk = days * self.day_bytes > memory_mb * 1e6
         if not self.on_disk:
             self.array = np.empty((days, *self.day_shape), np.float32)
@@ -159,7 +160,7 @@ class TrainingDays:
     ) -> None:
         self.samples_per_minute = samples_per_minute
         self.store = DayStore(capacity, samples_per_minute, memory_mb, folder)
-        levels = np.empty((capacity, MINUTES), np.float32)
+        levels = np.empty((capacity, MINUTES_PER_DAY), np.float32)
         count = 0
         for day in days:
             self.store.write(count, day)

@@ -9,8 +9,9 @@ from functools import partial
 from typing import Any
 
 from diurna.core.arrays import Array, Floats, matmul, namespace
+from diurna.core.local_time import MINUTES_PER_DAY
 from diurna.models.autoencoder.days import Batch
-from diurna.models.autoencoder.options import FRAMES, LSTM_LAYERS, MINUTES, Options
+from diurna.models.autoencoder.options import FRAMES, LSTM_LAYERS, Options
 
 
 def layer_codes(
@@ -31,7 +32,7 @@ def layer_codes(
     samples_per_minute, days = weights["minute_weight"].shape[2], projected.shape[2]
     hidden = operations.relu(operations.add(weights["minute_in_bias"], projected, alpha=1 / samples_per_minute))
     hidden = operations.reshape(shift(hidden * present[:, None, :]), (FRAMES, -1, days))
-    scale = 4 / (MINUTES // FRAMES * options.minute_width) ** 0.75
+    scale = 4 / (MINUTES_PER_DAY // FRAMES * options.minute_width) ** 0.75
     hidden = operations.relu(operations.baddbmm(weights["frame_in_bias"], weights["frame_weight"], hidden, alpha=scale))
     hidden = operations.baddbmm(weights["inner_bias"], weights["inner_weight"], hidden)
     if options.kind == "temporal":

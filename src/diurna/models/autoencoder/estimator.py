@@ -9,10 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from diurna.core.arrays import Floats
 from diurna.core.errors import DiurnaError
+from diurna.core.local_time import MINUTES_PER_DAY
 from diurna.models.autoencoder.days import CHUNK_DAYS, TrainingDays, prepare_days
 from diurna.models.autoencoder.fitting import MIN_DAYS, fit_model
 from diurna.models.autoencoder.model import DayModel
-from diurna.models.autoencoder.options import MINUTES, Options
+from diurna.models.autoencoder.options import Options
 from diurna.models.storage import Stored
 
 
@@ -64,7 +65,7 @@ class DayAutoencoder(Stored, Options, TransformerMixin, BaseEstimator):
             raise DiurnaError("All days in X are alike, so every feature would be constant. Check the data.")
         if model.collapsed:
             raise DiurnaError("The network learned no more than the mean day. Raise epochs, or keep linear_path on.")
-        self.model_, self.n_features_in_ = model, MINUTES * curves.shape[2]
+        self.model_, self.n_features_in_ = model, MINUTES_PER_DAY * curves.shape[2]
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
@@ -72,8 +73,8 @@ class DayAutoencoder(Stored, Options, TransformerMixin, BaseEstimator):
         curves = _as_days(X)
         if curves.shape[2] != self.model_.samples_per_minute:
             raise DiurnaError(
-                f"X has {MINUTES * curves.shape[2]} values a day, but the model was fitted on {self.n_features_in_}. "
-                "Resample the days to that."
+                f"X has {MINUTES_PER_DAY * curves.shape[2]} values a day, but the model was fitted on "
+                f"{self.n_features_in_}. Resample the days to that."
             )
         codes = np.full((len(curves), len(self.model_.kept)), np.nan)
         for start in range(0, len(curves), CHUNK_DAYS):
@@ -98,8 +99,8 @@ class DayAutoencoder(Stored, Options, TransformerMixin, BaseEstimator):
 
 def _as_days(X: ArrayLike) -> Floats:
     values = np.asarray(X)
-    if values.ndim != 2 or not values.shape[1] or values.shape[1] % MINUTES:
+    if values.ndim != 2 or not values.shape[1] or values.shape[1] % MINUTES_PER_DAY:
         raise DiurnaError(
-            f"X has the shape {values.shape}. Give one row a day, with {MINUTES} values or a multiple of that."
+            f"X has the shape {values.shape}. Give one row a day, with {MINUTES_PER_DAY} values or a multiple of that."
         )
-    return values.reshape(len(values), MINUTES, values.shape[1] // MINUTES)
+    return values.reshape(len(values), MINUTES_PER_DAY, values.shape[1] // MINUTES_PER_DAY)

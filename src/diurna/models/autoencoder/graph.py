@@ -4,9 +4,9 @@ import numpy as np
 
 from diurna.core.arrays import namespace
 from diurna.core.channels import describe_channel
+from diurna.core.local_time import MINUTES_PER_DAY
 from diurna.models.autoencoder.days import fill_and_scale
 from diurna.models.autoencoder.model import DayModel
-from diurna.models.autoencoder.options import MINUTES
 from diurna.models.graph import Graph
 
 USE = "Run it once on each finished day, and keep its features for the forecasters."
@@ -21,7 +21,7 @@ FEATURES = "The day's learned features. They are NaN if too little of the day wa
 def encoder_graph(model: DayModel, channel: str, columns: list[str]) -> Graph:
     """`columns` are the names of the model's features."""
     graph, unit = Graph(kind="encoder", use=USE), describe_channel(channel).unit
-    curve = graph.input("curve", [MINUTES, model.samples_per_minute], meaning=CURVE, channel=channel, unit=unit)
+    curve = graph.input("curve", [MINUTES_PER_DAY, model.samples_per_minute], meaning=CURVE, channel=channel, unit=unit)
     day, enough = fill_and_scale(curve[None, ...], model.options)
     features = namespace(day).where(enough[:, :, 0], model.encode(day), np.nan)
     graph.output("features", features, [len(columns)], meaning=FEATURES, columns=[{"name": one} for one in columns])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from diurna.core.arrays import Array, Floats, fill_missing, matmul, namespace, solve
-from diurna.models.autoencoder.options import MINUTES
+from diurna.core.local_time import MINUTES_PER_DAY
 
 # A missing minute is taken as the mean day's, with this weight. At 0, a gap of some hours throws a code far out.
 MISSING_WEIGHT = 0.03
@@ -42,7 +42,7 @@ def principal_shapes(levels: Floats, n_features: int) -> Shapes:
     mean_day = np.nansum(levels, 0) / np.maximum((~np.isnan(levels)).sum(0), 1, dtype=np.float32)
     deviations = np.nan_to_num(levels - mean_day)
     # Subspace iteration finds the leading directions in a fraction of the time of a full decomposition.
-    span = np.random.default_rng(0).standard_normal((MINUTES, 3 * n_features), np.float32)
+    span = np.random.default_rng(0).standard_normal((MINUTES_PER_DAY, 3 * n_features), np.float32)
     for _ in range(8):
         span = np.linalg.qr(deviations.T @ (deviations @ span))[0]
     scores = (deviations @ span).astype(np.float64)
@@ -56,7 +56,7 @@ def smooth_shapes(levels: Floats, n_features: int) -> Shapes:
     shifts. Each pair of times counts only the days that have both, and hours weigh by how often they are recorded.
     """
     present = (~np.isnan(levels)).astype(np.float32)
-    whole_days = float(present.sum()) / MINUTES
+    whole_days = float(present.sum()) / MINUTES_PER_DAY
     shift_minutes = float(np.clip(800 / np.sqrt(whole_days), 15, 180))
     # Five imagined days at the overall mean (0) steady the hours that are seldom recorded.
     mean_day = _blur(np.nansum(levels, 0), shift_minutes / 4) / (_blur(present.sum(0), shift_minutes / 4) + 5)

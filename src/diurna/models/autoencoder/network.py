@@ -10,12 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from diurna.core.arrays import Floats
+from diurna.core.local_time import MINUTES_PER_DAY
 from diurna.models.autoencoder.days import Batch
 from diurna.models.autoencoder.encoding import layer_codes
 from diurna.models.autoencoder.linear import MISSING_WEIGHT, Shapes
-from diurna.models.autoencoder.options import FRAMES, LSTM_LAYERS, MINUTES, Options
+from diurna.models.autoencoder.options import FRAMES, LSTM_LAYERS, Options
 
-FRAME_MINUTES = MINUTES // FRAMES
+FRAME_MINUTES = MINUTES_PER_DAY // FRAMES
 LSTM_WIDTH = 16
 
 # Minutes. In a step that a GPU replays, whatever changes must be a tensor.
@@ -51,7 +52,7 @@ class DayNetwork(nn.Module):
         super().__init__()
         self.options, self.temporal, self.linear_path = options, options.kind == "temporal", options.linear_path
         basis, ridge = shapes.regression_terms()
-        products = (1 - MISSING_WEIGHT) * (basis[:, :, None] * basis[:, None]).reshape(MINUTES, -1)
+        products = (1 - MISSING_WEIGHT) * (basis[:, :, None] * basis[:, None]).reshape(MINUTES_PER_DAY, -1)
         fixed = {"mean_day": shapes.mean_day[:, None], "basis": basis, "products": products, "ridge": ridge}
         for name, values in fixed.items():
             self.register_buffer(name, torch.tensor(values), persistent=False)
@@ -64,9 +65,9 @@ class DayNetwork(nn.Module):
         knee = torch.linspace(-1, 1, width // 2 + 2)[1:-1].repeat_interleave(2)[:, None] * 2
         # The last row is the output's bias. Kept with the weights, it lets one product serve encoder and loss.
         rows = torch.cat([sign * 2 / width, torch.zeros(1, 1)])
-        self.minute_weight = nn.Parameter(rows.repeat(MINUTES, 1, samples))
-        self.minute_in_bias = nn.Parameter((-sign * knee * 2 / width).repeat(MINUTES, 1, 1))
-        self.minute_out_bias = nn.Parameter((-sign * knee).repeat(MINUTES, 1, 1))
+        self.minute_weight = nn.Parameter(rows.repeat(MINUTES_PER_DAY, 1, samples))
+        self.minute_in_bias = nn.Parameter((-sign * knee * 2 / width).repeat(MINUTES_PER_DAY, 1, 1))
+        self.minute_out_bias = nn.Parameter((-sign * knee).repeat(MINUTES_PER_DAY, 1, 1))
         # One value a unit for all minutes: these learn a channel's floor and ceiling from few days.
         self.unit_slope = nn.Parameter(sign.clone())
         self.unit_bias = nn.Parameter(torch.zeros(width, 1))
@@ -119,7 +120,7 @@ class DayNetwork(nn.Module):
         days = len(code)
         hidden = self.decoder(code.expand(FRAMES, -1, -1))[0].mT if self.temporal else code.T.reshape(FRAMES, -1, days)
         hidden = torch.baddbmm(self.frame_out_bias, self.inner_weight.mT, hidden, alpha=3 if self.temporal else 1)
-        hidden = (self.frame_weight.mT @ hidden.relu()).view(MINUTES, -1, days)
+        hidden = (self.frame_weight.mT @ hidden.relu()).view(MINUTES_PER_DAY, -1, days)
         curve = self.mean_day + self.basis.float() @ code.T if self.linear_path else self.mean_day
         hidden = _later(torch.addcmul(hidden * (0.3 * self.curve_gain), self.unit_slope, curve[:, None]), -shift)
         hidden = (hidden + (self.minute_out_bias + self.unit_bias)).relu() * self.unit_gain
@@ -137,7 +138,7 @@ class DayNetwork(nn.Module):
 def _later(values: Tensor, shift: Shift) -> Tensor:
     if isinstance(shift, int):
         return values.roll(shift, 0)
-    return values.index_select(0, (torch.arange(MINUTES, device=values.device) - shift) % MINUTES)
+    return values.index_select(0, (torch.arange(MINUTES_PER_DAY, device=values.device) - shift) % MINUTES_PER_DAY)
 
 
 def _lstm(inputs: int, outputs: int, generator: torch.Generator) -> nn.LSTM:

@@ -5,7 +5,6 @@ from typing import Literal, get_args
 
 from diurna.core.errors import DiurnaError
 
-MINUTES = 1440
 FRAMES = 8
 LSTM_LAYERS = 2
 

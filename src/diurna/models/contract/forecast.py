@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from diurna.core.arrays import Array, Bools, Floats
 from diurna.core.errors import DiurnaError
+from diurna.core.tables import KEYS
 from diurna.models.contract import Departure, Model
-from diurna.models.panel import KEYS, Panel, batches_of_people
+from diurna.models.panel import Panel, batches_of_people
 from diurna.models.terms import Term, Terms, add_up
 from diurna.settings.forecast import ForecastSettings
 from diurna.study.covariates import Covariate

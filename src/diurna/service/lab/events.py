@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from diurna.core.errors import DiurnaError
+from diurna.core.recording import DAY_S
 from diurna.service.lab import sessions
 from diurna.service.store import Store
 from diurna.study.lab import Cause
 
 # A strap sends about one a second, so this is over a day of them.
 MOST_EVENTS = 100_000
-DAY_S = 86_400
 Digit = Annotated[int, Field(ge=0, le=9)]
 Point = Annotated[int, Field(ge=1, le=9)]
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from diurna.core.local_time import DAY
 from diurna.core.wording import counted, sentence_case
 from diurna.features.study import build_features, cached_features
 from diurna.report.sentences.alerts import alert_words
@@ -23,7 +24,7 @@ from diurna.study.sources import find_feeds
 from diurna.study.study_file import data_folder, home_folder, sound_settings, study_settings
 from diurna.tasks.compliance import judge_compliance
 from diurna.tasks.predictions import Predictions
-from diurna.workflows.predict import DAY, apply_model, open_for
+from diurna.workflows.predict import apply_model, open_for
 from diurna.workflows.stored_model import load_model
 
 

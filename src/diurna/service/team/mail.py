@@ -15,10 +15,11 @@ from typing import NamedTuple, get_args
 from zoneinfo import ZoneInfo
 
 from diurna.core.progress import log
+from diurna.core.recording import DAY_S
 from diurna.core.wording import legible
 from diurna.service.enrolment import public_url
 from diurna.service.store import Store
-from diurna.service.team.standing import DAY_S, UNREADABLE, failed_jobs, item9_news, standings
+from diurna.service.team.standing import UNREADABLE, failed_jobs, item9_news, standings
 from diurna.settings.service import MailSettings, Weekday
 from diurna.study.answer_days import DAY_ENDS_HOUR
 

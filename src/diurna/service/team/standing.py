@@ -5,9 +5,9 @@ import time
 from dataclasses import dataclass
 
 from diurna.core.errors import DiurnaError
+from diurna.core.recording import DAY_S
 from diurna.service.store import Person, Store, audit
 
-DAY_S = 86_400
 # A device's clock that is over a day ahead says nothing about when it was synced.
 _SYNCS = "FROM uploads WHERE person = number AND last_s < received_s + 86400"
 # An upload that came before the newest one's last sample cannot reach further, and is not looked at.

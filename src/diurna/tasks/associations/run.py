@@ -9,9 +9,9 @@ import pandas as pd
 
 from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
+from diurna.core.tables import KEYS
 from diurna.features.catalogue import Catalogue
 from diurna.features.study import StudyFeatures
-from diurna.models.panel import KEYS
 from diurna.settings import Settings, merge, validated
 from diurna.settings.associations import AssociationSettings
 from diurna.settings.study import RatingSettings

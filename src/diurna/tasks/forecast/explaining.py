@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from diurna.core.channels import describe_channel
+from diurna.core.tables import KEYS
 from diurna.explain.attention import attention_by_day
 from diurna.explain.learned import correlate, decoded_curves, mark_significant, name_features
 from diurna.explain.weights import cluster_differences, cluster_weights, summarise_weights
 from diurna.features.catalogue import Catalogue
-from diurna.models.panel import KEYS
 from diurna.tasks.forecast.explanations import Explanations, meanings_of, term_words
 from diurna.tasks.forecast.inputs import DayTables
 from diurna.tasks.forecast.rating import RatingModel

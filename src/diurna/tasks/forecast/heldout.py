@@ -9,11 +9,12 @@ import pandas as pd
 from diurna.core.arrays import Bools
 from diurna.core.errors import DiurnaError
 from diurna.core.progress import track
+from diurna.core.tables import KEYS
 from diurna.evaluation.baselines import BASELINES, baseline_forecasts
 from diurna.evaluation.regression import MODELS_WITHOUT_PHYSIOLOGY
 from diurna.evaluation.sites import site_rows
 from diurna.evaluation.splits import user_dependent_folds, user_independent_folds
-from diurna.models.panel import KEYS, Panel
+from diurna.models.panel import Panel
 from diurna.settings import Settings
 from diurna.settings.forecast import PaperSplit
 from diurna.tasks.forecast.inputs import NO_SENSORS, DayTables

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Bools
+from diurna.core.local_time import DAY
+from diurna.core.tables import KEYS
 from diurna.features.catalogue import SENSOR_SUFFIX, SO_FAR_SUFFIX
 from diurna.features.catalogue.days import UNWORN
 from diurna.features.so_far import AnswerHours, days_so_far, days_still_running
 from diurna.features.study import StudyFeatures
 from diurna.features.withholding import withhold
-from diurna.models.panel import KEYS
 from diurna.settings import Settings
 from diurna.study.covariates import control_columns
 from diurna.study.folder import Study
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from diurna.features.learned.encoder import DayEncoder
 
 NO_SENSORS, WEAR = "none", "wear"
-DAY = pd.Timedelta(days=1)
 
 
 @dataclass

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.errors import DiurnaError
+from diurna.core.local_time import DAY
+from diurna.core.tables import KEYS
 from diurna.features.catalogue import Meanings
 from diurna.features.learned.encoder import DayEncoder
 from diurna.features.so_far import AnswerHours
 from diurna.features.study import StudyFeatures
-from diurna.models.panel import KEYS
 from diurna.models.state import Migrations
 from diurna.models.storage import Stored
 from diurna.tasks.forecast.explanations import term_words
@@ -21,7 +22,6 @@ from diurna.tasks.forecast.inputs import NO_SENSORS, DayTables, days_between
 from diurna.tasks.forecast.rating import RatingModel
 
 COLUMNS = [*KEYS, "label", "forecast", "low", "high", "basis"]
-DAY = pd.Timedelta(days=1)
 
 
 @dataclass(frozen=True)

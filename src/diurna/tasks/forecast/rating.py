@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Array, Bools, Floats, namespace
+from diurna.core.tables import KEYS
 from diurna.evaluation.conformal import Conformal, error_record
 from diurna.features.catalogue.days import UNWORN
 from diurna.models.contract.forecast import Forecaster, Setup
-from diurna.models.panel import KEYS, Panel
+from diurna.models.panel import Panel
 from diurna.models.registry import model_class
 from diurna.models.terms import Terms
 from diurna.settings import Settings

@@ -10,11 +10,12 @@ from diurna.core.arrays import Bools
 from diurna.core.errors import DiurnaError
 from diurna.core.progress import track
 from diurna.core.quality import Note
+from diurna.core.tables import KEYS
 from diurna.core.wording import counted
 from diurna.evaluation.splits import forward_cut
 from diurna.features.so_far import AnswerHours, days_still_running
 from diurna.features.study import StudyFeatures
-from diurna.models.panel import KEYS, sample_of_people
+from diurna.models.panel import sample_of_people
 from diurna.settings import Settings
 from diurna.settings.forecast import ForecastSettings
 from diurna.study.folder import Study

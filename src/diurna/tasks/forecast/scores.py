@@ -9,11 +9,11 @@ import pandas as pd
 
 from diurna.core.arrays import Bools
 from diurna.core.quality import Note, quality_table
+from diurna.core.tables import KEYS
 from diurna.evaluation.intervals import mean_over_people
 from diurna.evaluation.regression import forecast_metrics, interval_metrics, losses
 from diurna.evaluation.sites import site_rows, within_sites
 from diurna.evaluation.skipping import skipped_days
-from diurna.models.panel import KEYS
 from diurna.settings import Settings
 from diurna.tasks.forecast.heldout import hold_out_sites
 from diurna.tasks.forecast.inputs import NO_SENSORS, DayTables
