@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from diurna.tasks.affect.choosing import first_near_best, have_lost, trials_without
+from diurna.tasks.affect.choosing import first_near_best, trials_without
 
 
 @pytest.mark.parametrize("windows", [1, 50])
@@ -17,14 +17,6 @@ def test_a_richer_model_wins_only_if_people_agree(gains, chosen, windows):
 
 def test_a_sure_but_tiny_gain_keeps_the_simpler_model():
     assert first_near_best(np.array([[1.0] * 4, [0.99] * 4]), pd.Series(list("abcd"))) == 0
-
-
-@pytest.mark.parametrize(("people", "lost"), [(8, [False, True, False, False, True]), (4, [False] * 5)])
-def test_only_a_candidate_that_is_clearly_behind_a_simpler_one_has_lost(people, lost):
-    """The third is behind by luck. The first is behind the fourth, which is richer. The last beats only the first."""
-    luck = np.resize([0.5, -0.4], people)
-    losses = np.ones(people) + np.array([0 * luck, 0.1 + luck / 100, luck, -0.2 + luck / 100, -0.1 + luck / 50])
-    assert have_lost(losses, np.arange(people)).tolist() == lost
 
 
 @pytest.mark.parametrize("count", [3, 5, 10])

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from itertools import compress, product
+from itertools import product
 from typing import Any, get_args
 
 import numpy as np
@@ -19,7 +19,7 @@ from diurna.models.contract.affect import AffectScorer
 from diurna.models.registry import model_class
 from diurna.settings import Settings
 from diurna.settings.affect import FeatureSet, Scaling
-from diurna.tasks.affect.choosing import Candidate, Choice, People, Trial, first_near_best, have_lost, trials_without
+from diurna.tasks.affect.choosing import Candidate, Choice, People, Trial, first_near_best, trials_without
 from diurna.tasks.affect.inputs import (
     ONLY_INDIVIDUAL,
     WIDE,
@@ -177,16 +177,9 @@ class Trainer:
         """By log loss, or absolute error for a number. The winner's trials also calibrate it."""
         if not trials or (len(candidates) == 1 and not self._calibrates(candidates[0])):
             return Choice(candidates[0], losses={candidates[0]: np.nan})
-        first_half, stopped, mean_losses = [one for one in trials if one.in_first_half], [], {}
-        if len(candidates) > 1 and 0 < len(first_half) < len(trials):
-            _, losses, people = self._judge(candidates, first_half)
-            mean_losses = dict(zip(candidates, losses.mean(axis=1), strict=True))
-            stopped = list(compress(candidates, have_lost(losses, people)))
-        left = [one for one in candidates if one not in stopped]
-        calibrations, losses, people = self._judge(left, trials)
-        mean_losses |= zip(left, losses.mean(axis=1), strict=True)
-        best = first_near_best(losses, people)
-        return Choice(left[best], calibrations[best] if self._calibrates(left[best]) else None, mean_losses, stopped)
+        calibrations, losses, people = self._judge(candidates, trials)
+        best, mean_losses = first_near_best(losses, people), dict(zip(candidates, losses.mean(axis=1), strict=True))
+        return Choice(candidates[best], calibrations[best] if self._calibrates(candidates[best]) else None, mean_losses)
 
     def calibrated(self, head: Head, choice: Choice, rows: Bools) -> Head:
         """`head` was fitted on `rows`, and stays as it is."""
