@@ -1,7 +1,7 @@
 """Early warning: ratings that worsen, answers that thin out, screening probabilities that rise, and silent devices."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median_low
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ from diurna.features.summaries import summary_name
 from diurna.models.surprises import FEWEST_ANSWERS
 from diurna.models.worsening import Direction, WorseningDetector
 from diurna.settings.alerts import AlertSettings
+from diurna.tasks.reasons import LongSilent, NoRecordings, Reason, TooFewValues
 
 if TYPE_CHECKING:
     from diurna.tasks.screen.model import ScreenModel
@@ -80,7 +81,7 @@ class Watch:
     features: StudyFeatures
     last_date: pd.Timestamp
     _alerts: list[tuple[object, ...]] = field(default_factory=list)
-    _unwatched: list[tuple[str, str, str, str]] = field(default_factory=list)
+    _unwatched: list[tuple[str, str, str, Reason]] = field(default_factory=list)
 
     @property
     def alerts(self) -> pd.DataFrame:
@@ -94,7 +95,7 @@ class Watch:
 
     def rating(self, label: str, detector: WorseningDetector, bad: Direction) -> None:
         answers = _by_person(self._reports().reindex(columns=["person", "date", label]), label)
-        self._name_unwatched(answers, "worsening", label, "answers")
+        self._name_unwatched(answers, "worsening", label, TooFewValues("answers"))
         for person, run, baseline in self._runs(answers, detector, bad):
             self._alerts.append(
                 (person, run.index[-1], "worsening", label, run.index[0], baseline, run.mean(), len(run))
@@ -106,7 +107,7 @@ class Watch:
         In an outage, everyone's missed answers raise an alert, however few they are yet.
         """
         answers = _by_person(self._reports().assign(answered=1.0), "answered")
-        self._name_unwatched(answers, "fewer_answers", "", "answers")
+        self._name_unwatched(answers, "fewer_answers", "", TooFewValues("answers"))
         due = {
             person: _answered_when_due(own, outage_until or self.last_date)
             for person, own in answers.items()
@@ -135,7 +136,7 @@ class Watch:
         label, probability = model.outcome.label, rows["probability"].clip(0.001, 0.999)
         rows = rows.assign(date=rows["date"] - DAY, log_odds=np.log(probability / (1 - probability)))
         log_odds = _by_person(rows, "log_odds")
-        self._name_unwatched(log_odds, "rising_probability", label, "probabilities")
+        self._name_unwatched(log_odds, "rising_probability", label, TooFewValues("probabilities"))
         for person, run, baseline in self._runs(log_odds, probability_detector(model.log_odds_sd), "high"):
             usual, latest = 1 / (1 + np.exp([-baseline, -run.iloc[-1]]))
             first, last = run.index[[0, -1]]
@@ -159,13 +160,13 @@ class Watch:
 
         last_heard = heard.groupby("person")["date"].max()
         for person in last_heard.index[last_heard + (silent_days + RECENT_DAYS) * DAY <= self.last_date]:
-            self._unwatched.append((person, "silent_device", "", "theirs has been silent for over a week already"))
+            self._unwatched.append((person, "silent_device", "", LongSilent()))
         began = pd.concat([features.days[["person", "date"]], self._reports()[["person", "date"]]])
         first_dates = began.groupby("person")["date"].min()
         for person in features.study.people.index.difference(usable["person"].unique()):
             since = first_dates.get(person, until - (silent_days - 1) * DAY)
             if person not in features.study.recordings:
-                self._unwatched.append((person, "silent_device", "", "they have no folder of recordings"))
+                self._unwatched.append((person, "silent_device", "", NoRecordings()))
             elif since + (silent_days - 1) * DAY <= until:
                 # Nobody knows when this device should have started, so the alert stands until data come.
                 self._silent(person, since, until)
@@ -188,16 +189,16 @@ class Watch:
             person = people[alarm.person]
             yield person, series[person].iloc[alarm.since : alarm.answer + 1], alarm.baseline
 
-    def _name_unwatched(self, series: Mapping[str, pd.Series], kind: str, label: str, values: str) -> None:
+    def _name_unwatched(self, series: Mapping[str, pd.Series], kind: str, label: str, too_few: TooFewValues) -> None:
         last_day = (self.last_date - EPOCH).days
         for person in self.features.study.people.index:
             if len(series.get(person, ())) < FEWEST_ANSWERS:
-                self._unwatched.append((person, kind, label, f"they have too few {values}"))
+                self._unwatched.append((person, kind, label, too_few))
                 continue
             days = days_since_1970(series[person].index)
             silent_days = last_day - days[-1]
             if silent_days > RECENT_DAYS and silent_days > 3 * np.median(np.diff(days)):
-                self._unwatched.append((person, kind, label, f"they have no recent {values}"))
+                self._unwatched.append((person, kind, label, replace(too_few, lately=True)))
 
 
 def _answered_when_due(answers: pd.Series, until: pd.Timestamp) -> pd.Series:

@@ -25,7 +25,7 @@ class Result:
 
     def summary(self) -> list[str]:
         """The result in plain sentences, as the command line prints them."""
-        # The one import that points up the layers. pyproject.toml allows it by name.
+        # This import points up the layers. pyproject.toml allows it by name.
         from diurna.report.sentences.summaries import SUMMARIES
 
         return list(SUMMARIES[self.kind](self))

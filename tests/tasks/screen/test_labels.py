@@ -24,7 +24,7 @@ def labelled(assessments, questionnaires=None, **screen):
 def test_the_default_scores_everyone_at_ten():
     rows, rule, notes = labelled(ASSESSMENTS)
     assert rows["observed"].tolist() == [0, 0, 1, 1, 1]
-    assert rule == "a PHQ-9 of 10 to 27 against 0 to 9"
+    assert str(rule) == "a PHQ-9 of 10 to 27 against 0 to 9"
     assert [(note.person, note.reason) for note in notes] == [("b", "no phq9")]
 
 
@@ -69,14 +69,14 @@ def test_each_known_questionnaire_has_its_own_cut_off_even_under_the_paper_prese
     table = ASSESSMENTS[["person", "date"]][:2].assign(**{name: [cut_off - 1, cut_off]})
     (outcome,) = find_outcomes(table, make_settings({"preset": "paper"}))
     rows, found, _ = label_assessments(table, outcome)
-    assert (rows["observed"].tolist(), found) == ([0, 1], rule)
+    assert (rows["observed"].tolist(), str(found)) == ([0, 1], rule)
 
 
 def test_a_declared_questionnaire_may_be_worse_when_low():
     table = ASSESSMENTS.rename(columns={"phq9": "who5"})
     declared = {"who5": {"title": "WHO-5", "range": [0, 30], "cut_off": 10, "bad": "low"}}
     rows, rule, _ = labelled(table, declared)
-    assert (rows["observed"].tolist(), rule) == ([1, 1, 0, 1, 0], "a WHO-5 of 0 to 10 against 11 to 30")
+    assert (rows["observed"].tolist(), str(rule)) == ([1, 1, 0, 1, 0], "a WHO-5 of 0 to 10 against 11 to 30")
 
 
 def test_the_screens_cut_offs_go_to_the_only_questionnaire_or_the_phq9():

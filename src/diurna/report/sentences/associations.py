@@ -9,6 +9,7 @@ import pandas as pd
 from diurna.core.wording import counted, listed, sentence_case
 from diurna.figures.captions import lag_name
 from diurna.report.numbers import Numeral, number
+from diurna.tasks.reasons import WildValue, omitted
 
 if TYPE_CHECKING:
     from diurna.tasks.associations.result import AssociationResult
@@ -149,7 +150,7 @@ def describe_method(result: "AssociationResult") -> Iterator[str]:
         yield "A night was dated by the day on which it ended."
     if not is_lone:
         yield "Each feature was split into the person's mean and the day's difference from it."
-    if wild := sum(note.count for note in result.notes if note.unit == "value"):
+    if wild := sum(note.count for note in omitted(result.notes, WildValue)):
         yield (
             f"Of the features, {counted(wild, 'value')} counted as missing for lying over three times as far from the "
             "person's median as any other."

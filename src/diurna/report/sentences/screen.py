@@ -12,6 +12,7 @@ from diurna.report.numbers import named_interval, percent
 from diurna.report.sentences.screen_use import describe_groups, describe_recalibration, describe_severity
 from diurna.report.sentences.verdict import verdict
 from diurna.study.covariates import covariate_columns
+from diurna.tasks.reasons import omitted
 from diurna.tasks.screen.baselines import BY_OWN_ESTIMATOR, CHANCE, TOGETHER
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def summary(result: "ScreenResult") -> Iterator[str]:
         name = f"{own.model.outcome.title or 'Case'}: " * bool(result.others)
         sentences = [*describe_scores(own), *describe_details(own), *describe_severity(own)]
         yield from (name + sentence for sentence in sentences)
-    yield from (note.reason for note in result.notes if note.unit == "task")
+    yield from (note.reason for note in omitted(result.notes))
 
 
 def describe_scores(result: "ScreenResult") -> Iterator[str]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from diurna.core.quality import Note
 from diurna.report.sentences.item9 import MOST_IN_SUMMARY, describe_item9
 from diurna.report.sentences.quality import describe_stray_dates, summarise_quality
+from diurna.tasks.reasons import omitted
 
 if TYPE_CHECKING:
     from diurna.study.folder import Study
@@ -55,4 +56,4 @@ def remarks(results: "StudyResults") -> Iterator[str]:
 
 def omissions(notes: list[Note]) -> list[str]:
     """The ratings and affect tasks that got no score."""
-    return [f"{note.reason.rstrip('.')}." for note in notes if note.unit in ("task", "rating", "report")]
+    return [f"{note.reason.rstrip('.')}." for note in omitted(notes)]

@@ -31,6 +31,7 @@ from diurna.tasks.affect.scoring import Outputs
 from diurna.tasks.affect.training import Trainer
 from diurna.tasks.affect.windowing import LEAST_PEOPLE
 from diurna.tasks.duration import announce_task
+from diurna.tasks.reasons import AffectTaskFailed, omitted
 
 MOST_LABELS = 20
 LEAST_SCALE_STEPS = 5
@@ -101,9 +102,9 @@ def run_affect(features: StudyFeatures, settings: Settings, *, estimator: Any = 
                 segments[segments["task"] == task], data.windows[rows & data.windows["scored"]], window_s
             )
         except DiurnaError as error:
-            notes.append(Note("dropped", "task", f"The segments of '{task}' were not modelled: {error}"))
+            notes.append(AffectTaskFailed(task, str(error)).note("dropped", "task"))
     if not results:
-        raise DiurnaError(" ".join(note.reason for note in notes if note.unit == "task"))
+        raise DiurnaError(" ".join(note.reason for note in omitted(notes)))
 
     found = {name: {task: one.tables[name] for task, one in results.items() if name in one.tables} for name in TABLES}
     tables = {name: stack(parts, "task") for name, parts in found.items() if parts}

@@ -1,7 +1,7 @@
 """Ratings and day features on the same rows, and the short list of features that is tested by default."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
@@ -14,11 +14,11 @@ from diurna.core.channels import ACCELERATION, BEAT_CHANNELS, KNOWN_CHANNELS, pl
 from diurna.core.errors import DiurnaError
 from diurna.core.local_time import PERIODS, days_since_1970
 from diurna.core.quality import Note
-from diurna.core.wording import listed
 from diurna.features.catalogue import Catalogue
 from diurna.features.summaries import summary_name
 from diurna.models.mixed.groups import Groups
 from diurna.settings.study import RatingSettings
+from diurna.tasks.reasons import NotShortlisted
 
 # Of each group, the first that the study has is tested.
 USUAL = (
@@ -44,7 +44,6 @@ WILD_OVER_REST, FEW_WILD, WILD_SHARE, FEWEST_TAME = 3, 3, 0.01, 20
 ON_THE_CLOCK = re.compile(r"^(time_of|midpoint|start_of|peak_hour)|bedtime|onset")
 OF_THE_NIGHT = re.compile(r"sleep(?!iness|y)|night|(^|_)(bed|bedtime|waso|tst|n?rem)(_|$)|minutes_?awake")
 OF_THE_DAY = re.compile(r"daytime|(^|_)naps?(_|$)")
-MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -158,22 +157,20 @@ class Days:
         left_out: dict[str, list[str]] = {}
         for name in names:
             if len(chosen) == MOST_FEATURES:
-                left_out.setdefault(f"the list stops at {MOST_FEATURES} features", []).append(name)
+                left_out.setdefault("", []).append(name)
                 continue
             changes = Groups(self.person).centred(self.measure(name))
             if twin := next((other for other in chosen if _is_near_copy(changes, chosen[other])), None):
-                left_out.setdefault(f"it says nearly the same as {self.describe(twin).words}", []).append(name)
+                left_out.setdefault(self.describe(twin).words, []).append(name)
             else:
                 chosen[name] = changes
-        notes = [
-            Note("noted", "feature", f"not tested for associations, since {why}: {self.some_words(own)}", len(own))
-            for why, own in left_out.items()
+        return list(chosen), [
+            NotShortlisted(self.words(own), twin, MOST_FEATURES).note("noted", "feature", len(own))
+            for twin, own in left_out.items()
         ]
-        return list(chosen), notes
 
-    def some_words(self, names: Sequence[str]) -> str:
-        words = [self.describe(name).words for name in names[:MOST_NAMED]]
-        return listed(words + ["others"] * (len(names) > MOST_NAMED))
+    def words(self, features: Iterable[str]) -> tuple[str, ...]:
+        return tuple(self.describe(name).words for name in features)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -21,6 +21,7 @@ from diurna.tasks.associations.inputs import Days, suggestion
 from diurna.tasks.associations.result import AssociationResult
 from diurna.tasks.associations.terms import traits_of
 from diurna.tasks.forecast.rating import is_yes_no
+from diurna.tasks.reasons import NotTested, WildValue
 
 TEST_KEYS = ["label", "feature", "lag_days", "level", "outcome"]
 FIGURES = ["effect", "sd", "low", "high", "p", "q", "per_unit", "se", "df", "slope_sd"]
@@ -204,17 +205,15 @@ def _hypotheses(days: Days, settings: AssociationSettings) -> dict[tuple[Any, ..
 
 
 def _untested(tests: pd.DataFrame, days: Days) -> Iterator[Note]:
-    why = {"within": "too few days or too little change", "between": "too few people or too little difference"}
     for (label, level), own in tests.groupby(["label", "level"], sort=False):
-        pairs = f"{label} with {days.some_words(list(own['feature'].unique()))}"
-        yield Note("dropped", "association", f"not tested {level} people, for {why[level]}: {pairs}", len(own))
+        yield NotTested(label, days.words(own["feature"].unique()), level).note("dropped", "association", len(own))
 
 
 def _wild_values(features: Iterable[str], days: Days) -> Iterator[Note]:
     for feature in features:
-        reason = f"left out of the associations, since it lies far beyond all others: {days.describe(feature).words}"
+        why = WildValue(days.describe(feature).words)
         for person, date in days.measures.index[np.sort(days.wild_rows(feature))]:
-            yield Note("dropped", "value", reason, person=person, date=f"{date:%Y-%m-%d}")
+            yield why.note("dropped", "value", person=person, date=f"{date:%Y-%m-%d}")
 
 
 def _spreads(days: Days) -> dict[tuple[str, str], float]:

@@ -29,6 +29,7 @@ from diurna.tasks.forecast.rating import FEWEST_ANSWERS, Candidate, RatingModel
 from diurna.tasks.forecast.result import ForecastResult
 from diurna.tasks.forecast.scores import rating_scores, withheld_days
 from diurna.tasks.forecast.selection import Validation, fit_encoders, forward_folds, train_leading_networks
+from diurna.tasks.reasons import NoLaterAnswer, TooFewAnswers, UntimedAnswers
 
 FEWEST_DATES = 3
 
@@ -144,31 +145,24 @@ def _untimed(study: Study, chosen: ForecastSettings) -> list[Note]:
     if not chosen.same_day or chosen.answered_after_hour is not None or study.report_hours is None:
         return []
     count = int(study.report_hours["hour"].isna().sum())
-    reason = (
-        f"Nothing of their own day is used for {counted(count, 'answer')} with a date but no time. "
-        "To change that, set forecast.answered_after_hour."
-    )
-    return [Note("noted", "report", reason, count)]
+    return [UntimedAnswers(count).note("noted", "report", count)]
 
 
 def _labels_with_enough(
     reports: pd.DataFrame, cut: pd.Timestamp, chosen: ForecastSettings
 ) -> tuple[list[str], list[Note]]:
-    labels, notes = [], []
-    need = f"{FEWEST_ANSWERS} answers on at least {FEWEST_DATES} dates before the cut"
+    labels, notes = [], list[Note]()
     for label in reports.columns.drop(KEYS):
         dates = reports["date"][reports[label].notna()]
         if (dates < cut).sum() < FEWEST_ANSWERS or dates[dates < cut].nunique() < FEWEST_DATES:
-            notes.append(
-                Note("dropped", "report", f"{label} is not {chosen.participle}: that needs {need}", len(dates))
-            )
+            why = TooFewAnswers(label, FEWEST_ANSWERS, FEWEST_DATES, chosen.same_day)
+            notes.append(why.note("dropped", "report", len(dates)))
             continue
         labels.append(label)
         if dates.max() < cut:
-            notes.append(
-                Note("noted", "rating", f"{label} has no answer after the cut, so its {chosen.noun}s have no score")
-            )
+            notes.append(NoLaterAnswer(label, chosen.same_day).note("noted", "rating"))
     if not labels:
+        need = f"{FEWEST_ANSWERS} answers on at least {FEWEST_DATES} dates before the cut"
         raise DiurnaError(
             f"{'An' if chosen.same_day else 'A'} {chosen.noun} needs {need} ({cut.date()}), and there are "
             f"{(reports['date'] < cut).sum()} reports before it. Collect more days, or raise forecast.cut."

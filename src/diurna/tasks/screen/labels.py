@@ -10,6 +10,7 @@ from diurna.core.quality import Note
 from diurna.settings import Settings
 from diurna.settings.questionnaires import Questionnaire, all_questionnaires
 from diurna.settings.screen import ScreenSettings
+from diurna.tasks.reasons import CaseRule
 
 
 @dataclass(frozen=True)
@@ -86,8 +87,8 @@ def severity_band(scores: pd.Series, questionnaire: Questionnaire) -> pd.Series:
     return pd.cut(scores, [*bands.values(), np.inf], right=False, labels=list(bands))
 
 
-def label_assessments(assessments: pd.DataFrame, outcome: Outcome) -> tuple[pd.DataFrame, str, list[Note]]:
-    """The assessments that are a case or a control, the rule in words, and notes on the rest.
+def label_assessments(assessments: pd.DataFrame, outcome: Outcome) -> tuple[pd.DataFrame, CaseRule, list[Note]]:
+    """The assessments that are a case or a control, the rule, and notes on the rest.
 
     The table has `person`, `date`, `observed`, `score` (the questionnaire's total, else `observed`) and the person's
     `previous` score. It is sorted by person and date.
@@ -97,7 +98,7 @@ def label_assessments(assessments: pd.DataFrame, outcome: Outcome) -> tuple[pd.D
     score = table[questionnaire.name if questionnaire else "case"].astype(float)
     previous = score.groupby(table["person"]).ffill().groupby(table["person"]).shift()
     if outcome.label == "case" or questionnaire is None:
-        observed, rule = values, "the study's own definition of a case"
+        observed, rule = values, CaseRule()
     else:
         observed, rule = _cases_and_controls(values, questionnaire)
     between = observed.isna() & values.notna()
@@ -113,16 +114,12 @@ def label_assessments(assessments: pd.DataFrame, outcome: Outcome) -> tuple[pd.D
     return labelled.dropna(subset="observed").astype({"observed": int}).reset_index(drop=True), rule, notes
 
 
-def _cases_and_controls(scores: pd.Series, questionnaire: Questionnaire) -> tuple[pd.Series, str]:
+def _cases_and_controls(scores: pd.Series, questionnaire: Questionnaire) -> tuple[pd.Series, CaseRule]:
     worse, cut_off = 1 if questionnaire.bad == "high" else -1, questionnaire.cut_off
-    best, worst = questionnaire.range[::worse]
     is_case = worse * (scores - cut_off) >= 0
     if (control := questionnaire.control_cut_off) is not None:
         is_control = worse * (scores - control) <= 0
     else:
         is_control = scores.notna() & ~is_case
         control = cut_off - worse if cut_off % 1 == 0 and (scores.dropna() % 1 == 0).all() else None
-    cases = "{:g} to {:g}".format(*sorted([cut_off, worst]))
-    controls = "the rest" if control is None else "{:g} to {:g}".format(*sorted([best, control]))
-    observed = pd.Series(np.select([is_case, is_control], [1, 0], np.nan))
-    return observed, f"{questionnaire.with_article} of {cases} against {controls}"
+    return pd.Series(np.select([is_case, is_control], [1, 0], np.nan)), CaseRule(questionnaire, control)

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from diurna.core.arrays import Array, matmul, namespace
+from diurna.core.arrays import Array, Bools, matmul, namespace
 from diurna.evaluation.decisions import recalibrate
 from diurna.features.study import StudyFeatures
 from diurna.models.episode import EpisodeClassifier
@@ -18,6 +18,7 @@ from diurna.models.state import Migrations
 from diurna.models.storage import Stored
 from diurna.settings.screen import ScreenSettings
 from diurna.tasks.affect.model import AffectModel
+from diurna.tasks.reasons import InputLacking, TooFewDays
 from diurna.tasks.screen.format_1 import read_screen_model
 from diurna.tasks.screen.inputs import Inputs, gather
 from diurna.tasks.screen.labels import Outcome
@@ -115,14 +116,12 @@ class ScreenModel(Stored):
 
     def screen(self, histories: Histories) -> pd.DataFrame:
         """`probability` (before any recalibration), `predicted`, `reason` and any severity, for each history."""
-        reason = shortage(self.inputs.sensed.of(histories), self.settings)
-        if (unsupported := (reason == "") & (self.support(histories) < MIN_SUPPORT)).any():
+        has_days, reason = check_days(self.inputs.sensed.of(histories), self.settings)
+        if (unsupported := has_days & (self.support(histories) < MIN_SUPPORT)).any():
             lacking = np.argmax(self._input_shares * ~self._enough_days(histories[unsupported]), axis=1)
-            reason[unsupported] = [
-                f"too few days of the inputs that the model rests on, such as {self.inputs.names[at]}" for at in lacking
-            ]
+            reason[unsupported] = [str(InputLacking(self.inputs.names[at])) for at in lacking]
         probability, severity = np.full(len(histories), np.nan), np.full((len(histories), 3), np.nan)
-        if (able := reason == "").any():
+        if (able := has_days & ~unsupported).any():
             probability[able] = self.classifier.predict_proba(usable := histories[able])[:, 1]
             severity[able] = self.estimate_severity(usable) if self.severity else np.nan
         predicted = pd.Series(probability >= self.threshold, dtype="Int64").where(able)
@@ -165,11 +164,8 @@ class ScreenModel(Stored):
         return f"<ScreenModel: {', '.join(self.classifier.shares_)} on {self.settings.days} days of {inputs}>"
 
 
-def shortage(histories: Histories, settings: ScreenSettings) -> np.ndarray:
-    """For each history, why it has too few usable days, or an empty text."""
-    usable = histories.usable_days()
-    reasons = [
-        f"too little data: {count} of the {settings.days} days before were usable, and it takes {settings.min_days}"
-        for count in range(settings.min_days)
-    ]
-    return np.asarray(np.array([*reasons, ""], dtype=object)[np.minimum(usable, settings.min_days)])
+def check_days(histories: Histories, settings: ScreenSettings) -> tuple[Bools, np.ndarray]:
+    """Whether each history has enough usable days, and its `reason`, which is empty if it has."""
+    usable, needed = histories.usable_days(), settings.min_days
+    reasons = np.array([*(str(TooFewDays(count, settings.days, needed)) for count in range(needed)), ""], dtype=object)
+    return usable >= needed, reasons[np.minimum(usable, needed)]

@@ -9,6 +9,7 @@ from diurna.core.errors import DiurnaError, working_on
 from diurna.core.quality import Note
 from diurna.settings import Settings
 from diurna.settings.questionnaires import all_questionnaires
+from diurna.tasks.reasons import NotScreenedFor, ScreeningFailed
 from diurna.tasks.screen.labels import Outcome, find_outcomes
 from diurna.tasks.screen.result import ScreenResult
 
@@ -25,14 +26,14 @@ def screen_each_outcome(
         except DiurnaError as error:
             if len(outcomes) == 1:
                 raise
-            failures.append(f"The {outcome.screening} could not run. {error}")
+            failures.append(ScreeningFailed(outcome.screening, str(error)))
     if not results:
-        raise DiurnaError(" ".join(failures))
+        raise DiurnaError(" ".join(map(str, failures)))
     first = results.pop(next(iter(results)))
     # The outcomes share their recordings, so a note on those stands once.
     seen = set(first.notes)
     notes = first.notes + list(dict.fromkeys(n for one in results.values() for n in one.notes if n not in seen))
-    notes += [Note("dropped", "task", failure) for failure in failures] + _unused(assessments, settings, outcomes)
+    notes += [*(failure.note("dropped", "task") for failure in failures), *_unused(assessments, settings, outcomes)]
     model = replace(first.model, others={label: result.model for label, result in results.items()})
     return replace(first, model=model, notes=notes, others=results)
 
@@ -43,6 +44,5 @@ def _unused(assessments: pd.DataFrame, settings: Settings, outcomes: list[Outcom
     unused = [known[name] for name in assessments if name in known and name not in used]
     if settings.screen.labels or not unused:
         return []
-    labels = ", ".join(f'"{name}"' for name in [outcomes[0].label, *(one.name for one in unused)])
-    titles = " and the ".join(one.title for one in unused)
-    return [Note("noted", "task", f"To screen for the {titles} too, set label = [{labels}] under [screen].")]
+    names, titles = zip(*((one.name, one.title) for one in unused), strict=True)
+    return [NotScreenedFor(names, titles, outcomes[0].label).note("noted", "task")]

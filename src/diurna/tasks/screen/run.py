@@ -18,6 +18,7 @@ from diurna.settings.screen import ScreenSettings
 from diurna.study.covariates import control_columns, find_covariates, plain_terms
 from diurna.tasks.affect.model import AffectModel
 from diurna.tasks.duration import announce_task
+from diurna.tasks.reasons import CaseRule
 from diurna.tasks.screen.affect_source import choose_affect_model, screen_catalogue
 from diurna.tasks.screen.baselines import WEAR, WITH_SENSORS, NoPhysiology
 from diurna.tasks.screen.diurnal import diurnal_tables
@@ -28,7 +29,7 @@ from diurna.tasks.screen.inputs import gather
 from diurna.tasks.screen.labels import Outcome, label_assessments
 from diurna.tasks.screen.lift import lift_figures, refusal_figures, site_figures
 from diurna.tasks.screen.metrics import screening_metrics
-from diurna.tasks.screen.model import ScreenModel, shortage
+from diurna.tasks.screen.model import ScreenModel, check_days
 from diurna.tasks.screen.outcomes import screen_each_outcome
 from diurna.tasks.screen.result import ScreenResult
 from diurna.tasks.screen.severity import with_severity
@@ -94,8 +95,8 @@ def _screen_for(
     if not {"arousal", "valence"} & set(inputs.families):
         affect_model = None
 
-    reasons = shortage(inputs.sensed.of(histories), screen)
-    usable = np.flatnonzero(reasons == "")
+    has_days, reasons = check_days(inputs.sensed.of(histories), screen)
+    usable = np.flatnonzero(has_days)
     _require_both_groups(
         rows.iloc[usable],
         rule,
@@ -164,7 +165,7 @@ def _screen_for(
         if figures := site_figures(unseen_sites, by_others, study.people, seed):
             metrics["site_held_out"] = figures
     metrics |= {
-        "label": rule,
+        "label": str(rule),
         "days": screen.days,
         "folds": len(folds),
         "families": list(dict.fromkeys(inputs.families)),
@@ -210,7 +211,7 @@ def _classifier(screen: ScreenSettings, seed: int, estimator: Any) -> EpisodeCla
     return EpisodeClassifier(candidates=screen.candidates, lstm=screen.lstm, seed=seed)
 
 
-def _require_both_groups(rows: pd.DataFrame, rule: str, having: str, cure: str) -> None:
+def _require_both_groups(rows: pd.DataFrame, rule: CaseRule, having: str, cure: str) -> None:
     controls, cases = (rows.loc[rows["observed"] == label, "person"].nunique() for label in (0, 1))
     if min(controls, cases) < MIN_GROUP_PEOPLE:
         raise DiurnaError(

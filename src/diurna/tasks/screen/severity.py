@@ -9,11 +9,11 @@ import pandas as pd
 
 from diurna.core.arrays import Floats, Ints
 from diurna.core.progress import track
-from diurna.core.quality import Note
 from diurna.evaluation.intervals import mean_over_people
 from diurna.models.episode.linear import summarise
 from diurna.models.histories import Histories
 from diurna.models.severity import COVERAGE, SeverityModel
+from diurna.tasks.reasons import TooFewTotals
 from diurna.tasks.screen.baselines import NoPhysiology
 from diurna.tasks.screen.margins import widen_for_refitting
 from diurna.tasks.screen.metrics import MIN_REPEATED_PEOPLE
@@ -35,11 +35,8 @@ def with_severity(
     scored = [len(set(people[known & (rows["observed"] == label)])) for label in (1, 0)]
     fewest_in_training = min(len(set(people[train][known[train]])) for train, _ in folds)
     if min(*scored, fewest_in_training) < MIN_PEOPLE_OF_EACH_GROUP:
-        reason = (
-            f"The {questionnaire.title} total is not estimated, because only {scored[0]} cases and {scored[1]} "
-            f'controls have one. To study those who do, set label = "{questionnaire.name}" under [screen].'
-        )
-        return replace(result, notes=[*result.notes, Note("noted", "task", reason)])
+        why = TooFewTotals(questionnaire.name, questionnaire.title, *scored)
+        return replace(result, notes=[*result.notes, why.note("noted", "task")])
     low, high = questionnaire.range
     ends = (low, high) if questionnaire.bad == "high" else (high, low)
 

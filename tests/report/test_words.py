@@ -1,0 +1,44 @@
+"""Results are typed, and the report has words for each of them."""
+
+from diurna.core.quality import Note, quality_table
+from diurna.report.sentences.study import omissions
+from diurna.settings.questionnaires import Questionnaire
+from diurna.tasks import reasons
+
+WHO5 = Questionnaire("who5", "WHO-5", (0, 25), 12, bad="low")
+# Each with a part of its words that shows the facts in their right places.
+REASONS = [
+    (reasons.TooFewAnswers("mood", 10, 4, True), "mood is not estimated: that needs 10 answers on at least 4 dates"),
+    (reasons.NoLaterAnswer("mood", False), "mood has no answer after the cut, so its forecasts"),
+    (reasons.UntimedAnswers(1), "for 1 answer with a date but no time"),
+    (reasons.AffectTaskFailed("valence", "two are needed."), "of 'valence' were not modelled: two are needed."),
+    (reasons.ScreeningFailed("GAD-7 screening", "Add people."), "The GAD-7 screening could not run. Add people."),
+    (reasons.NotScreenedFor(("gad7",), ("GAD-7",), "phq9"), 'the GAD-7 too, set label = ["phq9", "gad7"]'),
+    (reasons.TooFewTotals("gad7", "GAD-7", 3, 9), "GAD-7 total is not estimated, because only 3 cases and 9 controls"),
+    (reasons.TooFewDays(2, 14, 3), "2 of the 14 days before were usable, and it takes 3"),
+    (reasons.InputLacking("steps"), "such as steps"),
+    (reasons.CaseRule(), "the study's own definition"),
+    (reasons.CaseRule(WHO5, 13), "a WHO-5 of 0 to 12 against 13 to 25"),
+    (reasons.CaseRule(WHO5), "0 to 12 against the rest"),
+    (reasons.NotShortlisted(("naps", "rest"), "sleep", 20), "nearly the same as sleep: naps and rest"),
+    (reasons.NotShortlisted(tuple("abcdefghijk"), "", 20), "at 20 features: a, b, c, d, e, f, g, h, i, j and others"),
+    (reasons.NotTested("mood", ("steps",), "between"), "too few people or too little difference: mood with steps"),
+    (reasons.WildValue("steps"), "far beyond all others: steps"),
+    (reasons.TooFewValues("answers"), "too few answers"),
+    (reasons.TooFewValues("probabilities", lately=True), "no recent probabilities"),
+    (reasons.LongSilent(), "silent for over a week"),
+    (reasons.NoRecordings(), "no folder of recordings"),
+]
+
+
+def test_every_reason_has_words():
+    assert {type(reason) for reason, _ in REASONS} == set(reasons.Reason.__subclasses__())
+    for reason, words in REASONS:
+        assert words in str(reason)
+
+
+def test_an_omission_is_known_by_its_type_and_is_a_row_of_quality_like_any_note():
+    omission = reasons.NoLaterAnswer("mood", False).note("noted", "rating")
+    plain = Note("noted", "rating", omission.reason)
+    assert omissions([plain, omission]) == [f"{omission.reason}."]
+    assert quality_table([omission]).equals(quality_table([plain]))
