@@ -4,7 +4,8 @@ import gc
 import logging
 import sys
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -255,6 +256,8 @@ def enrol(
             return
         emails = {people[0]: email} if email else None
         links = enrolment.reissue(store, known) if reissue else enrolment.enrol(store, people, emails=emails)
+        if not (as_json or enrolment.known_url(store)):
+            log.warning("These links assume port 8000. If you will serve on another, put that in them.")
     print(to_json(links) if as_json else "\n".join(f"{person}\t{own['link']}" for person, own in links.items()))
 
 
@@ -289,7 +292,7 @@ def withdraw(
         if not yes:
             typer.confirm(f"Delete all that {leaving.id} has sent?", abort=True)
         if not rights.withdraw(store, leaving, COMMAND_LINE):
-            print("A running job still holds some of their data. The service removes those once the job has ended.")
+            print(rights.STILL_HELD)
     print(f"{leaving.id} has withdrawn. Your own files, earlier results, models and backups are yours to clear.")
 
 
@@ -352,10 +355,13 @@ def list_staff(study: StudyFolder) -> None:
         print(*[name for [name] in store.rows("SELECT name FROM staff ORDER BY name")] or ["There are none."], sep="\n")
 
 
-def _store(study: Path, assignments: list[str] | None = None) -> "Store":
+@contextmanager
+def _store(study: Path, assignments: list[str] | None = None) -> Iterator["Store"]:
+    from diurna.service.database import explaining_failures
     from diurna.service.store import Store
 
-    return Store(study, _settings(assignments))
+    with Store(study, _settings(assignments)) as store, explaining_failures(store.database_file):
+        yield store
 
 
 def _settings(assignments: list[str] | None, **options: Any) -> dict[str, Any]:

@@ -97,6 +97,13 @@ def send_bursts(client, *bursts):
     return client.post("/api/v1/beats", json={"bursts": [{"start": start, "rr_ms": rr} for start, rr in bursts]})
 
 
+def send_everything(service, person, stress):
+    client = service.participant(person)
+    sent = rate(client, stress=stress), phq9(client, [1] * 9), send_file(client, f"{person}/steps.csv")
+    assert all(answer.is_success for answer in (*sent, send_bursts(client, (TIME, [812, 790]))))
+    return client
+
+
 def holding(folder, content):
     """The files that have these bytes. The lock and SQLite's index of its log are left alone."""
     files = (path for path in folder.rglob("*") if path.is_file() and not path.name.endswith(("-shm", ".lock")))

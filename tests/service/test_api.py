@@ -1,4 +1,5 @@
 import errno
+import hashlib
 import json
 import os
 import socket
@@ -42,6 +43,41 @@ def test_the_same_file_sent_many_times_at_once_is_kept_once(service):
     with ThreadPoolExecutor(8) as pool:
         assert sum(pool.map(lambda _: send_file(ada).json()["new"], range(16))) == 1
     assert kept_files(service) == {"steps.csv": STEPS}
+
+
+def test_bursts_that_are_spelt_in_another_way_are_a_repeat(service):
+    ada, later = service.participant("ada"), "2024-03-01T21:05:00+01:00"
+    sent = {"bursts": [{"start": TIME, "rr_ms": [812, 790, 801]}, {"start": later, "rr_ms": [700]}]}
+    turned = {"bursts": [{"rr_ms": [7e2], "start": later.replace(":00+", ":00.000+")}, sent["bursts"][0]]}
+    others = [json.dumps(sent).replace(*change) for change in [("812, 790", "790, 812"), ("+01:00", "+02:00")]]
+    bodies = [json.dumps(sent), json.dumps(sent, indent=2), json.dumps(turned, separators=(",", ":")), *others]
+    assert [ada.post("/api/v1/beats", content=body).json()["new"] for body in bodies] == [
+        True,
+        False,
+        False,
+        True,
+        True,
+    ]
+    assert (len(kept_files(service)), list(service.store.incoming.iterdir())) == (3, [])
+
+
+def test_a_repeat_needs_no_room(start_service):
+    service = start_service(f"{SETTINGS}[service.limits]\nperson_mb = 0.00016")
+    ada = service.participant("ada")
+    answers = [send for _ in range(2) for send in (send_file(ada), send_bursts(ada, (TIME, [812, 790])))]
+    assert [answer.json()["new"] for answer in answers] == [True, True, False, False]
+    others = send_file(ada, content=STEPS[::-1]), send_file(ada, "other.csv"), send_bursts(ada, (TIME, [812, 791]))
+    assert ([answer.status_code for answer in others], len(kept_files(service))) == ([413] * 3, 2)
+
+
+def test_a_file_that_was_deleted_by_hand_makes_no_other_a_repeat_or_a_double(service):
+    ada = service.participant("ada")
+    send_file(ada, content=b"1"), send_file(ada, content=b"2")
+    (service.store.folder_of(1) / "steps.csv").unlink()
+    assert [send_file(ada, content=content).json()["new"] for content in (b"2", b"3")] == [False, True]
+    listed = [own["sha256"] for own in ada.get("/api/v1/recordings").json()]
+    assert kept_files(service) == {"steps.csv": b"3", "copy-2/steps.csv": b"2"}
+    assert listed == [hashlib.sha256(content).hexdigest() for content in (b"2", b"3")]
 
 
 def test_files_whose_names_clash_are_all_kept(service):

@@ -32,6 +32,23 @@ def test_people_and_staff_are_managed_while_the_service_runs(service):
     assert ada.post("/staff/sign-in", data={"name": "nurse", "password": PASSWORD}).status_code == 303
 
 
+def test_links_that_were_made_for_another_address_are_pointed_out(start_service, tmp_path, caplog):
+    (study := tmp_path / "study").mkdir()
+    (study / "study.toml").write_text(SETTINGS)
+    assert ("127.0.0.1:8000/#" in command("enrol", study, "ada"), "assume port 8000" in caplog.text) == (True, True)
+    service = start_service(study=study)
+    assert f"start with http://127.0.0.1:8000, and work only with {service.url} " in caplog.text
+    caplog.clear()
+    assert (f"{service.url}/#" in command("enrol", study, "bob"), caplog.text) == (True, "")
+
+
+def test_a_database_that_fails_under_a_command_gives_a_cure(service):
+    with service.store.writing() as database:
+        database.execute("DROP TABLE audit")
+    with pytest.raises(diurna.DiurnaError, match="restore a backup"):
+        command("enrol", service.study, "ada")
+
+
 def test_upload_resumes_and_every_format_reads_as_it_did_in_its_folder(start_service, tmp_path, monkeypatch):
     service, folder = start_service(f'timezone = "{ZONE}"'), tmp_path / "export"
     for number, writer in enumerate(WRITERS):

@@ -1,42 +1,34 @@
-"""Migrations, checks of uploads, withdrawal, download, backup and restore."""
+"""Migrations, connections, checks of uploads, withdrawal and download."""
 
 import hashlib
 import io
 import json
+import os
 import sqlite3
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import psutil
 import pytest
 
 import diurna
-from diurna.service import accounts, answers, backup, enrolment, rights, uploads
-from diurna.service.checking import Checker
+from diurna.service import answers, enrolment, rights, uploads
 from diurna.service.database import MIGRATIONS, connect, migrate
 from diurna.service.store import Person
 from diurna.study.cache_folder import cache_of
-from diurna.study.received import DATABASE_VERSION
+from diurna.study.received import DATABASE_VERSION, snapshot
 from tests.service.running import (
-    PASSWORD,
-    SETTINGS,
     STEPS,
     TIME,
     holding,
     phq9,
     rate,
-    running,
     send_bursts,
+    send_everything,
     send_file,
     wait_until,
 )
-
-
-def send_everything(service, person, stress):
-    client = service.participant(person)
-    sent = rate(client, stress=stress), phq9(client, [1] * 9), send_file(client, f"{person}/steps.csv")
-    assert all(answer.is_success for answer in (*sent, send_bursts(client, (TIME, [812, 790]))))
-    return client
 
 
 def test_migrations_keep_the_data_and_apply_whole_or_not_at_all(service):
@@ -116,62 +108,6 @@ def test_a_download_has_all_of_ones_own_and_nothing_of_anothers(service):
     assert "bob" not in str(content)
 
 
-def test_a_backup_made_while_serving_restores_a_working_study(service, start_service, tmp_path):
-    ada, _ = send_everything(service, "ada", 73.25), service.participant("bob")
-    backup.back_up(service.store, tmp_path / "backup")
-    expected = diurna.inspect(service.study) | {"path": str(tmp_path / "restored")}
-    rate(ada, "2024-03-02T21:00:00+01:00", stress=1)
-    backup.restore(tmp_path / "backup", tmp_path / "restored")
-    assert diurna.inspect(tmp_path / "restored") == expected
-    again = start_service(study=tmp_path / "restored")
-    assert [send_file(again.client(own["token"]), "ada/steps.csv").json()["new"] for own in service.links.values()] == [
-        False,
-        True,
-    ]
-    with pytest.raises(diurna.DiurnaError, match="Stop that service"):
-        backup.restore(tmp_path / "backup", service.study)
-    next((tmp_path / "backup").rglob("steps.csv")).write_bytes(b"damaged")
-    with pytest.raises(diurna.DiurnaError, match="not as it was uploaded"):
-        backup.restore(tmp_path / "backup", tmp_path / "third")
-    assert [path.name for path in (tmp_path / "third").iterdir()] == ["study.toml"]
-
-
-def test_a_file_that_was_deleted_by_hand_stops_no_backup_and_waits_no_longer(service, tmp_path, caplog):
-    send_file(service.participant("ada"))
-    (service.store.folder_of(1) / "steps.csv").unlink()
-    Checker(service.store).check_waiting()
-    assert "It is no longer in the" in service.staff().get("/staff").text
-    backup.back_up(service.store, tmp_path / "backup"), backup.restore(tmp_path / "backup", tmp_path / "restored")
-    assert ("steps.csv is gone" in caplog.text, list(diurna.open_study(tmp_path / "restored").people.index)) == (
-        True,
-        ["ada"],
-    )
-
-
-def test_a_restore_brings_back_no_withdrawn_person_lost_link_or_removed_account(start_service, tmp_path):
-    (study := tmp_path / "study").mkdir()
-    (study / "study.toml").write_text(SETTINGS)
-    with running(study) as before:
-        send_everything(before, "ada-7731", 73.25), send_everything(before, "bob", 20)
-        accounts.set_password(before.store, "nurse", PASSWORD)
-        backup.back_up(before.store, tmp_path / "backup")
-        before.participant("late")
-        for person in ("ada-7731", "late"):
-            rights.withdraw(before.store, before.person(person))
-        new = enrolment.reissue(before.store, [before.person("bob")])["bob"]
-        accounts.remove_account(before.store, "nurse")
-    assert (backup.restore(tmp_path / "backup", study) / "service.db").is_file()
-    assert not holding(study, b"73.25") + holding(study, b"ada-7731")
-    restored = diurna.open_study(study)
-    assert (restored.reports["stress"].tolist(), "_until_" in str(restored.notes)) == ([20], False)
-    after = start_service(study=study)
-    links = before.links["ada-7731"], before.links["bob"], new
-    assert [rate(after.client(own["token"]), stress=1).status_code for own in links] == [401, 401, 200]
-    assert after.store.rows("SELECT * FROM staff") == []
-    with pytest.raises(diurna.DiurnaError, match="has withdrawn"):
-        enrolment.enrol(after.store, ["late"])
-
-
 def test_a_withdrawal_outlasts_a_job_that_holds_the_cache_and_stays_out_of_the_log(service, monkeypatch, caplog):
     send_bursts(service.participant("ada-7731"), (TIME, [812, 790]))
     diurna.inspect(service.study)
@@ -208,3 +144,57 @@ def test_bursts_that_go_to_disk_in_parts_are_checked_and_kept_whole(service, mon
     content = (service.store.folder_of(1) / row["path"]).read_bytes()
     assert (content, row["last_s"] - row["first_s"]) == (sent.request.content, 100_000)
     assert row["sha256"] == hashlib.sha256(content).hexdigest()
+
+
+def test_a_withdrawal_waits_for_a_long_reader_while_others_write_and_rewrites_only_once(service, monkeypatch):
+    bob, store = service.participant("bob"), service.store
+    send_everything(service, "ada-7731", 73.25)
+    codes, log = [], store.folder / "service.db-wal"
+    store.rows("PRAGMA wal_checkpoint")
+    with monkeypatch.context() as patch, snapshot(store.database_file) as reader:
+        reader.execute("SELECT * FROM people").fetchall()
+        patch.setattr("diurna.service.store.EMPTYING_TRIES", 2)
+        patch.setattr(store.stopping, "wait", lambda _: codes.append(rate(bob, stress=1).status_code))
+        page = service.staff().post("/staff/people/2/withdraw", data={"sure": "ada-7731"}).text
+        size_bytes = log.stat().st_size
+        rights.finish_withdrawals(store)
+        assert (codes, "still holds" in page) == ([200] * 4, True)
+        assert log.stat().st_size - size_bytes < store.database_file.stat().st_size / 2
+    rights.finish_withdrawals(store)
+    assert not holding(service.study, b"73.25") + store.rows("SELECT * FROM withdrawals WHERE NOT is_finished")
+
+
+def test_a_withdrawal_takes_what_is_still_arriving_or_was_cut_short(service):
+    service.participant("ada"), service.participant("bob")
+    ada, bob = (uploads.new_draft(service.store, service.person(own)) for own in ("ada", "bob"))
+    with ada as first, bob as second:
+        for draft in (first, second):
+            draft.add(STEPS), draft.write()
+        rights.withdraw(service.store, service.person("ada"))
+        assert holding(service.study, STEPS) == [second.path.name]
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="looks at Linux's list of open files")
+def test_no_health_data_go_to_the_systems_temporary_folder(service):
+    """SQLite deletes such a file as it opens it, so only the open file shows."""
+
+    def open_files():
+        return {os.path.realpath(f"/proc/self/fd/{number}") for number in range(psutil.Process().num_fds() + 50)}
+
+    large_sort = """WITH RECURSIVE counted(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM counted LIMIT 5000)
+        SELECT n, randomblob(1000) FROM counted ORDER BY 2"""
+    for opened in (snapshot(service.store.database_file), closing(connect(service.store.database_file))):
+        with opened as database, closing(database.execute(large_sort)):
+            assert not [path for path in open_files() if "etilqs" in path]
+
+
+def test_a_connection_that_fails_is_no_fault_of_the_sender_and_does_not_spoil_the_next(service, monkeypatch):
+    ada, store = service.participant("ada"), service.store
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "_readers", [])
+        patch.setattr("diurna.service.database.PRAGMAS", ["which fails, as with too many open files"])
+        assert phq9(ada, [1] * 9).status_code == 503
+    with pytest.raises(sqlite3.OperationalError) as kept_alive:
+        store.rows("SELECT CAST(iif(value, x'ff', 'text') AS TEXT) FROM people, json_each('[0, 1, 0]')")
+    enrolment.revoke(store, [service.person("ada")])
+    assert (phq9(ada, [1] * 9).status_code, "UTF-8" in str(kept_alive.value)) == (401, True)

@@ -95,6 +95,14 @@ def test_the_studys_own_answers_are_listed_once_as_their_table_grows(service, in
     assert (waiting(service), in_this_process) == ([("ada", 2, 7)], ["item9"] * 2)
 
 
+def test_a_table_that_is_out_of_reach_hides_no_answer_in_another(service, in_this_process):
+    service.participant("ada")
+    (service.study / "assessments.csv").write_text("person,date,phq9,item9\nada,2024-02-01,12,3\n")
+    (service.study / "reports.csv").symlink_to(service.study / "on a disk that is not there.csv")
+    jobs.read_own_item9(service.store)
+    assert waiting(service) == [("ada", 3, 12)]
+
+
 def test_an_upload_takes_a_person_off_the_list_to_sync_at_once(service):
     def send(person, days_ago):
         start = datetime.now(UTC) - timedelta(days=days_ago)

@@ -1,6 +1,7 @@
 """Joining and writing tables."""
 
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ def stack(tables: dict[str, pd.DataFrame], key: str) -> pd.DataFrame:
     return pd.concat(tables, names=[key]).reset_index(key).reset_index(drop=True)
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def write_csv(table: pd.DataFrame, path: Path | IO[bytes]) -> None:
     """Write a table in which text stays text: an apostrophe goes before any cell that would be a formula."""
 
     def defuse(text: pd.Series) -> pd.Series:

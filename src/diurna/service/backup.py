@@ -4,23 +4,31 @@ import hashlib
 import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from diurna.core.errors import DiurnaError
+from diurna.core.errors import DiurnaError, changed_error
 from diurna.core.progress import log, step, track
-from diurna.core.storage import written_whole
-from diurna.service.database import connect, migrate, transaction
+from diurna.core.storage import remove, written_whole
+from diurna.service.database import connect, explaining_failures, migrate, transaction
+from diurna.service.enrolment import ADDRESS
 from diurna.service.store import COMMAND_LINE, Store, not_being_served, sync
 from diurna.study.received import DATABASE, FILES, FOLDER, MOVED_ASIDE, snapshot
-from diurna.study.study_file import data_folder, settings_file, study_settings
+from diurna.study.study_file import data_folder, home_folder, settings_file, study_settings
 from diurna.workflows.output import refuse_inside
 
 # Most of the time goes to waiting for the disk, which can confirm many files at once.
 COPYING_THREADS = 32
+WITHDRAWALS = "SELECT id_digest, withdrawn_s FROM withdrawals"
+ITEM9_COLUMNS = "person_id, id_digest, is_own, date, question, answer, total, doubt, noticed_s"
+# The restored database gives out the numbers of later answers again, so those cannot stay in a key.
+CARRY_OVER_ITEM9 = f"""
+    INSERT OR IGNORE INTO item9 (key, {ITEM9_COLUMNS})
+    SELECT iif(?1 GLOB 'answer *', 'earlier ' || ?1 || ' ' || ?10, ?1), ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10
+    WHERE NOT EXISTS (SELECT 1 FROM item9 WHERE key = ?1 AND noticed_s = ?10)"""
 
 
 @step("Making a backup")
@@ -29,12 +37,13 @@ def back_up(store: Store, out: Path) -> None:
     refuse_inside(out, [store.folder.parent])
     if out.exists():
         raise DiurnaError(f"{out} exists already. Give each backup a new folder.")
-    store.audit(COMMAND_LINE, "made a backup")
-    out.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(sqlite3.OperationalError):  # A full disk is a reason for a backup, and must not stop it.
+        store.audit(COMMAND_LINE, "made a backup")
+    _make_folder(out.parent)
     with written_whole(out) as draft:
         draft.mkdir(mode=0o700)
         shutil.copyfile(settings_file(store.study), draft / "study.toml")
-        _copy(store.folder, draft / FOLDER, may_lack_files=True)
+        _copy(store.folder, draft / FOLDER, is_served=True)
         sync(draft / "study.toml")
         sync(draft)
     sync(out.parent)
@@ -44,18 +53,22 @@ def back_up(store: Store, out: Path) -> None:
 def restore(backup: Path, study: Path) -> Path | None:
     """Put a backup's data into a study. One with no study.toml gets the backup's.
 
-    The data that the study had are moved to the folder that is returned. Their withdrawals, links and accounts go on.
+    The data that the study had are moved to the folder that is returned. What is `Lasting` in them goes on.
     """
     if not (backup / FOLDER / DATABASE).is_file():
         raise DiurnaError(f"{backup} is no backup. Name a folder that 'diurna backup' wrote.")
     if not settings_file(study).exists():
-        settings_file(study).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(backup / "study.toml", settings_file(study))
+        _adopt_settings(backup, study)
     target, moved = data_folder(study, study_settings(study, {})) / FOLDER, None
+    _make_folder(target.parent)
     with written_whole(target) as draft:
         if target.exists():
             with not_being_served(target):
-                _copy(backup / FOLDER, draft, _access(target))
+                _copy(backup / FOLDER, draft, lasting := _lasting(target))
+                if (target / ADDRESS).exists():
+                    shutil.copyfile(target / ADDRESS, draft / ADDRESS)
+                if _lasting(target) != lasting:
+                    raise changed_error(target)
             moved = target.rename(target.with_name(f"{MOVED_ASIDE}{datetime.now():%Y-%m-%d_%H%M%S}"))
         else:
             _copy(backup / FOLDER, draft)
@@ -63,21 +76,44 @@ def restore(backup: Path, study: Path) -> Path | None:
     return moved
 
 
-class Access(NamedTuple):
-    """Who may get in, and who has left. A backup must not bring back a withdrawn person, a lost link or an account."""
+def _adopt_settings(backup: Path, study: Path) -> None:
+    """Trying out a backup in a new folder must not replace the data of the study that it came from."""
+    target = data_folder(study, study_settings(backup, {})).resolve() / FOLDER
+    if target.exists() and not target.is_relative_to(home_folder(study).resolve()):
+        raise DiurnaError(
+            f"`folder` in the backup's study.toml leads to {target}, which has data. Copy that file to "
+            f"{settings_file(study)}, make sure of its `folder`, and restore again."
+        )
+    _make_folder(home_folder(study))
+    sync(shutil.copyfile(backup / "study.toml", settings_file(study)))
+    sync(home_folder(study))
+
+
+def _make_folder(folder: Path) -> None:
+    """With any that are missing above it, and so that their names are on disk."""
+    if not folder.exists():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        sync(folder.parent)
+
+
+class Lasting(NamedTuple):
+    """A backup must not bring back a withdrawn person, a lost link or an account, nor hide an answer to item 9."""
 
     withdrawals: list[tuple[str, float]]
     tokens: list[tuple[str | None, str]]
     staff: list[tuple[str, str]]
+    unhandled_item9: list[tuple[object, ...]]
 
 
-def _access(folder: Path) -> Access:
+def _lasting(folder: Path) -> Lasting:
     try:
         with snapshot(folder / DATABASE) as database:
-            return Access(
-                database.execute("SELECT id_digest, withdrawn_s FROM withdrawals").fetchall(),
+            return Lasting(
+                database.execute(WITHDRAWALS).fetchall(),
                 database.execute("SELECT token_hash, id_digest FROM people").fetchall(),
                 database.execute("SELECT name, password_hash FROM staff").fetchall(),
+                database.execute(f"SELECT key, {ITEM9_COLUMNS} FROM item9 WHERE handled_s IS NULL").fetchall(),
             )
     except DiurnaError:
         raise DiurnaError(
@@ -86,9 +122,19 @@ def _access(folder: Path) -> Access:
         ) from None
 
 
-def _carry_over(database: sqlite3.Connection, access: Access) -> None:
+def _carry_over(database: sqlite3.Connection, lasting: Lasting) -> None:
+    _repeat_withdrawals(database, lasting.withdrawals)
     with transaction(database):
-        for digest, withdrawn_s in access.withdrawals:
+        database.executemany("UPDATE people SET token_hash = ? WHERE id_digest = ?", lasting.tokens)
+        database.executemany(CARRY_OVER_ITEM9, lasting.unhandled_item9)
+        if any(lasting):  # One that was only just created says nothing about who has left the team.
+            database.execute("DELETE FROM staff")
+            database.executemany("INSERT INTO staff (name, password_hash) VALUES (?, ?)", lasting.staff)
+
+
+def _repeat_withdrawals(database: sqlite3.Connection, withdrawals: list[tuple[str, float]]) -> None:
+    with transaction(database):
+        for digest, withdrawn_s in withdrawals:
             if not database.execute("SELECT 1 FROM withdrawals WHERE id_digest = ?", [digest]).fetchone():
                 # Someone who joined after the backup needs a number too.
                 database.execute("INSERT OR IGNORE INTO people (id, id_digest, enrolled_s) VALUES ('', ?, 0)", [digest])
@@ -98,18 +144,15 @@ def _carry_over(database: sqlite3.Connection, access: Access) -> None:
                     [withdrawn_s, digest],
                 )
                 database.execute("DELETE FROM people WHERE id_digest = ?", [digest])
-        database.executemany("UPDATE people SET token_hash = ? WHERE id_digest = ?", access.tokens)
-        if any(access):  # One that was only just created says nothing about who has left the team.
-            database.execute("DELETE FROM staff")
-            database.executemany("INSERT INTO staff (name, password_hash) VALUES (?, ?)", access.staff)
-    database.execute("VACUUM")
+    if database.execute("SELECT 1 FROM withdrawals WHERE NOT is_finished").fetchone():
+        database.execute("VACUUM")
 
 
-def _copy(source: Path, target: Path, access: Access | None = None, *, may_lack_files: bool = False) -> None:
+def _copy(source: Path, target: Path, lasting: Lasting | None = None, *, is_served: bool = False) -> None:
     """The database comes first. Files never change and precede their rows, so all that it names can then be copied."""
     target.mkdir(mode=0o700)
     (target / FILES).mkdir()
-    with closing(connect(target / DATABASE)) as copy:
+    with explaining_failures(target / DATABASE), closing(connect(target / DATABASE)) as copy:
         with snapshot(source / DATABASE) as original:
             try:
                 original.backup(copy)
@@ -120,17 +163,33 @@ def _copy(source: Path, target: Path, access: Access | None = None, *, may_lack_
             raise DiurnaError(f"{source / DATABASE} could not be copied whole: {verdict}.")
         migrate(copy)
         copy.execute("DELETE FROM sessions")
-        if access:
-            _carry_over(copy, access)
+        if lasting:
+            _carry_over(copy, lasting)
         uploads: dict[int, dict[str, str]] = {number: {} for [number] in copy.execute("SELECT number FROM people")}
         for number, path, sha256 in copy.execute("SELECT person, path, sha256 FROM uploads"):
             uploads[number][path] = sha256
         with ThreadPoolExecutor(COPYING_THREADS) as threads:
-            copying = threads.map(partial(_copy_files, source, target, may_lack_files), uploads, uploads.values())
+            copying = threads.map(partial(_copy_files, source, target, is_served), uploads, uploads.values())
             lacking = [upload for own in track(copying, "Copying each person's files", len(uploads)) for upload in own]
-        copy.executemany("DELETE FROM uploads WHERE person = ? AND path = ?", lacking)
+        if is_served:
+            _leave_out_what_has_gone(source, target, copy, lacking)
     for path in [*target.iterdir(), target]:
         sync(path)
+
+
+def _leave_out_what_has_gone(
+    source: Path, target: Path, copy: sqlite3.Connection, lacking: list[tuple[int, str]]
+) -> None:
+    """Whoever withdrew during the backup would be in it with some of their data, and nobody would look for them."""
+    with snapshot(source / DATABASE) as original:
+        withdrawals = original.execute(WITHDRAWALS).fetchall()
+    _repeat_withdrawals(copy, withdrawals)
+    for [number] in copy.execute("SELECT number FROM withdrawals"):
+        remove(target / FILES / str(number))
+    with transaction(copy):
+        for number, path in lacking:
+            if copy.execute("DELETE FROM uploads WHERE person = ? AND path = ?", [number, path]).rowcount:
+                log.warning("%s is gone, so this backup lacks it.", source / FILES / str(number) / path)
 
 
 def _copy_files(
@@ -142,12 +201,15 @@ def _copy_files(
     for folder in sorted(folders):
         folder.mkdir(exist_ok=True)
     for path, sha256 in hashes.items():
-        # One file that was deleted by hand must not stop every later backup.
-        if may_lack_files and not (source / path).exists():
-            log.warning("%s is gone, so this backup lacks it.", source / path)
+        try:
+            shutil.copyfile(source / path, target / path)
+        except FileNotFoundError:
+            # Neither a withdrawal nor one file that was deleted by hand may stop a backup.
+            if not may_lack_files or (source / path).exists():
+                raise
             lacking.append((number, path))
             continue
-        with shutil.copyfile(source / path, target / path).open("rb") as file:
+        with (target / path).open("rb") as file:
             if hashlib.file_digest(file, "sha256").hexdigest() != sha256:
                 raise DiurnaError(f"{source / path} is not as it was uploaded. Take that file from another backup.")
     for written in [*target.rglob("*"), target]:

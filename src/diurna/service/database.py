@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from diurna.core.errors import DiurnaError
-from diurna.study.received import checked_version
+from diurna.study.received import NO_TEMPORARY_FILES, checked_version
 
 WAIT_S = 30
 PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "foreign_keys = ON", "secure_delete = ON")
@@ -18,12 +18,22 @@ def connect(path: Path) -> sqlite3.Connection:
     database = sqlite3.connect(path, timeout=WAIT_S, isolation_level=None, check_same_thread=False)
     database.row_factory = sqlite3.Row
     try:
-        for pragma in PRAGMAS:
+        for pragma in (*PRAGMAS, NO_TEMPORARY_FILES):
             database.execute(f"PRAGMA {pragma}")
-    except sqlite3.Error as error:
+    except sqlite3.Error:
         database.close()
-        raise DiurnaError(f"{path} cannot be opened: {error}. If it is damaged, restore a backup.") from None
+        raise
     return database
+
+
+@contextmanager
+def explaining_failures(path: Path) -> Iterator[None]:
+    """For commands. In a request this would give a 422, and the sender would give up on data that are sound."""
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        cure = "Check that its disk has room. If it is damaged, restore a backup."
+        raise DiurnaError(f"{path} cannot be used: {error}. {cure}") from None
 
 
 @contextmanager

@@ -118,7 +118,7 @@ def _send_recordings(store: Store, person: Person, place: int, folder: Path, now
 
 
 def _send_file(store: Store, person: Person, name: str, content: bytes) -> None:
-    with new_draft(store) as draft:
+    with new_draft(store, person) as draft:
         draft.add(content)
         keep_file(store, person, name, draft)
 

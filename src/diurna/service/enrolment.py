@@ -5,8 +5,11 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from diurna.core.errors import DiurnaError
+from diurna.core.progress import log
+from diurna.core.storage import written_whole
 from diurna.service.store import COMMAND_LINE, Person, Store, audit, hash_token, sync
 from diurna.settings.service import MAIL_ADDRESS
 from diurna.study.people import as_typed
@@ -72,10 +75,23 @@ def person_with_token(store: Store, token: str) -> Person | None:
     return Person(*row) if row else None
 
 
-def public_url(store: Store) -> str:
+def known_url(store: Store) -> str | None:
+    """None before the first start, unless the settings have it."""
     last = store.folder / ADDRESS
-    served_at = last.read_text(encoding="utf-8") if last.exists() else None
-    return store.settings.service.public_url or served_at or f"http://127.0.0.1:{USUAL_PORT}"
+    return store.settings.service.public_url or (last.read_text(encoding="utf-8") if last.exists() else None)
+
+
+def public_url(store: Store) -> str:
+    return known_url(store) or f"http://127.0.0.1:{USUAL_PORT}"
+
+
+def note_address(store: Store, url: str) -> None:
+    """Keep where the service listens for later links, and say so if the earlier ones lead elsewhere."""
+    before = public_url(store)
+    with suppress(OSError), written_whole(store.folder / ADDRESS) as draft:  # A full disk must not stop the start.
+        draft.write_text(url, encoding="utf-8")
+    if public_url(store) != before and store.find("SELECT 1 FROM people WHERE token_hash IS NOT NULL LIMIT 1", []):
+        log.warning("Earlier links start with %s, and work only with %s in its place.", before, url)
 
 
 def _check_newcomer(database: sqlite3.Connection, given: str, email: str | None) -> None:

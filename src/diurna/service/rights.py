@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from diurna.core.storage import to_json
+from diurna.core.storage import remove, to_json
 from diurna.readers.folders import list_files
 from diurna.service.store import PARTICIPANT, Person, Store, audit, sync
 from diurna.study.cache_folder import cache_root, read_label, remove_person
 from diurna.study.received import FILES, id_digest
 from diurna.study.study_file import settings_file
 
+STILL_HELD = "A running job still holds some of their data. The service removes those once the job has ended."
 # What a person may download, each as a JSON file. Tables of the team's, such as screening results, are not listed.
 OWN_ROWS = {
     "enrolment": "SELECT id, email, enrolled_s, consented_s FROM people WHERE number = ?",
@@ -70,8 +71,10 @@ def finish_withdrawals(store: Store) -> None:
             with suppress(FileNotFoundError):  # Another withdrawal is deleting them too.
                 shutil.rmtree(doomed)
         sync(store.folder / FILES)
+        for draft in store.incoming.glob(f"{number}-*"):
+            remove(draft)
     cleared = [[number] for number, digest in unfinished if _clear_caches(store, digest)]
-    if unfinished and store.erase_deleted():
+    if unfinished and store.erase([number for number, _ in unfinished]):
         with store.writing() as database:
             database.executemany("UPDATE withdrawals SET is_finished = 1 WHERE number = ?", cleared)
 

@@ -16,7 +16,7 @@ from diurna.core.progress import log
 from diurna.core.storage import remove
 from diurna.service.app import create_app
 from diurna.service.checking import Checker
-from diurna.service.enrolment import ADDRESS
+from diurna.service.enrolment import note_address
 from diurna.service.lab.beats import file_waiting_beats
 from diurna.service.rights import finish_withdrawals
 from diurna.service.store import Store, not_being_served
@@ -62,14 +62,15 @@ def listening(store: Store, host: str, port: int) -> Iterator[tuple[uvicorn.Serv
     _check_settings(store, host)
     with ExitStack() as stack:
         stack.enter_context(not_being_served(store.folder))
+        store.refuse_if_replaced()
         for draft in store.incoming.iterdir():
             remove(draft)
         config = _config(store)
         listener = stack.enter_context(_listen(host, port))
         shown = f"[{host}]" if ":" in host else host
         url = f"{'https' if config.is_ssl else 'http'}://{shown}:{listener.getsockname()[1]}"
-        with suppress(OSError):  # With a full disk, the team must still get to see their pages.
-            (store.folder / ADDRESS).write_text(url, encoding="utf-8")
+        # "Every address" is none that a phone can open.
+        note_address(store, url.replace(shown, socket.gethostname(), 1) if host in ("0.0.0.0", "::") else url)
         yield uvicorn.Server(config), listener, url
 
 

@@ -17,7 +17,7 @@ class SharedCommits:
         self.queued: list[tuple[Write, Future[bool]]] = []
 
     def write(self, write: Write) -> bool:
-        """What `write` gives, once it is on disk. Only its first statement may break a constraint."""
+        """What `write` gives, once it is on disk. It may break a constraint only before it changes a row."""
         outcome, batch = Future[bool](), []
         with self.turn:
             self.queued.append((write, outcome))

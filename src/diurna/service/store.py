@@ -5,14 +5,15 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from diurna.core.errors import DiurnaError
+from diurna.core.errors import DiurnaError, changed_error
 from diurna.core.locks import try_lock
-from diurna.service.database import connect, migrate, transaction
+from diurna.core.storage import remove
+from diurna.service.database import connect, explaining_failures, migrate, transaction
 from diurna.service.shared_commits import SharedCommits
 from diurna.settings import Overrides
 from diurna.study.received import DATABASE, FILES, FOLDER
@@ -20,6 +21,8 @@ from diurna.study.study_file import data_folder, settings_file, study_settings
 
 # Who did it, in the audit trail, if not a member of staff. No account's name has a space.
 COMMAND_LINE, PARTICIPANT = "the command line", "the participant"
+# Emptying the log holds up writes while it waits for readers, so it waits briefly, and tries again.
+EMPTYING_TRIES, EMPTYING_WAIT_MS, EMPTYING_PAUSE_S = 20, 50, 0.25
 
 
 class Person(NamedTuple):
@@ -43,22 +46,35 @@ class Store:
         self.folder = data_folder(self.study, self.settings) / FOLDER
         # Drafts, which nothing reads. It is emptied when the service starts.
         self.incoming = self.folder / "incoming"
-        self._create()
-        self._writer, self._writing = connect(self.folder / DATABASE), threading.Lock()
-        # Opening a connection takes far longer than most queries, so those that are not in use wait here.
-        self._readers = [connect(self.folder / DATABASE)]
+        self.database_file = self.folder / DATABASE
+        with explaining_failures(self.database_file):
+            self._create()
+            self._file_at_start = self.database_file.stat()
+            self._writer, self._writing = self._connect(), threading.Lock()
+            # Opening a connection takes far longer than most queries, so those that are not in use wait here.
+            self._readers = [self._connect()]
         self.commits = SharedCommits(self.writing)
+        self._rewritten_for = set[int]()
 
     def _create(self) -> None:
-        if self.folder.exists() and not (self.folder / DATABASE).exists() and any(self.folder.iterdir()):
+        if self.folder.exists() and not self.database_file.exists() and any(self.folder.iterdir()):
             raise DiurnaError(f"{self.folder} has files but no {DATABASE}. Move it away, or restore a backup.")
         self.folder.mkdir(mode=0o700, exist_ok=True)
-        with closing(connect(self.folder / DATABASE)) as database:
+        with closing(connect(self.database_file)) as database:
             migrate(database)
         for folder in (self.folder / FILES, self.incoming):
             folder.mkdir(exist_ok=True)
         sync(self.folder)
         sync(self.folder.parent)
+
+    def _connect(self) -> sqlite3.Connection:
+        self.refuse_if_replaced()
+        return connect(self.database_file)
+
+    def refuse_if_replaced(self) -> None:
+        """After a restore, SQLite would go on writing to the file that was moved aside, which nothing reads."""
+        if not os.path.samestat(self._file_at_start, self.database_file.stat()):
+            raise changed_error(self.database_file)
 
     def folder_of(self, number: int) -> Path:
         return Path(self.folder, FILES, str(number))
@@ -67,6 +83,7 @@ class Store:
     def writing(self) -> Iterator[sqlite3.Connection]:
         """One transaction, which is on disk when the block ends. Keep it short, and off the event loop."""
         with self._writing, transaction(self._writer):
+            self.refuse_if_replaced()
             yield self._writer
 
     def rows(self, query: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]:
@@ -74,7 +91,7 @@ class Store:
         try:
             reader = self._readers.pop()
         except IndexError:
-            reader = connect(self.folder / DATABASE)
+            reader = self._connect()
         try:
             return reader.execute(query, values).fetchall()
         finally:
@@ -88,11 +105,24 @@ class Store:
         with self.writing() as database:
             audit(database, actor, action, about)
 
-    def erase_deleted(self) -> bool:
-        """Rewrite the database, so that no page or log holds a deleted row. False if a reader kept the log in use."""
-        with self._writing:
-            self._writer.execute("VACUUM")
-            return not self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    def erase(self, withdrawn: Collection[int]) -> bool:
+        """Leave nothing of these people's deleted rows in any page or log. False if a reader kept the log in use."""
+        with closing(self._connect()) as database:
+            database.execute("PRAGMA wal_autocheckpoint = 0")
+            with self._writing:
+                if not self._rewritten_for.issuperset(withdrawn):
+                    # `secure_delete` is not enough: a row that once moved to another page can leave a copy behind.
+                    database.execute("VACUUM")
+                    self._rewritten_for.update(withdrawn)
+            database.execute(f"PRAGMA busy_timeout = {EMPTYING_WAIT_MS}")
+            for _ in range(EMPTYING_TRIES):
+                # This does the copying, and writes go on meanwhile.
+                database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+                with self._writing:
+                    if not database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()["busy"]:
+                        return True
+                self.stopping.wait(EMPTYING_PAUSE_S)
+        return False
 
     def close(self) -> None:
         for database in (*self._readers, self._writer):
@@ -111,6 +141,9 @@ def not_being_served(folder: Path) -> Iterator[None]:
     if not (lock := try_lock(folder / "serve.lock")):
         raise DiurnaError(f"{folder.parent} is being served already. Stop that service first.")
     with lock:
+        # No withdrawal would reach what a restore that was killed has left.
+        for draft in folder.parent.glob(f".{folder.name}.*.part"):
+            remove(draft)
         yield
 
 

@@ -2,6 +2,7 @@
 
 import filecmp
 import hashlib
+import math
 import os
 import re
 import sqlite3
@@ -28,19 +29,34 @@ QUICK_BYTES, QUICK_BURSTS, QUICK_DAYS, QUICK_BURSTS_AN_HOUR = 2_000_000, 2500, 3
 # Three days of bursts fit in this, and are then written in one step.
 HELD_BYTES = 1_000_000
 _holding = threading.BoundedSemaphore(64)
+# Once bursts have been read, their times are those of beats, and so up to one interval from a burst's own.
+LONGEST_INTERVAL_S, MOST_COMPARED = 66, 3
+ALIKE_BURSTS = f"""
+    SELECT path FROM uploads WHERE person = ?1 AND (name = ?2 OR (
+        name GLOB ?3 || '{"?" * 20}{bursts.SUFFIX}'
+        AND abs(first_s - ?4) < {LONGEST_INTERVAL_S} AND abs(last_s - ?5) < {LONGEST_INTERVAL_S}))
+    ORDER BY name != ?2, abs(last_s - ?5) LIMIT {MOST_COMPARED}"""
 # Checking bursts can take many times their size in memory.
 _checking_large = threading.Lock()
 
 
+class NoRoomError(DiurnaError):
+    """The person has sent as much as one may."""
+
+
 @dataclass(eq=False)
 class Draft:
-    """A file that is still arriving. It is not held open, so slow senders use up no file descriptors."""
+    """A file that is still arriving. It is not held open, so slow senders use up no file descriptors.
+
+    Above `room_bytes`, it is taken only as a repeat.
+    """
 
     path: Path
     may_hold_bytes: int
+    room_bytes: float = math.inf
     size_bytes: int = 0
     written_bytes: int = 0
-    is_placed: bool = False
+    is_deleted: bool = False
     held: list[bytes] = field(default_factory=list)
     sha256: "hashlib._Hash" = field(default_factory=hashlib.sha256)
 
@@ -65,19 +81,24 @@ class Draft:
         self.written_bytes = self.size_bytes
         return content
 
+    def delete(self) -> None:
+        """Best done off the event loop, where it would hold up every request while the disk is busy."""
+        if not self.is_deleted:
+            self.path.unlink(missing_ok=True)
+            self.is_deleted = True
+
 
 @contextmanager
-def new_draft(store: Store) -> Iterator[Draft]:
-    """However many arrive at once, only so many drafts hold anything in memory."""
+def new_draft(store: Store, person: Person) -> Iterator[Draft]:
+    """However many arrive at once, only so many drafts hold anything in memory. A withdrawal finds them by name."""
     may_hold = _holding.acquire(blocking=False)
-    draft = Draft(store.incoming / uuid.uuid4().hex, HELD_BYTES * may_hold)
+    draft = Draft(store.incoming / f"{person.number}-{uuid.uuid4().hex}", HELD_BYTES * may_hold)
     try:
         yield draft
     finally:
         if may_hold:
             _holding.release()
-        if not draft.is_placed:
-            draft.path.unlink(missing_ok=True)
+        draft.delete()
 
 
 def safe_name(given: str) -> str:
@@ -94,9 +115,11 @@ def safe_name(given: str) -> str:
     return name
 
 
-def room_left_bytes(store: Store, person: Person) -> float:
-    used = store.find("SELECT total(size_bytes) FROM uploads WHERE person = ?", [person.number])
-    return store.settings.service.limits.person_mb * 1e6 - (float(used[0]) if used else 0)
+def used_bytes(store: Store, person: Person, name: str | None) -> tuple[float, float]:
+    """The size of all of the person's uploads, and of the largest that has this name."""
+    query = "SELECT total(size_bytes), max(iif(name = ?, size_bytes, 0)) FROM uploads WHERE person = ?"
+    [[total, largest]] = store.rows(query, [name, person.number])
+    return total, largest or 0
 
 
 def keep_file(store: Store, person: Person, name: str, draft: Draft) -> bool:
@@ -105,19 +128,33 @@ def keep_file(store: Store, person: Person, name: str, draft: Draft) -> bool:
     if not draft.size_bytes:
         raise DiurnaError("The body is empty. Send the file's bytes as the body.")
     draft.write(is_last=True)
+    query = "SELECT path FROM uploads WHERE person = ? AND name = ? AND sha256 = ?"
+    earlier = _kept_files(store, person, query, name, draft.sha256.hexdigest())
+    if any(filecmp.cmp(draft.path, path, shallow=False) for path in earlier):
+        draft.delete()
+        return False
     return _keep(store, person, name, draft, Finding())
 
 
 def keep_bursts(store: Store, person: Person, draft: Draft, folder: str = "") -> bool:
     """True if they are new. The JSON is kept as it came. Raises Pydantic's ValidationError if it is not sound."""
     content = draft.write(is_last=True)
-    with _checking_large if draft.size_bytes > HELD_BYTES else nullcontext():
-        starts_s, end_s = bursts.checked_outline(
-            content if len(content) == draft.size_bytes else draft.path.read_bytes()
-        )
-    status: Status = "read" if _are_quick_to_read(starts_s, draft.size_bytes) else "waiting"
     name = folder + draft.sha256.hexdigest()[:20] + bursts.SUFFIX
+    with _checking_large if draft.size_bytes > HELD_BYTES else nullcontext():
+        content = content if len(content) == draft.size_bytes else draft.path.read_bytes()
+        starts_s, end_s = bursts.checked_outline(content)
+        alike = _kept_files(store, person, ALIKE_BURSTS, name, folder, float(starts_s.min()), end_s)
+        if any(bursts.are_the_same(content, path.read_bytes()) for path in alike):
+            draft.delete()
+            return False
+    status: Status = "read" if _are_quick_to_read(starts_s, draft.size_bytes) else "waiting"
     return _keep(store, person, name, draft, Finding(status, "", bursts.NAME, float(starts_s.min()), end_s))
+
+
+def _kept_files(store: Store, person: Person, query: str, *values: object) -> Iterator[Path]:
+    """Those that were deleted by hand may be sent again."""
+    paths = (store.folder_of(person.number) / path for [path] in store.rows(query, [person.number, *values]))
+    return filter(Path.is_file, paths)
 
 
 def _are_quick_to_read(starts_s: Floats, size_bytes: int) -> bool:
@@ -131,12 +168,18 @@ def _are_quick_to_read(starts_s: Floats, size_bytes: int) -> bool:
 
 def _keep(store: Store, person: Person, name: str, draft: Draft, finding: Finding) -> bool:
     """The file comes before its row. After a kill between the two, sending it again finds the file and adds the row."""
+    if draft.size_bytes > draft.room_bytes:
+        raise NoRoomError(f"The body is too large. There is room for {max(draft.room_bytes, 0):,.0f} bytes.")
     path = _place(draft.path, store.folder_of(person.number), name)
-    draft.path.unlink()  # Here, since on the event loop it would hold up every request while the disk is busy.
-    draft.is_placed = True
-    row = person.number, name, str(path), draft.sha256.hexdigest(), draft.size_bytes, time.time(), *finding
+    draft.delete()
+    sha256 = draft.sha256.hexdigest()
+    row = person.number, name, str(path), sha256, draft.size_bytes, time.time(), *finding
 
     def add_row(database: sqlite3.Connection) -> bool:
+        # The row of another file that stood there, and was deleted by hand.
+        database.execute(
+            "DELETE FROM uploads WHERE person = ? AND path = ? AND sha256 != ?", [person.number, str(path), sha256]
+        )
         added = database.execute(
             "INSERT INTO uploads (person, name, path, sha256, size_bytes, received_s, status, reason, format, first_s, "
             "last_s) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",

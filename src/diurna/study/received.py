@@ -28,6 +28,8 @@ FOLDER, DATABASE, FILES = "service_data", "service.db", "files"
 MOVED_ASIDE = f"{FOLDER}_until_"
 # The number of scripts in service/migrations/.
 DATABASE_VERSION = 1
+# Otherwise a large sort or a VACUUM puts health data in the system's temporary folder, which may not be encrypted.
+NO_TEMPORARY_FILES = "temp_store = MEMORY"
 # The `kind` of an answer is this, or one of the instruments.
 RATINGS = "ratings"
 INSTRUMENTS = ("phq9", "gad7")
@@ -130,6 +132,7 @@ def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
     address = f"{path.absolute().as_uri()}?{'immutable=1' if is_archived else 'mode=ro'}"
     try:
         with closing(sqlite3.connect(address, uri=True, timeout=30)) as database:
+            database.execute(f"PRAGMA {NO_TEMPORARY_FILES}")
             database.execute("BEGIN")
             checked_version(database, DATABASE_VERSION)
             yield database

@@ -91,6 +91,17 @@ def checked_outline(content: bytes) -> Outline:
     return Outline(starts_s, latest.start.timestamp() + sum(latest.rr_ms) / 1000)
 
 
+def are_the_same(content: bytes, other: bytes) -> bool:
+    """Whether two files have the same bursts with the same offsets, however they are spelt and ordered."""
+
+    def listed(text: bytes) -> list[tuple[str, list[float]]]:
+        return sorted((burst.start.isoformat(), burst.rr_ms) for burst in Bursts.model_validate_json(text).bursts)
+
+    with suppress(ValidationError):
+        return content == other or listed(content) == listed(other)
+    return False
+
+
 def _texts(content: bytes, firsts: Ints, ends: Ints) -> pa.Array:
     """These stretches of ASCII text, which are in order."""
     edges = np.column_stack([firsts, ends]).ravel().astype(np.int32)

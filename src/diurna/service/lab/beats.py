@@ -63,9 +63,9 @@ def file_beats(store: Store, number: int) -> None:
             return
         rows = store.rows(f"{PACKETS} AND id > ? ORDER BY time_s, id", [number, session["filed_event"]])
         if bursts := list(bursts_of(_packets(rows))):
-            with new_draft(store) as draft:
+            with new_draft(store, person := Person(session["person"], session["name"])) as draft:
                 draft.add(json.dumps({"bursts": bursts}).encode())
-                keep_bursts(store, Person(session["person"], session["name"]), draft, recordings_folder(number))
+                keep_bursts(store, person, draft, recordings_folder(number))
         last = max((row["id"] for row in rows), default=session["filed_event"])
         with store.writing() as database:
             query = f"UPDATE lab_sessions SET filed_event = ?, has_beats_to_file = EXISTS ({PACKETS} AND id > ?) "

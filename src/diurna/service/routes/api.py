@@ -14,7 +14,7 @@ from diurna.core.errors import DiurnaError
 from diurna.readers.formats.bursts import Bursts
 from diurna.service.answers import Assessment, Report, keep_assessment, keep_report, list_refused_item9
 from diurna.service.store import Person, Store
-from diurna.service.uploads import Draft, keep_bursts, keep_file, new_draft, room_left_bytes, safe_name
+from diurna.service.uploads import Draft, keep_bursts, keep_file, new_draft, safe_name, used_bytes
 from diurna.service.web.access import Participant, TheStore
 from diurna.service.web.guard import allow_body
 from diurna.service.web.refusals import Refusal
@@ -82,8 +82,8 @@ async def send_a_file(
 ) -> Receipt:
     """A file in any format that Diurna reads, with its bytes as the body. It is read afterwards."""
     name = safe_name(name)
-    with new_draft(store) as draft:
-        await receive_upload(request, store, person, draft, store.settings.service.limits.file_mb)
+    with new_draft(store, person) as draft:
+        await receive_upload(request, store, person, draft, name)
         is_new = await to_thread.run_sync(keep_file, store, person, name, draft, limiter=request.app.state.keeping)
     return Receipt(new=is_new)
 
@@ -91,8 +91,8 @@ async def send_a_file(
 @router.post("/beats", openapi_extra=json_body(Bursts, {"bursts": [{"start": TIME, "rr_ms": [812, 790]}]}))
 async def send_bursts(request: Request, store: TheStore, person: Participant) -> Receipt:
     """A watch's bursts of beats, in any order. Time that was sent before counts once."""
-    with new_draft(store) as draft:
-        await receive_upload(request, store, person, draft, store.settings.service.limits.beats_mb)
+    with new_draft(store, person) as draft:
+        await receive_upload(request, store, person, draft, None)
         is_new = await to_thread.run_sync(keep_bursts, store, person, draft, limiter=request.app.state.keeping)
     return Receipt(new=is_new)
 
@@ -126,16 +126,22 @@ def list_uploads(store: TheStore, person: Participant) -> list[Upload]:
     return [Upload(**row) for row in store.rows(query, [person.number])]
 
 
-async def receive_upload(request: Request, store: Store, person: Person, draft: Draft, most_mb: float) -> None:
-    """The body goes to disk as it comes, so memory does not grow with its size."""
+async def receive_upload(request: Request, store: Store, person: Person, draft: Draft, name: str | None) -> None:
+    """The body goes to disk as it comes, so memory does not grow with its size. Bursts have no `name`."""
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise DiurnaError("The body is a form. Send the file's bytes alone, as curl's --data-binary does.")
     # What else the person is sending takes room too, or many uploads at once could fill everyone's disk.
     arriving: set[Draft] = request.app.state.arriving[person.number]
+    limits = store.settings.service.limits
 
     def allow_what_fits() -> None:
-        others_bytes = sum(other.written_bytes for other in arriving - {draft})
-        allow_body(request, min(most_mb * 1e6, room_left_bytes(store, person) - others_bytes))
+        free_bytes = limits.person_mb * 1e6 - sum(other.written_bytes for other in arriving - {draft})
+        kept_bytes, namesake_bytes = used_bytes(store, person, name)
+        draft.room_bytes = free_bytes - kept_bytes
+        # A repeat needs no room, and shows only once it is here. Bursts may be spelt at any length.
+        repeat_bytes = min(namesake_bytes, free_bytes) if name else free_bytes
+        most_mb = limits.file_mb if name else limits.beats_mb
+        allow_body(request, min(most_mb * 1e6, max(draft.room_bytes, repeat_bytes)))
 
     arriving.add(draft)
     try:

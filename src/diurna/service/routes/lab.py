@@ -1,8 +1,8 @@
 """The experimenter's screens."""
 
 import sqlite3
-from contextlib import closing
 from datetime import datetime
+from io import BytesIO
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
@@ -14,7 +14,6 @@ from pydantic import Field
 from diurna.core.errors import DiurnaError
 from diurna.core.tables import write_csv
 from diurna.core.wording import legible
-from diurna.service.database import connect
 from diurna.service.enrolment import person_named, public_url
 from diurna.service.lab import recorder, sessions
 from diurna.service.lab.beats import file_beats
@@ -28,7 +27,7 @@ from diurna.service.uploads import keep_file, new_draft, safe_name
 from diurna.service.web.access import SignedIn, TheStore
 from diurna.service.web.pages import page
 from diurna.study.lab import read_laboratory, recordings_folder
-from diurna.study.received import DATABASE
+from diurna.study.received import snapshot
 
 router = APIRouter(prefix="/lab", include_in_schema=False)
 
@@ -114,8 +113,8 @@ async def send_a_file(request: Request, store: TheStore, session: LabSession, na
     if session["source"] != "recorder" or not (person := sessions.person_of(session)):
         raise DiurnaError("This session's heartbeats come from a strap, so it takes no files.")
     name = safe_name(recordings_folder(session["id"]) + name)
-    with new_draft(store) as draft:
-        await receive_upload(request, store, person, draft, store.settings.service.limits.file_mb)
+    with new_draft(store, person) as draft:
+        await receive_upload(request, store, person, draft, name)
         # Once it is kept, the draft is gone.
         await to_thread.run_sync(draft.write, limiter=request.app.state.receiving)
         await to_thread.run_sync(recorder.line_up_by_tags, store, session, name, draft.path)
@@ -124,14 +123,13 @@ async def send_a_file(request: Request, store: TheStore, session: LabSession, na
 
 @router.get("/{table}.csv")
 def download(store: TheStore, staff: SignedIn, table: Literal["blocks", "trials"]) -> Response:
-    with closing(connect(store.folder / DATABASE)) as database:
+    with snapshot(store.database_file) as database:
         if not (laboratory := read_laboratory(database)):
             raise HTTPException(404, "Nobody has begun a block yet.")
     store.audit(staff.name, f"downloaded the laboratory's {table}")
-    with new_draft(store) as draft:
-        write_csv(getattr(laboratory, table), draft.path)
-        headers = {"Content-Disposition": f'attachment; filename="{table}.csv"'}
-        return Response(draft.path.read_bytes(), media_type="text/csv", headers=headers)
+    write_csv(getattr(laboratory, table), content := BytesIO())
+    headers = {"Content-Disposition": f'attachment; filename="{table}.csv"'}
+    return Response(content.getvalue(), media_type="text/csv", headers=headers)
 
 
 def _lab_page(request: Request, store: Store, problem: str = "") -> Response:

@@ -79,8 +79,8 @@ def revoke(store: TheStore, session: SignedIn, person: NumberedPerson) -> Respon
 def withdraw(request: Request, store: TheStore, session: SignedIn, person: NumberedPerson, sure: Text = "") -> Response:
     if fold(sure.strip()) != fold(person.id):
         raise DiurnaError(f"Nothing was deleted. To withdraw {person.id}, type that id.")
-    rights.withdraw(store, person, session.name)
-    text = "What they sent is deleted. Your own files, earlier results, models and backups are yours to clear."
+    outcome = "What they sent is deleted." if rights.withdraw(store, person, session.name) else rights.STILL_HELD
+    text = f"{outcome} Your own files, earlier results, models and backups are yours to clear."
     return staff_page(request, "message", title=f"{person.id} has withdrawn", text=text, is_good=True)
 
 

@@ -6,6 +6,7 @@ import signal
 import sqlite3
 import threading
 import time
+from contextlib import suppress
 from datetime import datetime, timedelta
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -39,11 +40,13 @@ def read_own_item9(store: Store) -> None:
     """It has a thread to itself, so that it never waits for the recordings to be read."""
     job = _job(store, "item9")
     feeds = find_feeds(store.folder.parent, store.settings, Received(), lenient=True)
-    states = [part.path.stat() for feed in feeds if feed.table in TABLES for part in feed.parts]
-    changes_s = [moment_s for state in states for moment_s in (state.st_ctime, state.st_mtime)]
+    tables, changes_s = [part.path for feed in feeds if feed.table in TABLES for part in feed.parts], list[float]()
+    for path in tables:
+        with suppress(OSError):  # A table that is out of reach must not hide the answers in the others.
+            changes_s += [path.stat().st_ctime, path.stat().st_mtime]
     # A folder that is moved in keeps its files' times, so the tables are also read each hour.
     wanted_s = max([time.time() - RETRY_AFTER_S, *(moment_s for moment_s in changes_s if moment_s < time.time())])
-    if (states or (job and job["problem"])) and _is_due(job, wanted_s):
+    if (tables or (job and job["problem"])) and _is_due(job, wanted_s):
         run_job(store, "item9")
 
 

@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 from diurna.core.errors import DiurnaError
 from diurna.core.progress import log
 from diurna.core.wording import describe_problem, legible
+from diurna.service.uploads import NoRoomError
 from diurna.service.web.access import wrong_token
 from diurna.service.web.staff_pages import staff_page
 
@@ -48,7 +49,7 @@ def _refusal(request: Request, error: Exception) -> HTTPException:
     if isinstance(error, ClientDisconnect):
         return HTTPException(400, "The body was cut short.")
     if not isinstance(error, OSError | sqlite3.Error):
-        return HTTPException(422, legible(str(error)))
+        return HTTPException(413 if isinstance(error, NoRoomError) else 422, legible(str(error)))
     person = getattr(request.state, "person", None)
     if person and not request.app.state.store.find("SELECT 1 FROM people WHERE number = ?", [person.number]):
         return wrong_token()  # They withdrew while this was under way.
