@@ -43,13 +43,15 @@ def test_sensors_that_know_nothing_cost_nothing():
 @pytest.mark.parametrize(
     ("shape", "name", "words", "place"),
     [
-        ("its square", "yesterday:c0 (curve)", "yesterday, by its distance from", 60),
-        ("a threshold", "yesterday:c0 (curve)", "yesterday, by whether it is over", 63.5),
+        ("its square", "yesterday:c0 (curve)", "by its distance from", 60),
+        ("a threshold", "yesterday:c0 (curve)", "by whether it is over", 63.5),
     ],
 )
 def test_a_curve_says_where_it_turns(shape, name, words, place):
     model = PersonalForecaster().fit(*small(shape)[:2])
-    start, _, number = model.weight_terms()[name].words.rpartition(" ")
+    term = model.weight_terms()[name]
+    assert (term.kind, term.column, term.days_ago) == ("shape", "c0", (1,))
+    start, _, number = term.form.rpartition(" ")
     assert (start, float(number)) == (words, pytest.approx(place, abs=1.5))
     assert model.person_weights()[name].mean() == pytest.approx(8, abs=1.5)
 

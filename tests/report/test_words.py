@@ -1,7 +1,16 @@
 """Results are typed, and the report has words for each of them."""
 
+from typing import get_args
+
+import pytest
+
 from diurna.core.quality import Note, quality_table
+from diurna.features.catalogue import Catalogue
+from diurna.models.deviations import LATELY
+from diurna.models.personal.shapes import Curve, Reading, Shape
+from diurna.models.terms import Kind, SensorKind, Term
 from diurna.report.sentences.study import omissions
+from diurna.report.sentences.terms import TERMS, describe_part
 from diurna.settings.questionnaires import Questionnaire
 from diurna.tasks import reasons
 
@@ -42,3 +51,29 @@ def test_an_omission_is_known_by_its_type_and_is_a_row_of_quality_like_any_note(
     plain = Note("noted", "rating", omission.reason)
     assert omissions([plain, omission]) == [f"{omission.reason}."]
     assert quality_table([omission]).equals(quality_table([plain]))
+
+
+def test_every_kind_of_term_reads_a_column_or_has_words():
+    kinds = {kind for group in get_args(Kind) for kind in get_args(group)}
+    assert kinds == {*TERMS, *get_args(SensorKind)}
+
+
+def shape(*readings, form="", so_far=()):
+    return Shape([Curve(Reading(*reading, True), [0, 1], [0, 1]) for reading in readings], form).term(7, so_far)
+
+
+@pytest.mark.parametrize(
+    ("term", "words"),
+    [
+        (Term.of("other", "{mood}"), "your last answer about {mood}"),
+        (Term("any name", "sensor_day", days_ago=(2,)), "your sensor data 2 days before"),
+        (Term("any name", "value", "steps_sum", (1,)), "your total steps (yesterday)"),
+        (shape(("steps_sum", 3)), "a rise in total steps (3 days ago, against your usual)"),
+        (shape(("steps_sum", 1), so_far=["steps_sum"]), "a rise in total steps (today, against your usual)"),
+        (shape(("steps_sum", LATELY), form="on a curve"), "your total steps (over the last 7 days, on a curve)"),
+        (shape(("steps_sum", 1), ("own", 2)), "your total steps combined with own (yesterday and 2 days ago)"),
+        (shape(("steps_sum", 1), ("own", 1)), "your total steps combined with own (yesterday)"),
+    ],
+)
+def test_a_term_is_worded_from_its_fields(term, words):
+    assert describe_part(term, True, Catalogue(), {}) == words

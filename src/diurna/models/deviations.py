@@ -34,8 +34,8 @@ def span_term(column: str, days_ago: int, days: int, so_far: Collection[str]) ->
     """
     back = days_ago - (column in so_far)
     day = {0: "today", 1: "yesterday"}.get(back, f"{back} days ago")
-    name, words = ("lately", f"over the last {days} days") if days_ago == LATELY else (day, day)
-    return Term(f"{name}:{column}", words, column, relative=True)
+    name, span = ("lately", range(back + 1, back + 1 + days)) if days_ago == LATELY else (day, [back])
+    return Term(f"{name}:{column}", "deviation", column, tuple(span))
 
 
 def deviation_terms(columns: Collection[str], days: int, so_far: Collection[str]) -> list[Term]:

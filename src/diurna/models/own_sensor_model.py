@@ -50,7 +50,7 @@ class OwnSensorModel(Forecaster):
             inputs = sensor_deviations(panel, self.spreads_, self.days).values
             if (sensed := inputs.any(axis=1)).any():
                 effect[sensed] = np.ravel(self.estimator_.predict(inputs[sensed]))
-        return [*self.base.terms(panel, answers), Terms.of({Term("sensors", "your sensor data"): effect})]
+        return [*self.base.terms(panel, answers), Terms.of({Term.of("sensors"): effect})]
 
     def doubt(self, panel: Panel, answers: Floats) -> Any:
         return self.base.doubt(panel, answers)

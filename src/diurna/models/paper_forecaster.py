@@ -82,13 +82,13 @@ class PaperForecaster(Forecaster):
         return list(self.ranges_)
 
     @property
-    def day_words(self) -> list[str]:
-        return [*(f"{back} days before" for back in range(self.days, 1, -1)), "yesterday"]
+    def day_names(self) -> dict[int, str]:
+        """For the names of terms, by days ago and in the order of `windows`."""
+        return {back: f"{back} days before" for back in range(self.days, 1, -1)} | {1: "yesterday"}
 
     def fallback(self, panel: Panel, usable: Array) -> Terms:
         means = [[self.task_means_.get(task, self.mean_)] for task in self.tasks_of(panel.people, panel.profiles)]
-        label = Term("fallback", "the mean answer in training")
-        return Terms([label], 1 - usable[:, None], np.array(means)[panel.person])
+        return Terms([Term.of("fallback")], 1 - usable[:, None], np.array(means)[panel.person])
 
     def windows(self, panel: Panel) -> tuple[Array, Array]:
         """Scaled (rows, days, features), with yesterday last and nothing missing; and 1 on rows that have yesterday."""

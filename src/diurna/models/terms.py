@@ -2,23 +2,46 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from diurna.core.arrays import Array, fill_missing, namespace
 
+# These read a column: as it is, against the person's own earlier days, or through a curve or a product.
+SensorKind = Literal["value", "deviation", "shape"]
+# `diurna.report.sentences.terms` has the words of each of the others.
+Kind = (
+    SensorKind
+    | Literal["group", "fallback", "profile", "level", "usual", "recent", "last", "repeated", "other", "gap"]
+    | Literal["constant", "weekday", "own_weekday", "own_weekend"]
+    | Literal["sensors", "sensor_day", "average_week", "drift", "limit", "rounding"]
+)
+
 
 class Term(NamedTuple):
-    """A sensor's term names its `column` of the day table, and its `words` then say which days it looks at. It is
-    `relative` if it measures that column against the person's own earlier days, and rises with it. The product
-    of two columns names the second as its `partner`."""
+    """What a part of a forecast is. Stored weights and the results' tables know it by `name`, which is never parsed.
+
+    A sensor's term reads a `column` of the day table on the `days_ago`, of which 1 is yesterday. A product has its
+    second factor as `partner`, and a curve the `form` of its shape. `subject` is a weekday or another rating.
+    """
 
     name: str
-    words: str
+    kind: Kind
     column: str = ""
-    relative: bool = False
-    partner: str = ""
+    days_ago: tuple[int, ...] = ()
+    partner: "Term | None" = None
+    form: str = ""
+    subject: str = ""
+
+    @classmethod
+    def of(cls, kind: Kind, subject: str = "") -> "Term":
+        """One that reads no column, and is named after its kind."""
+        return cls(f"{kind}:{subject}" if subject else kind, kind, subject=subject)
+
+    @property
+    def factors(self) -> list["Term"]:
+        return [self, self.partner] if self.partner else [self]
 
 
 @dataclass(frozen=True)

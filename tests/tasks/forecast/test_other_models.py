@@ -39,7 +39,11 @@ def test_the_guide_adds_a_forecaster_in_two_files(small, tmp_path, monkeypatch):
     np.testing.assert_allclose(cases.exported_predictions(model, X), model.predict(X), atol=1e-3)
 
     study, out = small.study.path, tmp_path / "out"
-    heldout = diurna.run(study, out, {"forecast": CRAFTED | {"model": "yesterday"}}).forecast.heldout
+    results = diurna.run(study, out, {"forecast": CRAFTED | {"model": "yesterday"}})
+    heldout = results.forecast.heldout
+    highest = heldout.loc[heldout["forecast"].idxmax(), ["person", "date", "label"]]
+    parts = results.forecast.model_before_cut.contributions(results.features, *highest)
+    assert {"the study's typical answer", "your total steps (yesterday)"} <= set(parts["words"])
     replayed = diurna.predict(out / "model_before_cut", study).forecasts
     replayed = heldout[["person", "date", "label"]].merge(replayed)
     np.testing.assert_allclose(replayed["forecast"], heldout["forecast"])

@@ -36,7 +36,7 @@ class LSTMForecaster(PaperForecaster):
     def window_terms(self, panel: Panel, windows: Array, usable: Array) -> list[Terms]:
         assert self.network_ is not None
         forecasts = self.network_.predict(windows) if panel.xp is np else self.network_.in_graph(windows)
-        return [Terms.of({Term("network", "your sensor data"): forecasts * usable})]
+        return [Terms.of({Term("network", "sensors"): forecasts * usable})]
 
     def explain(self, panel: Panel, answers: Floats) -> list[Terms]:
         """From an average week, what each day adds to the days before it."""
@@ -45,7 +45,8 @@ class LSTMForecaster(PaperForecaster):
         (windows, usable), (low, high, mean) = self.windows(panel), np.array(list(self.ranges_.values())).T
         shown = np.arange(self.days + 1)[:, None, None] > np.arange(self.days)[:, None]
         steps = [self.network_.predict(np.where(days, windows, (mean - low) / (high - low))) for days in shown]
-        labels = [Term("level", "an average week"), *(Term(day, f"your sensor data {day}") for day in self.day_words)]
+        labels = [Term("level", "average_week")]
+        labels += [Term(day, "sensor_day", days_ago=(back,)) for back, day in self.day_names.items()]
         return [self.fallback(panel, usable), Terms(labels, np.diff(steps, axis=0, prepend=0).T * usable[:, None], 1.0)]
 
     def fitting_tables(self) -> dict[str, pd.DataFrame]:

@@ -139,7 +139,7 @@ class Forecaster(Model):
 
     def weight_terms(self) -> dict[str, Term]:
         """What each column of `person_weights` is the weight of."""
-        return {column: Term(column, "", column) for column in self.sensor_columns}
+        return {column: Term(column, "value", column) for column in self.sensor_columns}
 
     def attention(self, panel: Panel) -> Floats:
         """For each row, the share of attention on each earlier day, yesterday first. NaN where there is none."""

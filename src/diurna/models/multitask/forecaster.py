@@ -64,9 +64,10 @@ class MultiTaskForecaster(PaperForecaster):
     def window_terms(self, panel: Panel, windows: Array, usable: Array) -> list[Terms]:
         assert self.linear_ is not None
         weights, intercepts = self.linear_.weights_for(self.tasks_of(panel.people, panel.profiles))
-        labels = [Term(f"{day}:{name}", day, name) for day in self.day_words for name in self.ranges_]
+        days = self.day_names.items()
+        labels = [Term(f"{day}:{name}", "value", name, (back,)) for back, day in days for name in self.ranges_]
         return [
-            Terms([Term("level", "your usual level")], usable[:, None], intercepts[panel.person, None]),
+            Terms([Term.of("level")], usable[:, None], intercepts[panel.person, None]),
             Terms(labels, panel.xp.reshape(windows, (-1, len(labels))) * usable[:, None], weights[panel.person]),
         ]
 

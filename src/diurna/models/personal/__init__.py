@@ -129,9 +129,9 @@ class PersonalForecaster(Forecaster):
         xp, group = panel.xp, panel.full(self.start_.group)
         remembered = xp.astype(self._remembered(panel, answers), xp.float64)
         start = {
-            Term("group", "the study's typical answer"): group,
-            Term("profile", "your profile"): (1 - remembered) * self.start_.profile_shift(panel) + 0 * group,
-            Term("level", "your usual level"): remembered * (panel.by_person(self.levels_, 0.0) - group),
+            Term.of("group"): group,
+            Term.of("profile"): (1 - remembered) * self.start_.profile_shift(panel) + 0 * group,
+            Term.of("level"): remembered * (panel.by_person(self.levels_, 0.0) - group),
         }
         stored = panel.by_person(self.departures_, [0.0] * len(self.effects_.penalties))
         sensed, departures = self.effects_.terms(panel, answers, stored * remembered[:, None])

@@ -61,9 +61,7 @@ class AnswerHistory:
 
         terms, size = draft._inputs(panel, answers)
         inputs, names = terms.values[answered], [term.name for term in terms.labels]
-        priors = PRIORS | {f"weekday:{day}": PRIORS["weekday"] for day in WEEKDAYS}
-        priors |= {f"{kind}:{name}": PRIORS[kind] for kind in ("other", "gap") for name in spreads}
-        prior, strength = np.array([priors[name] for name in names]).T
+        prior, strength = np.array([PRIORS[term.kind] for term in terms.labels]).T
         target = answers[answered] / draft.noise
         weights = prior + _regress(inputs, target - inputs @ prior, 1 / size[answered], strength, robust)
 
@@ -96,26 +94,24 @@ class AnswerHistory:
         last = panel.latest(answers)
         agreement = xp.exp(-panel.latest(xp.abs(answers - last)) / AGREEMENT)
         terms = {
-            Term("usual", "your usual answers"): usual,
-            Term("recent", "your recent answers, against your usual ones"): fresh * (blend - usual),
-            Term("last", "your last answer"): fresh * (last * trust - blend),
-            Term("repeated", "your last two answers being alike"): fresh * (last * trust - blend) * agreement,
-            Term("constant", "how answers tend to move in this study"): panel.full(1.0),
-            Term("own_weekday", "your answers on this day of the week"): _habit(panel, surprise, panel.weekdays),
-            Term("own_weekend", "your weekends against your weekdays"): _habit(panel, surprise, weekend),
+            Term.of("usual"): usual,
+            Term.of("recent"): fresh * (blend - usual),
+            Term.of("last"): fresh * (last * trust - blend),
+            Term.of("repeated"): fresh * (last * trust - blend) * agreement,
+            Term.of("constant"): panel.full(1.0),
+            Term.of("own_weekday"): _habit(panel, surprise, panel.weekdays),
+            Term.of("own_weekend"): _habit(panel, surprise, weekend),
         }
         for number, day in enumerate(WEEKDAYS):
-            terms[Term(f"weekday:{day}", f"it being a {day}")] = panel.weekdays[:, number]
+            terms[Term.of("weekday", day)] = panel.weekdays[:, number]
         for name, spread in self.other_spreads.items():
             other = panel.columns([name])[:, 0] / spread
             change = _freshness(panel, other) * (panel.latest(other) - panel.earlier_means(other, 4))
-            terms[Term(f"other:{name}", f"your last answer about {name}")] = 1.5 * change
+            terms[Term.of("other", name)] = 1.5 * change
         for name, (intercept, slope) in self.other_lines.items():
             other = intercept + slope * panel.columns([name])[:, 0]
             gap = xp.clip(fill_missing(panel.latest(other) - blend), -1.0, 1.0) * _freshness(panel, other) * fresh
-            terms[Term(f"gap:{name}", f"your last answer about {name}, against your recent ones to this question")] = (
-                gap
-            )
+            terms[Term.of("gap", name)] = gap
         return Terms.of(terms), size
 
 

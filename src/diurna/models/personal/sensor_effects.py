@@ -20,7 +20,6 @@ Selection = Literal["few", "all"]
 
 FEWEST_ANSWERS = 20
 MOST_PERSONAL = 4
-DRIFT = Term("drift", "slow changes in your sensor values")
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ class SensorEffects:
         personal = _personal_penalties(changes, changes.of(values), np.isin(names, list(self.slopes)))
         penalties = {names[at]: penalty for at, penalty in personal.items()}
         slopes = dict.fromkeys(penalties, 0.0) | self.slopes
-        used = [column for name in slopes for column in (terms[name].column, terms[name].partner) if column]
+        used = [factor.column for name in slopes for factor in terms[name].factors]
         weekdays = pd.Series(changes_of(panel, rest, changes.half_life)).groupby(panel.weekday).mean()
         return type(self)(
             self.days,
@@ -120,7 +119,7 @@ class SensorEffects:
         terms = [inputs.only(shared)] if shared else []
         if drift:
             slopes = np.array([self.slopes[term.name] for term in drift.labels])
-            terms.append(Terms.of({DRIFT: matmul(drift.values, slopes)}))
+            terms.append(Terms.of({Term.of("drift"): matmul(drift.values, slopes)}))
         return terms, inputs
 
 

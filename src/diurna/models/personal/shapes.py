@@ -96,9 +96,8 @@ class Shape:
             span_term(curve.reading.column, curve.reading.days_ago, days, so_far) for curve in self.curves
         )
         for second in others:
-            words = " and ".join(dict.fromkeys([first.words, second.words]))
-            return Term(f"{first.name} × {second.name}", words, first.column, partner=second.column)
-        return Term(f"{first.name} (curve)", f"{first.words}, {self.form}", first.column) if self.form else first
+            return first._replace(name=f"{first.name} × {second.name}", kind="shape", partner=second)
+        return first._replace(name=f"{first.name} (curve)", kind="shape", form=self.form) if self.form else first
 
     def values(self, sensors: Sensors) -> Array:
         return math.prod(curve.values(sensors) for curve in self.curves) - self.centre

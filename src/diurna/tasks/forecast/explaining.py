@@ -14,7 +14,8 @@ from diurna.explain.attention import attention_by_day
 from diurna.explain.learned import correlate, decoded_curves, mark_significant, name_features
 from diurna.explain.weights import cluster_differences, cluster_weights, summarise_weights
 from diurna.features.catalogue import Catalogue
-from diurna.tasks.forecast.explanations import Explanations, meanings_of, term_words
+from diurna.report.sentences.terms import describe_input
+from diurna.tasks.forecast.explanations import Explanations, meanings_of
 from diurna.tasks.forecast.inputs import DayTables
 from diurna.tasks.forecast.rating import RatingModel
 
@@ -47,7 +48,7 @@ def explain_forecast(
             meanings = explanations.meanings(rating.candidate.features)
             terms = rating.forecaster.weight_terms()
             explanations.weighted_columns |= {name: terms[name].column for name in weights}
-            words = {name: term_words(terms[name], meanings, catalogue) for name in weights}
+            words = {name: describe_input(terms[name], catalogue, meanings) for name in weights}
             parts += [(name, table.assign(label=label)) for name, table in _weights(weights, words, seed)]
     return replace(explanations, **_joined(parts))
 

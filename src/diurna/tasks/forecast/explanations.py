@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from diurna.core.errors import DiurnaError
-from diurna.features.catalogue import Catalogue, Meanings
-from diurna.models.terms import Term
+from diurna.features.catalogue import Meanings
 from diurna.tasks.result_base import Plots, Result
 
 if TYPE_CHECKING:
@@ -117,12 +116,6 @@ class Explanations(Result):
 
     def __str__(self) -> str:
         return super().__str__() or "No model uses the sensors, so there are no weights to explain."
-
-
-def term_words(term: Term, meanings: Meanings, catalogue: Catalogue) -> str:
-    """What a sensor's term reads, and on which days."""
-    read = " combined with ".join(catalogue.words(column, meanings) for column in (term.column, term.partner) if column)
-    return f"{read} ({term.words})" if term.words else read
 
 
 def meanings_of(names: pd.DataFrame) -> Meanings:

@@ -16,7 +16,8 @@ from diurna.features.so_far import AnswerHours
 from diurna.features.study import StudyFeatures
 from diurna.models.state import Migrations
 from diurna.models.storage import Stored
-from diurna.tasks.forecast.explanations import term_words
+from diurna.models.terms import Term
+from diurna.report.sentences.terms import describe_part
 from diurna.tasks.forecast.format_1 import read_forecast_model
 from diurna.tasks.forecast.inputs import NO_SENSORS, DayTables, days_between
 from diurna.tasks.forecast.rating import RatingModel
@@ -71,21 +72,19 @@ class ForecastModel(Stored):
         tables = self._tables(features, pd.DataFrame({"person": [person], "date": [day]}), [person])
         forecasts = model.forecast(tables)
         row = int(np.flatnonzero(forecasts["date"] == day)[0])
-        catalogue, meanings, rows = features.catalogue, self.meanings.get(model.candidate.features, {}), []
-        for part in model.explain(tables):
-            added = (part.values * part.weights)[row]
-            for at, term in enumerate(part.labels):
-                words = f"your {term_words(term, meanings, catalogue)}" if term.column else term.words
-                if term.relative:
-                    change = catalogue.change_words(term.column, part.values[row, at] > 0, meanings)
-                    words = f"{change} ({term.words}, against your usual)"
-                rows.append((term.name, words, added[at]))
+        terms = [
+            one
+            for part in model.explain(tables)
+            for one in zip(part.labels, part.values[row] > 0, (part.values * part.weights)[row], strict=True)
+        ]
         forecast, lowest, highest = forecasts.loc[row, ["forecast", "lowest", "highest"]]
-        total = sum(contribution for *_, contribution in rows)
+        total = sum(contribution for *_, contribution in terms)
         within = np.clip(total, lowest, highest)
-        rows.append(("limit", "keeping within the scale", within - total))
+        terms.append((Term.of("limit"), False, within - total))
         if not np.isclose(forecast, within):
-            rows.append(("rounding", "rounding to an answer on the scale", forecast - within))
+            terms.append((Term.of("rounding"), False, forecast - within))
+        catalogue, meanings = features.catalogue, self.meanings.get(model.candidate.features, {})
+        rows = [(term.name, describe_part(term, above, catalogue, meanings), added) for term, above, added in terms]
         parts = pd.DataFrame(rows, columns=["name", "words", "contribution"]).query("contribution != 0")
         return parts.sort_values("contribution", key=abs, ascending=False, kind="stable", ignore_index=True)
 
