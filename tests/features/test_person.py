@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from diurna.features import new_days
+from diurna.features.refresh import refresh_person
 from diurna.study import cache
 from diurna.study.cache_folder import study_cache_folder
 from tests.studies import features_of, random_day, series, write_study
@@ -44,12 +45,13 @@ def test_only_new_files_are_read_and_only_their_days_computed(study, monkeypatch
     before = sorted(study.rglob("*"))
     features_of(study)
     assert sorted(study.rglob("*")) == before
-    reads, days = watch(monkeypatch, cache, "read_file_in_parts"), watch(monkeypatch, new_days, "extract_day")
+    reads, days = watch(monkeypatch, cache, "read_file_in_parts"), watch(monkeypatch, new_days, "extract_days")
     features_of(study)
     assert reads == days == []
     features_of(write_study(study, {"a/late.csv": random_day("2024-01-03", 3)}))
     assert [path.name for path, *_ in reads] == ["late.csv"]
-    assert [day.date.day for _, day, *_ in days] == [3, 2, 4]  # Wear at midnight rests on the day before.
+    # Wear at midnight rests on the day before.
+    assert [day.date.day for _, batch, *_ in days for day in batch] == [3, 4, 2]
 
 
 def test_a_growing_study_gives_the_numbers_of_a_run_from_nothing(study, tmp_path):
@@ -84,6 +86,17 @@ def test_days_do_not_depend_on_how_they_are_batched(study, tmp_path, monkeypatch
     monkeypatch.setattr(new_days, "BATCH_SAMPLES", 1)
     monkeypatch.setattr(cache, "ROW_GROUP_SAMPLES", 500)
     pd.testing.assert_frame_equal(features_of(shutil.copytree(study, tmp_path / "copy")).days, whole)
+
+
+def test_a_day_so_far_rests_on_the_day_before_whether_or_not_that_has_an_answer(tmp_path):
+    counts = np.random.default_rng(0).integers(100, 900, 2 * 1440)
+    counts[20 * 60 : 25 * 60] = 0  # Only the evening shows that the first hour was spent on a table.
+    source = (
+        features_of(write_study(tmp_path, {"a/x.csv": series("2024-01-01", 2880, activity=counts)})).person("a").source
+    )
+    for until in ({"2024-01-02": 600}, {"2024-01-01": 600, "2024-01-02": 600}):
+        minutes = refresh_person(source, until)[0].read_table("minutes").query("date == '2024-01-02'")
+        assert minutes.dropna()["wall_minute"].tolist() == list(range(60, 600))
 
 
 def test_a_changed_zone_reaches_the_cache(tmp_path):

@@ -18,7 +18,7 @@ def wrist_counts(days=1, twitch=0.04, seed=0):
 
 
 def off(**minutes):
-    return infer_off(minutes, WristSettings(), {})
+    return infer_off({name: values[None] for name, values in minutes.items()}, WristSettings(), {})[0]
 
 
 def between(first_h, last_h):

@@ -194,7 +194,7 @@ def test_variants_are_never_compared_on_different_data(rated, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("stage", "expected"), [("samples", (8, 8, 0)), ("tables", (0, 8, 0)), ("encoders", (0, 0, 1))]
+    ("stage", "expected"), [("samples", (8, 1, 0)), ("tables", (0, 1, 0)), ("encoders", (0, 0, 1))]
 )
 def test_a_new_version_repeats_only_the_work_that_rests_on_its_stage(tmp_path, monkeypatch, stage, expected):
     write_study(tmp_path, {f"a/{day}.parquet": random_day(f"2024-01-0{day}", day) for day in range(1, 9)})
@@ -204,7 +204,7 @@ def test_a_new_version_repeats_only_the_work_that_rests_on_its_stage(tmp_path, m
         DayEncoder.fit(features, features.days, "pca", features.study.settings)
 
     work()
-    steps = [(cache, "read_file_in_parts"), (new_days, "extract_day"), (fitting, "_fit")]
+    steps = [(cache, "read_file_in_parts"), (new_days, "extract_days"), (fitting, "_fit")]
     calls = [watch(monkeypatch, *step) for step in steps]
     monkeypatch.setitem(STAGE_VERSIONS, stage, STAGE_VERSIONS[stage] + 1)
     work()

@@ -26,6 +26,16 @@ def ratio(top: Any, bottom: Any) -> Floats:
     return np.asarray(top / np.where(bottom > 0, bottom, np.nan))
 
 
+def has_values(rows: Floats) -> Bools:
+    """The rows that are not NaN throughout."""
+    return np.asarray(~np.isnan(rows).all(axis=-1))
+
+
+def count_by_row(flags: Bools) -> Ints:
+    """How many flags are true in each row of a day's minutes. NumPy's own count takes several times as long."""
+    return np.asarray(np.add.reduce(flags.view(np.uint8), axis=-1, dtype=np.uint16), np.int64)
+
+
 def find_spans(flags: Bools, shortest: int = 1) -> tuple[Ints, Ints]:
     """The start of each unbroken run of true flags that is long enough, and the place just after its end."""
     padded = np.zeros(len(flags) + 2, dtype=bool)
@@ -34,6 +44,15 @@ def find_spans(flags: Bools, shortest: int = 1) -> tuple[Ints, Ints]:
     starts, ends = edges[::2], edges[1::2]
     kept = ends - starts >= shortest
     return starts[kept], ends[kept]
+
+
+def row_spans(flags: Bools, shortest: int) -> tuple[Ints, Ints, Ints]:
+    """As `find_spans`, in each row of an array: the row, start and end of each run."""
+    apart = np.zeros((len(flags), flags.shape[1] + 1), dtype=bool)
+    apart[:, :-1] = flags
+    starts, ends = find_spans(apart.ravel(), shortest)
+    rows, places = np.divmod(starts, apart.shape[1])
+    return rows, places, places + (ends - starts)
 
 
 def list_spans(flags: Bools, shortest: int = 1) -> list[tuple[int, int]]:

@@ -1,20 +1,25 @@
 """Local days, which have 23, 24 or 25 hours, and the paper's four periods of a day."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date, timedelta
 from datetime import timezone as fixed_offset
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from diurna.core.arrays import Bools, Ints
-from diurna.core.recording import DAY_NS, MINUTE_NS
+from diurna.core.recording import DAY_NS, MINUTE_NS, Signal
 
 DAY = pd.Timedelta(days=1)
 MINUTES_PER_DAY = 1440
 LAST_NS = 2**63 - 1
+FIRST_DATE = date(1970, 1, 1)
+# pandas takes as long to find the start of one day as of many, so they are found in blocks and kept.
+BLOCK_DAYS = 256
+USUAL_WALL_MINUTES = np.arange(MINUTES_PER_DAY)
+USUAL_WALL_MINUTES.flags.writeable = False
 
 # Wall-clock hours, as in the SNAPSHOT study's features that Li & Sano use.
 PERIODS = {"0h_3h": (0, 3), "3h_10h": (3, 10), "10h_17h": (10, 17), "17h_24h": (17, 24)}
@@ -76,12 +81,27 @@ def day_starts_ns(dates: pd.DatetimeIndex, timezone: Zone) -> Ints:
 
 @dataclass(frozen=True)
 class LocalDay:
-    """One local date. Arrays over its minutes have 1,380, 1,440 or 1,500 entries, or any number on a day of travel."""
+    """One local date. Arrays over its minutes have 1,380, 1,440 or 1,500 entries, or any number on a day of travel.
 
-    date: pd.Timestamp
+    `number` counts the days since 1970.
+    """
+
+    number: int
     timezone: Zone
     start_ns: int
     end_ns: int
+
+    @property
+    def date(self) -> pd.Timestamp:
+        return pd.Timestamp(self.number * DAY_NS)
+
+    @property
+    def iso_date(self) -> str:
+        return (FIRST_DATE + timedelta(self.number)).isoformat()
+
+    @property
+    def length_ns(self) -> int:
+        return self.end_ns - self.start_ns
 
     @property
     def minutes(self) -> int:
@@ -95,7 +115,7 @@ class LocalDay:
     def wall_minutes(self) -> Ints:
         """Each minute's place on the wall clock, 0 to 1,439. A change of the clocks skips or repeats an hour."""
         if self.minutes == MINUTES_PER_DAY and isinstance(self.timezone, str):
-            return np.arange(MINUTES_PER_DAY)
+            return USUAL_WALL_MINUTES
         return wall_clock_ns(self.minute_starts_ns, self.timezone) % DAY_NS // MINUTE_NS
 
     @cached_property
@@ -105,8 +125,29 @@ class LocalDay:
         return {name: (hours >= first) & (hours < last) for name, (first, last) in PERIODS.items()}
 
 
-def local_days(dates: pd.DatetimeIndex, timezone: Zone) -> list[LocalDay]:
-    dates_ns = np.asarray(dates, "datetime64[ns]").view(np.int64)
-    both = np.concatenate([dates_ns, dates_ns + DAY_NS]).view("datetime64[ns]")
-    starts_ns, ends_ns = day_starts_ns(pd.DatetimeIndex(both), timezone).reshape(2, -1).tolist()
-    return [LocalDay(date, timezone, *edges) for date, *edges in zip(dates, starts_ns, ends_ns, strict=True)]
+def local_days(dates: ArrayLike, timezone: Zone) -> list[LocalDay]:
+    return [local_day(number, timezone) for number in days_since_1970(dates).tolist()]
+
+
+def local_day(number: int, timezone: Zone) -> LocalDay:
+    block, place = divmod(number, BLOCK_DAYS)
+    return LocalDay(number, timezone, *_block_edges_ns(block, timezone)[place : place + 2])
+
+
+@lru_cache(maxsize=256)
+def _block_edges_ns(block: int, timezone: Zone) -> list[int]:
+    dates_ns = (block * BLOCK_DAYS + np.arange(BLOCK_DAYS + 1)) * DAY_NS
+    edges_ns: list[int] = day_starts_ns(pd.DatetimeIndex(dates_ns.view("datetime64[ns]")), timezone).tolist()
+    return edges_ns
+
+
+def day_edges_ns(days: list[LocalDay]) -> Ints:
+    """When each of some days in a row starts, and when the last one ends."""
+    return np.array([*(day.start_ns for day in days), days[-1].end_ns])
+
+
+def samples_a_day(signal: Signal, days: list[LocalDay], minutes: list[int] | None = None) -> Ints:
+    """How many samples a sorted signal has on each of some days in a row, or in their first `minutes`."""
+    edges_ns = day_edges_ns(days)
+    ends_ns = edges_ns[1:] if minutes is None else edges_ns[:-1] + np.multiply(minutes, MINUTE_NS)
+    return signal.time_ns.searchsorted(ends_ns) - signal.time_ns.searchsorted(edges_ns[:-1])

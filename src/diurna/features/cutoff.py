@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from diurna.core.channels import DAY_STEPS
-from diurna.core.local_time import LocalDay
+from diurna.core.local_time import LocalDay, day_edges_ns
 from diurna.core.recording import DAY_NS, MINUTE_NS, SECOND_NS, Signal
-from diurna.features.extract import DayFeatures
+from diurna.features.extract import Days
+from diurna.readers.overlap import concatenate
 from diurna.study.cache import CachedFile
 
 Parts = list[tuple[CachedFile, Signal]]
@@ -21,28 +22,35 @@ def minutes_before(day: LocalDay, wall_minute: int) -> int:
     return int(np.argmax(np.append(day.wall_minutes >= wall_minute, True)))
 
 
-def samples_before(parts: Parts, day: LocalDay, minutes: int) -> Parts:
-    """The samples that were complete within the day's first `minutes`.
-
-    A sample may stand for all the time up to the next one, as an hour's steps do. That time is the file's step, or the
-    shortest between the day's samples so far if that is longer. A lone sample may sum up the day, whatever its time.
-    """
-    if minutes == day.minutes:
-        return parts
-    end_ns, kept = day.start_ns + minutes * MINUTE_NS, []
+def samples_before(parts: Parts, days: list[LocalDay], minutes: list[int]) -> Parts:
+    """The samples of some days in a row that were complete within each day's first `minutes`."""
+    edges_ns, kept = day_edges_ns(days), []
     for file, signal in parts:
-        earlier = signal.between(day.start_ns, end_ns)
-        steps_ns = np.diff(earlier.time_ns)
-        shortest_ns = steps_ns.min(where=steps_ns > 0, initial=DAY_NS)
-        step_ns = max(shortest_ns, round(file.steps_s.get(signal.channel, 0) * SECOND_NS))
-        if step_ns <= DAY_NS // 2 and signal.channel != DAY_STEPS:
-            kept.append((file, earlier.between(day.start_ns, end_ns - step_ns + 1)))
+        edges, step_s = signal.time_ns.searchsorted(edges_ns), file.steps_s.get(signal.channel, 0)
+        rows = (edges[1:] > edges[:-1]).nonzero()[0]
+        kept.append((file, concatenate([_complete_by(signal, step_s, days[row], minutes[row]) for row in rows])))
     return kept
 
 
-def missing_after(features: DayFeatures, minutes: int) -> DayFeatures:
-    """The day without the levels that were held, and the zeros that were filled in, past its first `minutes`."""
-    later = np.arange(features.day.minutes) >= minutes
+def _complete_by(signal: Signal, file_step_s: float, day: LocalDay, minutes: int) -> Signal:
+    """A sample may stand for all the time up to the next one, as an hour's steps do.
+
+    That time is the file's step, or the shortest between the day's samples so far if that is longer. A lone sample may
+    sum up the day, whatever its time.
+    """
+    if minutes == day.minutes:
+        return signal.between(day.start_ns, day.end_ns)
+    end_ns = day.start_ns + minutes * MINUTE_NS
+    earlier = signal.between(day.start_ns, end_ns)
+    steps_ns = np.diff(earlier.time_ns)
+    step_ns = max(steps_ns.min(where=steps_ns > 0, initial=DAY_NS), round(file_step_s * SECOND_NS))
+    is_whole_day = step_ns > DAY_NS // 2 or signal.channel == DAY_STEPS
+    return earlier.between(day.start_ns, day.start_ns if is_whole_day else end_ns - step_ns + 1)
+
+
+def missing_after(features: Days, minutes: list[int]) -> Days:
+    """The days without the levels that were held, and the zeros that were filled in, past their first `minutes`."""
+    later = np.arange(features.days[0].minutes) >= np.array(minutes)[:, None]
     return replace(
         features,
         minutes={name: np.where(later, np.nan, values) for name, values in features.minutes.items()},

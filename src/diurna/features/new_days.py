@@ -1,31 +1,25 @@
-"""The tables of some of a person's days, computed from their cached samples."""
+"""The tables of some of a person's days, computed from their cached samples, many days at a time."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 from functools import partial
+from itertools import chain, compress
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from diurna.core.local_time import Itinerary, LocalDay, local_days
+from diurna.core.arrays import Bools
+from diurna.core.local_time import Itinerary, LocalDay, day_edges_ns, local_day, local_days, samples_a_day
 from diurna.core.quality import Note
-from diurna.core.recording import DAY_NS, DAY_S, MINUTE_NS, Signal
+from diurna.core.recording import DAY_NS, DAY_S, Signal, Signals
 from diurna.features.cutoff import Parts, minutes_before, missing_after, samples_before
-from diurna.features.extract import (
-    WRIST_CHANNELS,
-    DayFeatures,
-    extract_day,
-    raw_wrist_signals,
-    tabulate,
-    without_unworn,
-)
+from diurna.features.extract import WRIST_CHANNELS, Days, extract_days, raw_wrist_signals, tabulate
 from diurna.features.person import PersonFeatures
 from diurna.features.tables import Columns
+from diurna.features.unworn import without_unworn
 from diurna.features.wear import looks_back
 from diurna.readers.formats.sleep_diary import NAME as DIARY
-from diurna.signals.stitch import stitch_channels
+from diurna.signals.stitch import stitch_days
 from diurna.signals.wear import evening_before
 from diurna.study.cache import CachedFile
 
@@ -33,96 +27,107 @@ from diurna.study.cache import CachedFile
 BATCH_SAMPLES = 4_000_000
 
 
-def compute_days(
-    person: PersonFeatures, wanted: NDArray[np.datetime64], dates: Collection[str]
-) -> tuple[dict[str, Columns], list[Note]]:
-    """The tables and notes of the `wanted` dates, which are sorted. `dates` are all that the person has."""
-    found = list(_extract(person, local_days(pd.DatetimeIndex(wanted), person.timezone), dates))
+def compute_days(person: PersonFeatures, dates: NDArray[np.datetime64]) -> tuple[dict[str, Columns], list[Note]]:
+    """The tables and notes of these sorted dates. Wear rests on the whole of the day before each, too."""
+    found, latest = [], list[Days]()
+    for today in _recorded(person, local_days(dates, person.timezone), person.until):
+        at_hand = [] if person.until else [*latest, today]
+        known = {day.number for days in at_hand for day in days.days}
+        wanted = [day.number - 1 for day in compress(today.days, looks_back(today.minutes, len(today.days)))]
+        others = _recorded(person, [local_day(number, person.timezone) for number in wanted if number not in known])
+        found.append(without_unworn(today, chain(at_hand, others), person.source.settings))
+        latest = [today]
     return tabulate(found, person.source.settings) if found else ({}, [])
 
 
-def _extract(person: PersonFeatures, days: list[LocalDay], dates: Collection[str]) -> Iterator[DayFeatures]:
-    """These days' features. Wear rests on the whole day before too, if that is among the person's `dates`."""
-    latest, whole = None, replace(person, until=None) if person.until else person
-    whole_days = _recorded(whole, days) if person.until else None
-    for today in _recorded(person, days):
-        yesterday, date_ns = None, today.day.date.value - DAY_NS
-        if looks_back(today.minutes):
-            if whole_days and latest is not None and latest.day.date.value == date_ns:
-                latest = next((one for one in whole_days if one.day.date.value >= date_ns), None)
-            if latest is not None and latest.day.date.value == date_ns:
-                yesterday = latest
-            elif pd.Timestamp(date_ns).date().isoformat() in dates:
-                yesterday = next(_recorded(whole, local_days(pd.DatetimeIndex([date_ns]), person.timezone)), None)
-        yield without_unworn(today, yesterday.minutes if yesterday else {}, person.source.settings)
-        latest = today
-
-
-def _recorded(person: PersonFeatures, days: list[LocalDay]) -> Iterator[DayFeatures]:
-    """These days as they were recorded, computed from the cached samples."""
-    for batch in _batches(person.files, days):
-        # No name holds the samples, so they are let go before the next are loaded.
-        yield from filter(None, map(partial(_recorded_day, person), batch, _parts_by_day(person, batch)))
-
-
-def _recorded_day(person: PersonFeatures, day: LocalDay, parts: Parts) -> DayFeatures | None:
-    settings = person.source.settings
-    minutes = minutes_before(day, person.until[day.date.date().isoformat()]) if person.until else day.minutes
-    samples, totals = _without_daily_values(samples_before(parts, day, minutes), day)
-    signals, notes = stitch_channels(samples, settings)
-    daily, daily_notes = stitch_channels(totals, settings) if totals else ({}, [])
-    # A traveller's keys include dates on which nothing may have been recorded.
-    if isinstance(day.timezone, Itinerary) and not (signals or daily or person.until):
-        return None
-    logs = (signal for file, signal in parts if signal.channel == "asleep" and DIARY not in file.format)
-    has_diary = not any(log.time_ns[0] < day.start_ns + minutes * MINUTE_NS for log in logs)
-    values, evening = {name: one.values[0] for name, one in daily.items()}, {}
-    if raw_wrist_signals(signals):
-        span = evening_before(day)
-        evening = raw_wrist_signals(person.signals(span.start_ns, span.end_ns, WRIST_CHANNELS))
-    features = extract_day(signals, day, settings, values, has_diary, evening)
-    features.notes += notes + daily_notes
-    return missing_after(features, minutes) if person.until else features
-
-
-def _parts_by_day(person: PersonFeatures, days: list[LocalDay]) -> list[Parts]:
-    """For each of some consecutive days, the samples that each file has of each channel."""
-    edges_ns = np.array([*(day.start_ns for day in days), days[-1].end_ns])
-    parts: list[Parts] = [[] for _ in days]
-    for file, signal in person.file_signals(days[0].start_ns, days[-1].end_ns):
-        edges = signal.time_ns.searchsorted(edges_ns)
-        for at in (edges[1:] > edges[:-1]).nonzero()[0].tolist():
-            parts[at].append((file, signal.take(slice(edges[at], edges[at + 1]))))
-    return parts
+def _recorded(person: PersonFeatures, days: list[LocalDay], until: Mapping[str, int] | None = None) -> Iterator[Days]:
+    """These days as they were recorded, each up to its minute in `until`. Whole days with no sample are left out."""
+    for batch in _batches(person.files, days) if days else ():
+        # The samples are held by that call alone, so they are let go before the next are loaded.
+        yield from _recorded_batch(person, batch, until)
 
 
 def _batches(files: list[CachedFile], days: list[LocalDay]) -> Iterator[list[LocalDay]]:
+    """Days in a row whose samples are loaded together."""
     samples: Counter[str] = Counter()
     for file in files:
         samples.update(file.samples_by_date)
     batch: list[LocalDay] = []
     load = 0
     for day in days:
-        count = samples[day.date.date().isoformat()]
-        if batch and (load + count > BATCH_SAMPLES or batch[-1].end_ns != day.start_ns):
+        count = samples[day.iso_date]
+        if batch and (load + count > BATCH_SAMPLES or batch[-1].number + 1 != day.number):
             yield batch
             batch, load = [], 0
         batch.append(day)
         load += count
-    if batch:
-        yield batch
+    yield batch
 
 
-def _without_daily_values(parts: Parts, day: LocalDay) -> tuple[list[Signal], list[Signal]]:
-    """A day's samples, and its daily values: those at midnight alone, which is what a date with no time gives."""
+def _recorded_batch(person: PersonFeatures, batch: list[LocalDay], until: Mapping[str, int] | None) -> Iterator[Days]:
+    parts = list(person.file_signals(batch[0].start_ns, batch[-1].end_ns))
+    if not until:
+        # A traveller's dates include some on which nothing may have been recorded.
+        batch = list(compress(batch, _have_samples([signal for _, signal in parts], batch)))
+    for days in _alike(batch):
+        inside = ((file, signal.between(days[0].start_ns, days[-1].end_ns)) for file, signal in parts)
+        yield _extract(person, days, [(file, signal) for file, signal in inside if len(signal)], until)
+
+
+def _alike(days: list[LocalDay]) -> list[list[LocalDay]]:
+    """Days in a row that have 24 hours, as the day before each has. Any other day stands alone."""
+    groups: list[list[LocalDay]] = []
+    follows = None
+    for day in days:
+        if day.number == follows and day.length_ns == DAY_NS:
+            groups[-1].append(day)
+            follows = day.number + 1
+        elif day.minutes:
+            groups.append([day])
+            is_usual = day.length_ns == local_day(day.number - 1, day.timezone).length_ns == DAY_NS
+            follows = day.number + 1 if is_usual else None
+    return groups
+
+
+def _extract(person: PersonFeatures, days: list[LocalDay], parts: Parts, until: Mapping[str, int] | None) -> Days:
+    settings = person.source.settings
+    minutes = [minutes_before(day, until[day.iso_date]) if until else day.minutes for day in days]
+    logs = [signal for file, signal in parts if signal.channel == "asleep" and DIARY not in file.format]
+    has_diary = ~_have_samples(logs, days, minutes)
+    samples, totals = _without_daily_values(samples_before(parts, days, minutes) if until else parts, days)
+    (signals, notes), (daily, daily_notes) = stitch_days(samples, days, settings), stitch_days(totals, days, settings)
+    features = extract_days(signals, days, settings, daily, has_diary, partial(_evening, person))
+    features.notes += notes + daily_notes
+    return missing_after(features, minutes) if until else features
+
+
+def _have_samples(signals: list[Signal], days: list[LocalDay], minutes: list[int] | None = None) -> Bools:
+    """The days on which any of these has a sample, at all or in the first `minutes`."""
+    found = np.zeros(len(days), bool)
+    for signal in signals:
+        found |= samples_a_day(signal, days, minutes) > 0
+    return found
+
+
+def _evening(person: PersonFeatures, day: LocalDay) -> Signals:
+    span = evening_before(day)
+    return raw_wrist_signals(person.signals(span.start_ns, span.end_ns, WRIST_CHANNELS))
+
+
+def _without_daily_values(parts: Parts, days: list[LocalDay]) -> tuple[list[Signal], list[Signal]]:
+    """The samples, and the daily values: those at midnight alone, which is what a date with no time gives."""
     samples, daily = [], []
     for file, signal in parts:
-        may_be_daily = file.steps_s.get(signal.channel, DAY_S) > DAY_S / 2
-        # After a flight a day can start at any hour, and a sample stamped with that moment is a sample.
-        if isinstance(day.timezone, Itinerary) and day.wall_minutes[:1].any():
-            may_be_daily &= signal.channel in file.local_channels
-        if may_be_daily and len(signal) and signal.time_ns[-1] == day.start_ns:
-            daily.append(signal)
-        else:
+        if file.steps_s.get(signal.channel, DAY_S) <= DAY_S / 2 or not len(signal):
             samples.append(signal)
+            continue
+        edges_ns = day_edges_ns(days)
+        edges = signal.time_ns.searchsorted(edges_ns)
+        is_daily = signal.time_ns[edges[1:] - 1] == edges_ns[:-1]
+        # After a flight a day can start at any hour, and a sample stamped with that moment is a sample.
+        if isinstance(days[0].timezone, Itinerary) and signal.channel not in file.local_channels:
+            is_daily &= [day.wall_minutes[0] == 0 for day in days]
+        is_daily = is_daily.repeat(edges[1:] - edges[:-1])
+        daily.append(signal.take(is_daily))
+        samples.append(signal.take(~is_daily))
     return samples, daily

@@ -44,7 +44,7 @@ def refresh_person(source: PersonSource, until: dict[str, int] | None = None) ->
 def _updated(person: PersonFeatures, keys: dict[str, str], previous: Tables) -> Tables:
     kept = {date for date, key in keys.items() if previous.day_keys.get(date) == key}
     stale, missing = (np.array(sorted(dates - kept), MOMENT) for dates in (previous.day_keys.keys(), keys.keys()))
-    new, notes = compute_days(person, missing, keys)
+    new, notes = compute_days(person, missing)
     by_name = {
         name: joined(without_dates(old, stale) + ([new[name]] if name in new else []), name)
         for name, old in previous.by_name.items()

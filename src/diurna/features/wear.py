@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from diurna.core.arrays import Bools, Floats, find_spans, span_flags
+from diurna.core.arrays import Bools, Floats, Ints, count_by_row, has_values, row_spans, span_flags
 from diurna.core.channels import ACCELERATION, is_vital_sign
 from diurna.features.day_grid import MOVEMENT_UNITS
 from diurna.features.minutes import NIGHT_MINUTES, longest_silence
@@ -14,8 +14,7 @@ from diurna.signals.stillness import (
     NOISE_COUNTS,
     SPELL_MINUTES,
     epoch_minutes,
-    longest_repeat,
-    noise_ceiling,
+    noise_ceilings,
     off_by_stillness,
     still_counts,
 )
@@ -25,56 +24,80 @@ from diurna.signals.wear import RESTING_DEVIATION_G, SURELY_SKIN_C
 STUCK_READINGS = 30
 # With an evening on the couch, an ordinary night has no step for over 12 hours. So across midnight it takes longer.
 EVENING_AND_NIGHT_MINUTES = 18 * 60
+# The channels that can show that the device was off, and those that can only speak against it, as vital signs do.
+SIGNS = {*MOVEMENT_UNITS, *ACCELERATION, "acc_g", "temp_c", "hr_bpm"}
+OTHER_SIGNS = {"eda_us", "worn", "asleep"}
 
 
-def looks_back(minutes: Mapping[str, Floats]) -> bool:
-    """Whether the day before can bear on this one's wear."""
-    undecided = "worn" not in minutes or np.isnan(minutes["worn"]).all()
-    return bool(undecided and minutes.keys() & {*MOVEMENT_UNITS, *ACCELERATION, "acc_g", "temp_c", "hr_bpm"})
+def looks_back(minutes: Mapping[str, Floats], days: int) -> Bools:
+    """The days on whose wear the day before can bear."""
+    has_sign = np.zeros(days, bool)
+    for name in minutes.keys() & SIGNS:
+        has_sign |= has_values(minutes[name])
+    return has_sign & ~has_values(minutes["worn"]) if "worn" in minutes else has_sign
 
 
 def infer_off(today: Mapping[str, Floats], settings: WristSettings, yesterday: Mapping[str, Floats]) -> Bools:
-    """Today's minutes that were recorded with the device off. Those in which `worn` has a value are not judged.
+    """The minutes that were recorded with the device off. Those in which `worn` has a value are not judged.
 
     Stillness is the sign, and a vital sign, warm skin or conductance outweighs it. docs/sleep.md has the rules.
-    `yesterday` is as it was recorded, and may be empty.
+    All arrays are of (day, minute). `yesterday` has the day before each as it was recorded, and may be empty.
     """
-    midnight = max(map(len, yesterday.values()), default=0)
-    minutes = {
-        name: np.concatenate([yesterday[name] if name in yesterday else np.full(midnight, np.nan), own], dtype=float)
-        for name, own in today.items()
-    }
-    length = max(map(len, minutes.values()))
-    stuck = _is_stuck(minutes["hr_bpm"]) if "hr_bpm" in minutes else np.zeros(length, dtype=bool)
+    days, length = next(iter(today.values())).shape
+    if SIGNS.isdisjoint(today):
+        return np.zeros((days, length), bool)
+    minutes, midnight, firsts = _after_yesterday(today, yesterday)
+    never = np.zeros((days, midnight + length), bool)
+    stuck = _is_stuck(minutes["hr_bpm"]) if "hr_bpm" in minutes else never
     on_body = _shows_body(minutes, stuck, settings)
     doubtful = ~on_body & np.isnan(minutes["worn"]) if "worn" in minutes else ~on_body
+    doubtful[firsts > 0, :midnight] = False
     idle = doubtful & ~(minutes["steps"] > 0) if "steps" in minutes else doubtful
-    movement, still = _stillness(minutes, length, midnight)
+    movement, still = _stillness(minutes, midnight, firsts, never)
     unmeasured = np.isnan(movement)
+    is_measured = ~unmeasured[:, midnight:].all(axis=1)
 
     off = stuck & idle & unmeasured
     # Some software fills the hours that were marked as off with the mean count.
-    if "activity" in minutes and np.count_nonzero(filled := _is_stuck(movement, above=NOISE_COUNTS)):
-        off |= filled & doubtful & (len(np.unique(movement)) > STUCK_READINGS)
-    if not unmeasured[midnight:].all():
+    if "activity" in minutes and (filled := _is_stuck(minutes["activity"], above=NOISE_COUNTS)).any():
+        varies = [len(np.unique(row[first:])) > STUCK_READINGS for row, first in zip(movement, firsts, strict=True)]
+        off |= filled & doubtful & np.array(varies)[:, None]
+    if is_measured.any():
         # A gap in the recording does not end a spell, as when a device stops storing while it lies still.
-        at_rest, held = still.copy(), slice(unmeasured.argmin(), length - unmeasured[::-1].argmin())
-        at_rest[held] |= unmeasured[held]
-        off |= off_by_stillness(idle & at_rest, epoch_minutes(movement), midnight) & doubtful & ~unmeasured
-    elif "steps" in minutes:
+        at_rest = idle & (still | _between_values(unmeasured))
+        off |= off_by_stillness(at_rest, epoch_minutes(movement), midnight, firsts < midnight) & doubtful & ~unmeasured
+    if "steps" in minutes and not is_measured.all():
         stepless = idle & ~(minutes["asleep"] >= 0.5) if "asleep" in minutes else idle.copy()
-        silence = longest_silence(minutes["steps"][midnight:] > 0, on_body[midnight:])
+        silence = longest_silence(minutes["steps"][:, midnight:] > 0, on_body[:, midnight:])
         silent = _long_spans(stepless, EVENING_AND_NIGHT_MINUTES + 1)
-        stepless[:midnight] &= silence < NIGHT_MINUTES
-        off |= (silent | _long_spans(stepless, silence + 1)) & (minutes["steps"] == 0)
+        stepless[silence >= NIGHT_MINUTES, :midnight] = False
+        off |= (silent | _long_spans(stepless, silence + 1)) & (minutes["steps"] == 0) & ~is_measured[:, None]
     if "temp_c" in minutes:
         off |= _long_spans(idle & (minutes["temp_c"] < settings.min_skin_c) & (still | unmeasured), FLANK_MINUTES)
-    return off[midnight:]
+    return off[:, midnight:]
+
+
+def _after_yesterday(
+    today: Mapping[str, Floats], yesterday: Mapping[str, Floats]
+) -> tuple[dict[str, Floats], int, Ints]:
+    """Rows of two days, the place of their midnight, and that of each row's first minute.
+
+    A row starts at midnight if the day before is unknown or cannot bear on it. It has only the channels of its own day.
+    """
+    days, midnight = len(next(iter(today.values()))), max((rows.shape[1] for rows in yesterday.values()), default=0)
+    goes_back = looks_back(today, days) & np.any([has_values(rows) for rows in yesterday.values()], axis=0)
+    minutes = {}
+    for name, own in today.items():
+        if name in SIGNS or name in OTHER_SIGNS or is_vital_sign(name):
+            before = yesterday[name] if name in yesterday else np.full((days, midnight), np.nan)
+            minutes[name] = np.concatenate([before, own], axis=1, dtype=float)
+            minutes[name][~(goes_back & has_values(own)), :midnight] = np.nan
+    return minutes, midnight, np.where(goes_back, 0, midnight)
 
 
 def _shows_body(minutes: Mapping[str, Floats], stuck: Bools, settings: WristSettings) -> Bools:
     """The minutes with warm skin, with conductance, or with a vital sign from a device that is not `stuck`."""
-    on_body = np.zeros(len(stuck), dtype=bool)
+    on_body = np.zeros(stuck.shape, dtype=bool)
     for name, least in (("eda_us", settings.min_contact_us), ("temp_c", SURELY_SKIN_C)):
         if name in minutes:
             on_body |= minutes[name] >= least
@@ -85,28 +108,53 @@ def _shows_body(minutes: Mapping[str, Floats], stuck: Bools, settings: WristSett
 
 def _is_stuck(values: Floats, above: float = -np.inf) -> Bools:
     """The minutes in which a device repeats its last reading, as some do once they are taken off."""
-    repeats = np.zeros(len(values), dtype=bool)
-    if longest_repeat(values, float(above)) < SPELL_MINUTES:
+    repeats = np.zeros(values.shape, dtype=bool)
+    repeats[:, 1:] = (values[:, 1:] > above) & (values[:, 1:] == values[:, :-1])
+    if not (repeats := _long_spans(repeats, SPELL_MINUTES)).any():
         return repeats
-    if np.count_nonzero((values[1:] > values[:-1]) | (values[1:] < values[:-1])) >= STUCK_READINGS:
-        repeats[1:] = (values[1:] > above) & (values[1:] == values[:-1])
-    return _long_spans(repeats, max(SPELL_MINUTES, STUCK_READINGS * epoch_minutes(values)))
+    changes = count_by_row((values[:, 1:] > values[:, :-1]) | (values[:, 1:] < values[:, :-1]))
+    return _long_spans(repeats & (changes >= STUCK_READINGS)[:, None], STUCK_READINGS * epoch_minutes(values))
 
 
-def _long_spans(flags: Bools, shortest: int) -> Bools:
-    return span_flags(*find_spans(flags, shortest), len(flags))
+def _long_spans(flags: Bools, shortest: int | Ints) -> Bools:
+    """The runs of true flags that are long enough, which may be another length in each row."""
+    rows, starts, ends = row_spans(flags, np.min(shortest))
+    kept = ends - starts >= (shortest if isinstance(shortest, int) else shortest[rows])
+    if not kept.any():
+        return np.zeros(flags.shape, bool)
+    before = rows[kept] * flags.shape[1]
+    return span_flags(before + starts[kept], before + ends[kept], flags.size).reshape(flags.shape)
 
 
-def _stillness(minutes: Mapping[str, Floats], length: int, midnight: int) -> tuple[Floats, Bools]:
-    """The best measure of movement other than steps, and the minutes in which it shows none."""
+def _between_values(is_missing: Bools) -> Bools:
+    """The missing minutes that have a value somewhere before them and after them in their row."""
+    between = is_missing.copy()
+    for row in (is_missing[:, 0] | is_missing[:, -1]).nonzero()[0]:
+        own = is_missing[row]
+        between[row, : own.argmin()] = between[row, len(own) - own[::-1].argmin() :] = False
+    return between
+
+
+def _stillness(minutes: Mapping[str, Floats], midnight: int, firsts: Ints, never: Bools) -> tuple[Floats, Bools]:
+    """Each day's best measure of movement other than steps, and the minutes in which it shows none."""
+    measures, in_g = [], [minutes["motion_g"]] if "motion_g" in minutes else []
     if "activity" in minutes:
-        # A device's noise depends on how it lies, so each day has its own.
-        counts = minutes["activity"]
-        return counts, np.concatenate([still_counts(counts[:midnight]), still_counts(counts[midnight:])])
-    if "motion_g" in minutes:
-        movement = minutes["motion_g"]
-    elif axes := [minutes[axis] for axis in (*ACCELERATION, "acc_g") if axis in minutes]:
-        movement = np.linalg.norm([np.diff(axis, prepend=axis[0]) for axis in axes], axis=0)
-    else:
-        return np.full(length, np.nan), np.zeros(length, dtype=bool)
-    return movement, movement < max(MOVEMENT_UNITS["motion_g"], noise_ceiling(movement, RESTING_DEVIATION_G))
+        measures.append((minutes["activity"], still_counts(minutes["activity"], midnight)))
+    if axes := [minutes[axis] for axis in (*ACCELERATION, "acc_g") if axis in minutes]:
+        in_g.append(_change(np.array(axes), firsts))
+    for movement in in_g:
+        least = np.maximum(MOVEMENT_UNITS["motion_g"], noise_ceilings(movement, firsts, RESTING_DEVIATION_G))
+        measures.append((movement, movement < least[:, None]))
+    (movement, still), *others = measures or [(never + np.nan, never)]
+    for other, other_still in others:
+        is_measured = has_values(movement[:, midnight:])[:, None]
+        movement, still = np.where(is_measured, movement, other), np.where(is_measured, still, other_still)
+    return movement, still
+
+
+def _change(axes: Floats, firsts: Ints) -> Floats:
+    """How far acceleration moves from minute to minute, along the axes that each day has."""
+    changes, rows, is_there = np.diff(axes, prepend=np.nan), np.arange(len(firsts)), has_values(axes)
+    changes[:, rows, firsts] = 0 * axes[:, rows, firsts]
+    changes[~is_there & is_there.any(axis=0)] = 0
+    return np.asarray(np.linalg.norm(changes, axis=0))

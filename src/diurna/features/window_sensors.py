@@ -12,7 +12,7 @@ import pandas as pd
 from diurna.core.arrays import Floats, Ints, ratio
 from diurna.core.channels import ACCELERATION
 from diurna.core.local_time import LocalDay
-from diurna.core.recording import MINUTE_NS, SECOND_NS, Signal, Signals, drop_missing
+from diurna.core.recording import DAY_NS, MINUTE_NS, SECOND_NS, Signal, Signals, drop_missing
 from diurna.features.catalogue.windows import BEFORE_MINUTES, CHANGED, change_name
 from diurna.features.exercise import cadence
 from diurna.features.extract import raw_wrist_signals
@@ -198,7 +198,7 @@ def _clean_wrist(signals: Signals, settings: WristSettings) -> tuple[Signal, Sig
     if settings.mask_off_wrist and (len(eda) or len(temp)):
         first_ns, last_ns = np.sort(np.concatenate([one.time_ns[[0, -1]] for one in (eda, temp) if len(one)]))[[0, -1]]
         whole_ns = first_ns // MINUTE_NS * MINUTE_NS, (last_ns // MINUTE_NS + 1) * MINUTE_NS
-        span = LocalDay(pd.Timestamp(first_ns), "UTC", *whole_ns)
+        span = LocalDay(first_ns // DAY_NS, "UTC", *whole_ns)
         skin, movement = [ByMinute(one, span) for one in (eda, temp)], ByMinute(acc, span)
         worn = worn_minutes(wear_readings(skin[0], skin[1], movement, movement.mean_deviation(), settings), settings)
         if "worn" in signals:

@@ -25,6 +25,12 @@ def concatenate(parts: list[Signal]) -> Signal:
     return in_order(replace(parts[0], time_ns=time_ns, values=values))
 
 
+def overlap(parts: list[Signal]) -> bool:
+    """Whether one of these sorted parts starts before another has ended."""
+    by_start = sorted(parts, key=lambda part: part.time_ns[:1].tolist())
+    return any(before.time_ns[-1] >= after.time_ns[0] for before, after in pairwise(by_start))
+
+
 def count_once(parts: list[Signal], kind: Kind | None = None) -> tuple[Signal, list[Note]]:
     """Join sorted parts. In each hour the fullest part is kept, and the others only fill its gaps.
 
@@ -32,11 +38,8 @@ def count_once(parts: list[Signal], kind: Kind | None = None) -> tuple[Signal, l
     where the study declares one.
     """
     parts = [part for part in parts if len(part)] or parts[:1]
-    if len(parts) == 1:
-        return parts[0], []
-    by_start = sorted(parts, key=lambda part: part.time_ns[:1].tolist())
-    if all(before.time_ns[-1] < after.time_ns[0] for before, after in pairwise(by_start)):
-        return concatenate(by_start), []
+    if not overlap(parts):
+        return concatenate(parts), []
 
     is_count = (kind or describe_channel(parts[0].channel).kind) == "count"
     by_hour: dict[int, list[tuple[Signal, Bools]]] = {}

@@ -1,10 +1,13 @@
-"""Telling a device on a table from a person at rest, by the minutes of movement of a day and the one before."""
+"""Telling a device on a table from a person at rest, by the minutes of movement of a day and the one before.
+
+Arrays have a row for each such pair of days, in which the later one starts at the place `midnight`.
+"""
 
 import math
 
 import numpy as np
 
-from diurna.core.arrays import Bools, Floats, Ints, find_spans
+from diurna.core.arrays import Bools, Floats, Ints, row_spans
 from diurna.core.kernels import kernel
 
 # Choi et al. 2011: 90 still minutes, in which 2 of movement are ignored if 30 still ones lie on each side.
@@ -29,99 +32,122 @@ NOISE_COUNTS, NOISE_REPEAT_SHARE = 10, 0.6
 FLOOR_MINUTES, FLOOR_CHANGES, FLOOR_SPREAD = SPELL_MINUTES // 2, 8, 0.25
 
 
-def still_counts(counts: Floats) -> Bools:
+def still_counts(counts: Floats, midnight: int) -> Bools:
     """The minutes of activity counts that show no more than a device's own noise."""
-    return counts <= (NOISE_COUNTS if _hums(counts) else noise_ceiling(counts, float(NOISE_COUNTS)))
+    still, hums = np.empty(counts.shape, bool), np.empty(len(counts), bool)
+    # The noise depends on how the device lies, so each day has its own.
+    for first, end in ((0, midnight), (midnight, counts.shape[1])):
+        _find_hum(counts, first, end, hums)
+        ceilings = noise_ceilings(counts, np.full(len(counts), first), NOISE_COUNTS, end)
+        ceilings[hums] = NOISE_COUNTS
+        np.less_equal(counts[:, first:end], ceilings[:, None], out=still[:, first:end])
+    return still
 
 
 @kernel()
-def _hums(counts: Floats) -> bool:
-    """Whether small whole counts repeat from minute to minute, as a device's own noise does."""
-    repeats = 0
-    for at in range(len(counts) - 1):
-        repeats += (counts[at] <= NOISE_COUNTS) & (counts[at] == counts[at + 1]) & (counts[at] == np.rint(counts[at]))
-    return repeats >= NOISE_REPEAT_SHARE * (len(counts) - 1)
+def _find_hum(counts: Floats, first: int, end: int, hums: Bools) -> None:
+    """Whether small whole counts repeat from minute to minute in this part of each row, as a device's noise does."""
+    for row in range(len(counts)):
+        own, repeats = counts[row, first:end], 0
+        for at in range(len(own) - 1):
+            repeats += (own[at] <= NOISE_COUNTS) & (own[at] == own[at + 1]) & (own[at] == np.rint(own[at]))
+        hums[row] = repeats >= NOISE_REPEAT_SHARE * (len(own) - 1)
+
+
+def noise_ceilings(movement: Floats, firsts: Ints, highest_floor: float, end: int | None = None) -> Floats:
+    """What a sensor's noise stays under, if its quietest stretch wavers closely around a floor. Else 0.
+
+    Each row is searched from its place in `firsts`, up to `end`.
+    """
+    ceilings = np.zeros(len(movement))
+    _find_ceilings(movement, firsts, movement.shape[1] if end is None else end, float(highest_floor), ceilings)
+    return ceilings
 
 
 @kernel()
-def noise_ceiling(movement: Floats, highest_floor: float) -> float:
-    """What a sensor's noise stays under, if its quietest stretch wavers closely around a floor. Else 0."""
-    least, quietest = np.inf, 0
-    for first in range(0, len(movement) - FLOOR_MINUTES + 1, FLOOR_MINUTES):
-        total = 0.0
-        for at in range(first, first + FLOOR_MINUTES):
-            total += movement[at]
-        if total < least:
-            least, quietest = total, first
-    floor, squares, changes = least / FLOOR_MINUTES, 0.0, 0
-    if not 0 < floor <= highest_floor:
-        return 0.0
-    for at in range(quietest, quietest + FLOOR_MINUTES):
-        squares += (movement[at] - floor) ** 2
-        changes += at > quietest and movement[at] != movement[at - 1]
-    spread = math.sqrt(squares / FLOOR_MINUTES)
-    return floor + 6 * spread if spread <= FLOOR_SPREAD * floor and changes >= FLOOR_CHANGES else 0.0
+def _find_ceilings(movement: Floats, firsts: Ints, end: int, highest_floor: float, ceilings: Floats) -> None:
+    for row in range(len(movement)):
+        least, quietest = np.inf, 0
+        for first in range(firsts[row], end - FLOOR_MINUTES + 1, FLOOR_MINUTES):
+            total, block = 0.0, movement[row, first:]
+            for at in range(FLOOR_MINUTES):
+                total += block[at]
+            if total < least:
+                least, quietest = total, first
+        floor, squares, changes, block = least / FLOOR_MINUTES, 0.0, 0, movement[row, quietest:]
+        if 0 < floor <= highest_floor:
+            for at in range(FLOOR_MINUTES):
+                squares += (block[at] - floor) * (block[at] - floor)
+                changes += at > 0 and block[at] != block[at - 1]
+            spread = math.sqrt(squares / FLOOR_MINUTES)
+            if spread <= FLOOR_SPREAD * floor and changes >= FLOOR_CHANGES:
+                ceilings[row] = floor + 6 * spread
+
+
+def epoch_minutes(values: Floats) -> Ints:
+    """The length of the epochs that were shared among each row's minutes, from the places where the value changes."""
+    epochs = np.empty(len(values), np.int64)
+    _find_epochs(values, epochs)
+    return epochs
 
 
 @kernel()
-def epoch_minutes(values: Floats) -> int:
-    """The length of the epochs that were shared among these minutes, from the places where the value changes."""
-    epoch, changes, changed = 60, 0, 0
-    for at in range(1, len(values)):
-        if values[at] > values[at - 1] or values[at] < values[at - 1]:
-            epoch = math.gcd(epoch, at - changed) if changes else epoch
-            changes, changed = changes + 1, at
-            if epoch == 1:
-                break
-    return epoch if changes > 2 else 1
+def _find_epochs(values: Floats, epochs: Ints) -> None:
+    for row in range(len(values)):
+        epoch, changes, changed = 60, 0, 0
+        for at in range(1, values.shape[1]):
+            if values[row, at] > values[row, at - 1] or values[row, at] < values[row, at - 1]:
+                epoch = math.gcd(epoch, at - changed) if changes else epoch
+                changes, changed = changes + 1, at
+                if epoch == 1:
+                    break
+        epochs[row] = epoch if changes > 2 else 1
 
 
-@kernel()
-def longest_repeat(values: Floats, above: float) -> int:
-    """For how many minutes on end a value above this is repeated."""
-    longest = minutes = 0
-    for at in range(1, len(values)):
-        minutes = (minutes + 1) * ((values[at] > above) & (values[at] == values[at - 1]))
-        longest = minutes if minutes > longest else longest
-    return longest
-
-
-def off_by_stillness(still: Bools, epoch: int = 1, midnight: int = 0) -> Bools:
+def off_by_stillness(still: Bools, epochs: Ints, midnight: int, has_yesterday: Bools) -> Bools:
     """The minutes in Choi's spells of non-wear, but for those that are part of a night's sleep.
 
-    The day starts at the place `midnight`, and the minutes before it show how its first spell or sleep began.
+    The minutes before midnight show how a day's first spell or sleep began.
     """
-    off, (starts, ends) = np.zeros(len(still), dtype=bool), find_spans(still, PAUSE_MINUTES)
-    if len(starts) and ends[-1] > midnight:
-        is_asleep = np.zeros(len(starts), dtype=bool)
-        _mark_sleeps(still, starts, ends, epoch, midnight, is_asleep)
-        _mark_spells(starts, ends, is_asleep, midnight, off)
+    rows, starts, ends = row_spans(still, PAUSE_MINUTES)
+    off, is_asleep = np.zeros(still.shape, dtype=bool), np.zeros(len(starts), dtype=bool)
+    edges = rows.searchsorted(np.arange(len(still) + 1)).tolist()
+    for row, (epoch, looks_back) in enumerate(zip(epochs.tolist(), has_yesterday.tolist(), strict=True)):
+        own = slice(edges[row], edges[row + 1])
+        if own.start < own.stop and ends[own.stop - 1] > midnight:
+            _mark_sleeps(still[row], starts[own], ends[own], epoch, midnight, looks_back, is_asleep[own])
+    _mark_spells(rows, starts, ends, is_asleep, midnight, off)
     return off
 
 
 @kernel()
-def _mark_spells(starts: Ints, ends: Ints, is_asleep: Bools, midnight: int, off: Bools) -> None:
+def _mark_spells(rows: Ints, starts: Ints, ends: Ints, is_asleep: Bools, midnight: int, off: Bools) -> None:
     """A spell is a pause, or several long ones with only a spike of movement between them."""
-    start, picked_up, was_off_at_night = starts[0], -HANDLING_MINUTES, False
+    start, picked_up, was_off_at_night = 0, 0, False
     for pause in range(len(starts)):
-        end = ends[pause]
-        if pause and not (
+        row, end = rows[pause], ends[pause]
+        if not pause or row != rows[pause - 1]:
+            start, picked_up, was_off_at_night = starts[pause], -HANDLING_MINUTES, False
+        elif not (
             starts[pause] - ends[pause - 1] <= SPIKE_MINUTES
             and ends[pause - 1] - starts[pause - 1] >= FLANK_MINUTES
             and end - starts[pause] >= FLANK_MINUTES
         ):
             start = starts[pause]
         # The next day may not be looked at. Whoever had the device off last night has most likely taken it off again.
-        if (end - start >= SPELL_MINUTES and not is_asleep[pause]) or (end == len(off) and was_off_at_night):
-            for at in range(picked_up if start - picked_up < HANDLING_MINUTES else start, end):
-                off[at] = True
+        if (end - start >= SPELL_MINUTES and not is_asleep[pause]) or (end == off.shape[1] and was_off_at_night):
+            spell = off[row, picked_up if start - picked_up < HANDLING_MINUTES else start : end]
+            for at in range(len(spell)):
+                spell[at] = True
             picked_up = end
             was_off_at_night |= start <= midnight + SMALL_HOURS_MINUTE < end
 
 
 @kernel()
-def _mark_sleeps(still: Bools, starts: Ints, ends: Ints, epoch: int, midnight: int, is_asleep: Bools) -> None:
-    """Mark the pauses of each rest that has a sleeper's turns."""
+def _mark_sleeps(
+    still: Bools, starts: Ints, ends: Ints, epoch: int, midnight: int, has_yesterday: bool, is_asleep: Bools
+) -> None:
+    """Mark the pauses of each of one row's rests that has a sleeper's turns."""
     coarse, longest_break = epoch >= COARSE_EPOCH_MINUTES, epoch if epoch > BREAK_MINUTES else BREAK_MINUTES
     fewest = COARSE_FEWEST_PAUSES if coarse else FEWEST_PAUSES
     today = 0
@@ -138,7 +164,7 @@ def _mark_sleeps(still: Bools, starts: Ints, ends: Ints, epoch: int, midnight: i
             pauses, vouched_for = last - first, 0
             if last == len(starts) and morning_pauses and around_midnight <= 2 * longest_break:
                 pauses += morning_pauses - (around_midnight == 0)
-                vouched_for = 0 if midnight else morning_pauses
+                vouched_for = 0 if has_yesterday else morning_pauses
             if first <= today < last:
                 morning_pauses = pauses
             for pause in range(len(starts) if pauses >= fewest else 0):

@@ -7,9 +7,10 @@ import numpy as np
 
 from diurna.core.arrays import Bools, Floats, Ints
 from diurna.core.channels import Kind, describe_channel
+from diurna.core.local_time import LocalDay, day_edges_ns
 from diurna.core.quality import Note
 from diurna.core.recording import Signal, Signals
-from diurna.readers.overlap import count_once
+from diurna.readers.overlap import concatenate, count_once, overlap
 from diurna.settings.study import StudySettings
 
 # Fewer doubled timestamps in a row can be true beats of equal length.
@@ -31,12 +32,42 @@ def stitch(parts: list[Signal], kind: Kind | None = None) -> tuple[Signal, list[
 
 def stitch_channels(parts: Iterable[Signal], settings: StudySettings) -> tuple[Signals, list[Note]]:
     """Parts of any channels, as one signal for each channel that has samples."""
+    stitched = {channel: stitch(own, settings.kind_of(channel)) for channel, own in _by_channel(parts).items()}
+    notes = [note for _, notes in stitched.values() for note in notes]
+    return {channel: signal for channel, (signal, _) in stitched.items() if len(signal)}, notes
+
+
+def stitch_days(parts: Iterable[Signal], days: list[LocalDay], settings: StudySettings) -> tuple[Signals, list[Note]]:
+    """The same for parts that lie within these days in a row. Each day is stitched alone, and its notes are dated."""
+    signals, notes = {}, []
+    for channel, own in _by_channel(parts).items():
+        if _may_repeat(own):
+            stitched = [(day, *stitch(on_day, settings.kind_of(channel))) for day, on_day in _by_day(own, days)]
+            notes += [replace(note, date=day.iso_date) for day, _, found in stitched for note in found]
+            own = [signal for _, signal, _ in stitched]
+        signals[channel] = concatenate(own)
+    return signals, notes
+
+
+def _by_channel(parts: Iterable[Signal]) -> dict[str, list[Signal]]:
     by_channel: dict[str, list[Signal]] = {}
     for part in filter(len, parts):
         by_channel.setdefault(part.channel, []).append(part)
-    stitched = {channel: stitch(by_channel[channel], settings.kind_of(channel)) for channel in sorted(by_channel)}
-    notes = [note for _, notes in stitched.values() for note in notes]
-    return {channel: signal for channel, (signal, _) in stitched.items() if len(signal)}, notes
+    return dict(sorted(by_channel.items()))
+
+
+def _by_day(parts: list[Signal], days: list[LocalDay]) -> list[tuple[LocalDay, list[Signal]]]:
+    """The days that have samples, each with its pieces of the parts."""
+    edges_ns, pieces = day_edges_ns(days), [list[Signal]() for _ in days]
+    for part in parts:
+        edges = part.time_ns.searchsorted(edges_ns)
+        for at in (edges[1:] > edges[:-1]).nonzero()[0].tolist():
+            pieces[at].append(part.take(slice(edges[at], edges[at + 1])))
+    return [(day, own) for day, own in zip(days, pieces, strict=True) if own]
+
+
+def _may_repeat(parts: list[Signal]) -> bool:
+    return overlap(parts) or any((part.time_ns[1:] == part.time_ns[:-1]).any() for part in parts)
 
 
 def _once_per_timestamp(signal: Signal, kind: Kind) -> Signal:

@@ -8,6 +8,7 @@ from diurna.core.channels import KNOWN_CHANNELS
 from diurna.core.recording import Signal
 from diurna.settings.study import StudySettings
 
+# A sensor that is said to run at 1 Hz may run a little slower.
 SLOWEST_WAVE_HZ = 0.9
 # No level needs this rate, though a logger may write one beside its waves.
 FAST_HZ = 8

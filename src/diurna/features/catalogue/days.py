@@ -70,7 +70,7 @@ BEAT_QUALITY = Feature(
     "rr_ms",
     "",
     "share of heartbeats that were caught",
-    "diurna.features.extract:extract_day",
+    "diurna.features.extract:extract_days",
     "the mean `quality` of the day's windows of heartbeats",
     "coverage",
 )
