@@ -91,11 +91,9 @@ def test_days_do_not_depend_on_how_they_are_batched(study, tmp_path, monkeypatch
 def test_a_day_so_far_rests_on_the_day_before_whether_or_not_that_has_an_answer(tmp_path):
     counts = np.random.default_rng(0).integers(100, 900, 2 * 1440)
     counts[20 * 60 : 25 * 60] = 0  # Only the evening shows that the first hour was spent on a table.
-    source = (
-        features_of(write_study(tmp_path, {"a/x.csv": series("2024-01-01", 2880, activity=counts)})).person("a").source
-    )
+    person = features_of(write_study(tmp_path, {"a/x.csv": series("2024-01-01", 2880, activity=counts)})).person("a")
     for until in ({"2024-01-02": 600}, {"2024-01-01": 600, "2024-01-02": 600}):
-        minutes = refresh_person(source, until)[0].read_table("minutes").query("date == '2024-01-02'")
+        minutes = refresh_person(person.source, until)[0].read_table("minutes")[-1440:]
         assert minutes.dropna()["wall_minute"].tolist() == list(range(60, 600))
 
 
