@@ -10,9 +10,10 @@ from sklearn.metrics import roc_auc_score
 
 import diurna
 from benchmarks.accuracy.studies import public_features
+from diurna.core.quality import Cause
 from diurna.core.recording import SECOND_NS, Signal
 from diurna.evaluation.classification import binary_metrics
-from diurna.features.exercise import EXERCISE, is_exercise
+from diurna.features.exercise import is_exercise
 from diurna.readers.dispatch import read_recording
 from diurna.settings import Settings
 from diurna.signals.pulse import PulseBeats, detect_pulse
@@ -64,7 +65,7 @@ def exercise(data: Path, work: Path) -> dict:
     for person in features.study.people.index:
         windows = diurna.sensor_windows(features.person(person))
         beats = windows.drop(columns="steps_per_min")
-        windows = windows.assign(with_steps=windows["reason"] == EXERCISE, beats_alone=is_exercise(beats, beats))
+        windows = windows.assign(with_steps=windows["reason"] == Cause.EXERCISE, beats_alone=is_exercise(beats, beats))
         for entry in pd.read_csv(data / "mmash" / person / "Activity.csv").dropna().itertuples():
             day = mmash.FIRST_DAY.tz_localize("UTC") + pd.Timedelta(days=entry.Day - 1)
             start, end = (day + pd.Timedelta(f"{clock}:00") for clock in (entry.Start, entry.End))

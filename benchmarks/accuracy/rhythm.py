@@ -8,7 +8,8 @@ import wfdb
 
 import diurna
 from benchmarks.accuracy.studies import public_features
-from diurna.features.windows import IRREGULAR, WINDOW_S
+from diurna.core.quality import Cause
+from diurna.features.windows import WINDOW_S
 
 BEATS, SINUS_BEATS = list("NLRBAaJSVrFejnE/fQ"), list("NLR")
 SETTINGS = diurna.BeatSettings()
@@ -79,7 +80,7 @@ def measure(data: Path, work: Path) -> dict:
     annotated = [np.diff(np.loadtxt(path)) * 4 for path in sorted(data.glob("gudb/*/*/annotation_cs.tsv"))]
     reasons["gudb"] = [diurna.HeartbeatFeatures().table(annotated)["reason"]]
     for name, parts in reasons.items():
-        figures[name] = {"windows": sum(map(len, parts)), "irregular": (pd.concat(parts) == IRREGULAR).mean()}
+        figures[name] = {"windows": sum(map(len, parts)), "irregular": (pd.concat(parts) == Cause.IRREGULAR).mean()}
     return figures
 
 

@@ -1,9 +1,12 @@
 """Results are typed, and the report has words for each of them."""
 
+import re
+from pathlib import Path
 from typing import get_args
 
 import pytest
 
+import diurna
 from diurna.core.quality import Note, quality_table
 from diurna.features.catalogue import Catalogue
 from diurna.models.deviations import LATELY
@@ -77,3 +80,18 @@ def shape(*readings, form="", so_far=()):
 )
 def test_a_term_is_worded_from_its_fields(term, words):
     assert describe_part(term, True, Catalogue(), {}) == words
+
+
+# A field or a column of text, compared with more text, searched, or taken apart.
+TEXT = r"""(\.(reason|words|doubt)|\[["'](reason|words|basis|detail)["']\])"""
+READS_TEXT = re.compile(
+    rf"""{TEXT} [=!]= f?["'][^"']|["'] (not )?in \w+{TEXT}|\bre\.\w+\(.*{TEXT}"""
+    rf"|{TEXT}\.(str\.|\w+swith|r?split|r?partition|remove|replace)"
+)
+
+
+def test_no_code_reads_a_reason_or_a_description():
+    assert all(map(READS_TEXT.search, ['note.reason == "no beats"', '"few" in row["reason"]', "one.words.split()"]))
+    # The `words` of a draft are the headings of a user's table, which it is meant to read.
+    files = [file for file in Path(diurna.__file__).parent.rglob("*.py") if file.parent.name != "draft"]
+    assert not [(file.name, found[0]) for file in files if (found := READS_TEXT.search(file.read_text("utf-8")))]

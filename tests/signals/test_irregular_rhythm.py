@@ -5,8 +5,8 @@ import pytest
 
 import diurna
 from benchmarks.accuracy.rhythm import mitdb_windows, shares
+from diurna.core.quality import Cause
 from diurna.core.recording import Signal
-from diurna.features.windows import IRREGULAR
 from diurna.study.simulation.heartbeats import pulse_wave
 
 SETTINGS = diurna.BeatSettings()
@@ -64,7 +64,7 @@ def test_frequent_spells_of_ectopic_beats_leave_the_rmssd_of_the_beats_between(p
 def test_runs_of_fast_beats_between_long_pauses_are_no_sinus_rhythm():
     rng = np.random.default_rng(0)
     rr_ms = np.where(rng.random(900) < 0.15, rng.uniform(1700, 2900, 900), rng.normal(735, 10, 900))
-    assert (windows(rr_ms)["reason"] == IRREGULAR).all()
+    assert (windows(rr_ms)["reason"] == Cause.IRREGULAR).all()
 
 
 def test_many_ectopic_beats_that_are_hardly_early_leave_no_hrv():
@@ -73,14 +73,14 @@ def test_many_ectopic_beats_that_are_hardly_early_leave_no_hrv():
     shares_early = rng.uniform(0.03, 0.14, 150)
     rr_ms[2::6] *= 1 - shares_early
     rr_ms[3::6] *= 1 + shares_early
-    assert (windows(rr_ms)["reason"] == IRREGULAR).mean() > 0.6
+    assert (windows(rr_ms)["reason"] == Cause.IRREGULAR).mean() > 0.6
 
 
 @pytest.mark.parametrize("first", [0, 1])
 @pytest.mark.parametrize("pattern", [[0.65, 1.35], [0.85, 1.15], [0.65, 1.08], [1, 0.65, 1.35], [1, 0.7, 1.05]])
 def test_every_second_or_third_beat_early_leaves_no_hrv_and_a_reason(pattern, first):
     found = windows((sinus() * np.resize(pattern, 900))[first:])
-    assert (found["reason"] == IRREGULAR).all()
+    assert (found["reason"] == Cause.IRREGULAR).all()
     assert found[["rmssd_ms", "sdnn_ms", "mean_hr_bpm"]].isna().all(axis=None)
 
 
@@ -88,7 +88,7 @@ def test_every_second_or_third_beat_early_leaves_no_hrv_and_a_reason(pattern, fi
 def test_intervals_that_switch_between_levels_are_irregular(multiples):
     rng = np.random.default_rng(0)
     found = windows(210 * rng.choice(multiples, 3000) + rng.normal(0, 8, 3000))
-    assert (found["reason"] == IRREGULAR).mean() > 0.75
+    assert (found["reason"] == Cause.IRREGULAR).mean() > 0.75
 
 
 def test_two_premature_beats_are_not_merged_into_one():
@@ -113,14 +113,14 @@ def test_the_start_and_end_of_exercise_are_left_alone():
 @pytest.mark.parametrize(("mean_ms", "variation"), [(480, 0.15), (680, 0.13), (750, 0.3), (1050, 0.2)])
 def test_a_patternless_rhythm_has_no_hrv_and_a_reason(mean_ms, variation, correct):
     found = windows(patternless(mean_ms, variation), diurna.BeatSettings(correct=correct))
-    assert (found["reason"] == IRREGULAR).all()
+    assert (found["reason"] == Cause.IRREGULAR).all()
     assert found[["rmssd_ms", "sdnn_ms", "hf_ms2"]].isna().all(axis=None)
     assert found["quality"].mean() < 0.1
 
 
 def test_only_the_irregular_part_of_a_recording_is_refused():
     found = windows(np.r_[sinus(count=424), patternless(700, 0.18, 506), sinus(count=424)])
-    assert (found["reason"] == IRREGULAR).tolist() == [False] * 4 + [True] * 4 + [False] * 4
+    assert (found["reason"] == Cause.IRREGULAR).tolist() == [False] * 4 + [True] * 4 + [False] * 4
 
 
 @pytest.mark.parametrize("breath_beats", [3, 4, 5.5, 8, 12])
@@ -134,7 +134,7 @@ def test_deep_breathing_is_not_irregular(mean_ms, depth_ms, breath_beats):
 
 def test_a_clear_pulse_wave_is_judged_as_intervals_are():
     assert (from_pulse(sinus(950, 110, count=400))["reason"] == "").all()
-    assert (from_pulse(patternless(750, 0.16, 500))["reason"] == IRREGULAR).mean() > 0.7
+    assert (from_pulse(patternless(750, 0.16, 500))["reason"] == Cause.IRREGULAR).mean() > 0.7
 
 
 def test_mit_bih(data):

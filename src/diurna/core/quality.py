@@ -1,8 +1,8 @@
 """Quality as data: whatever is dropped or repaired leaves a note that can be counted."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Literal
 
 import pandas as pd
@@ -10,15 +10,28 @@ import pandas as pd
 from diurna.core.wording import legible
 
 Action = Literal["dropped", "repaired", "noted"]
-IN_NO_TABLE = "has recordings, and is in no table"
+
+
+class Cause(StrEnum):
+    """Why a window is refused, and the notes' reasons that code acts on. A value is the text of a `reason` column."""
+
+    NO_BEATS = "no beats"
+    FEW_BEATS = "too few beats"
+    UNCERTAIN_BEATS = "the beats are too irregular or uncertain to trust"
+    IRREGULAR = "the intervals are too irregular to measure variability"
+    NO_CONDUCTANCE = "no usable conductance"
+    EXERCISE = "exercise"
+    CLOCK_NOT_SET = "has no real date: the device's clock was not set"
+    LAID_APART = "has no clock time, so the files follow one another by name, an hour apart"
+    IN_NO_TABLE = "has recordings, and is in no table"
 
 
 @dataclass(frozen=True)
 class Note:
     """`count` of `unit` (file, line, sample, beat, window, minute, day, report...) met `action` for `reason`.
 
-    Keep varying numbers out of `reason` where you can, so that notes add up. Whoever knows the person,
-    file or date (ISO) fills it in.
+    `reason` is a message, or a `Cause` if code acts on it. Keep varying numbers out of it where you can, so that notes
+    add up. Whoever knows the person, file or date (ISO) fills it in.
     """
 
     action: Action
@@ -40,13 +53,3 @@ def quality_table(notes: Iterable[Note]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=QUALITY_COLUMNS).astype(
         dict.fromkeys(QUALITY_COLUMNS, "str") | {"count": "int64"}
     )
-
-
-def like_errors(notes: pd.DataFrame) -> list[pd.DataFrame]:
-    """Quality rows in groups that differ only in their paths, numbers and quotations, the largest first."""
-    kinds = [
-        re.sub(r"\S*[/\\]\S*|'[^']*'|\d+", "", reason.replace(file, "").replace(file.rpartition("/")[2], ""))
-        for file, reason in zip(notes["file"], notes["reason"], strict=True)
-    ]
-    groups = notes.groupby([notes["channel"], pd.Series(kinds, notes.index, "str")], sort=False)
-    return sorted((group for _, group in groups), key=len, reverse=True)

@@ -8,7 +8,6 @@ from diurna.core.recording import MINUTE_NS, SECOND_NS, Signals, drop_missing
 from diurna.features.sessions import edges_ns
 from diurna.features.window_arrays import numbers_of
 
-EXERCISE = "exercise"
 # A brisk walk, and the slowest purposeful one (Tudor-Locke et al. 2018). On a wrist, a walk often counts as no more.
 BRISK_STEPS_PER_MIN, PURPOSEFUL_STEPS_PER_MIN = 100, 40
 # Above the range of a heart at rest.

@@ -10,11 +10,12 @@ import pyarrow as pa
 from diurna.core.arrays import Bools, Ints
 from diurna.core.channels import ACCELERATION, BEAT_CHANNELS
 from diurna.core.local_time import LocalDay, local_days
+from diurna.core.quality import Cause
 from diurna.core.recording import SECOND_NS, Signals
 from diurna.core.storage import digest, read_part, read_sealed, write_sealed
 from diurna.core.version import STAGE_VERSIONS
 from diurna.features.catalogue.windows import BEFORE_MINUTES, WINDOW_S, change_name
-from diurna.features.exercise import EXERCISE, cadence, is_exercise
+from diurna.features.exercise import cadence, is_exercise
 from diurna.features.person import PersonFeatures
 from diurna.features.sessions import edges_ns
 from diurna.features.tables import from_arrow_stream, to_arrow_stream
@@ -35,7 +36,6 @@ SIGNS: dict[Sensor, str] = {
     "temperature": "temp_mean_c",
     "movement": "motion_log_g",
 }
-NO_CONDUCTANCE = "no usable conductance"
 FEWEST_BEATS = 8
 
 
@@ -97,13 +97,13 @@ def with_reasons(
     """
     reason = windows["reason"]
     if "beats" not in sensors:
-        reason = pd.Series(NO_CONDUCTANCE, windows.index)
+        reason = pd.Series(Cause.NO_CONDUCTANCE, windows.index)
     elif "conductance" in sensors:
-        reason = reason + f", and {NO_CONDUCTANCE}"
+        reason = reason + f", and {Cause.NO_CONDUCTANCE}"
     usable = ("beats" in sensors) & (windows["reason"] == "")
     usable |= ("conductance" in sensors) & has_sensor(windows, "conductance")
     exercise = is_exercise(windows, windows if recorded is None else recorded)
-    return windows.assign(reason=reason.mask(usable, "").mask(exercise, EXERCISE))
+    return windows.assign(reason=reason.mask(usable, "").mask(exercise, Cause.EXERCISE))
 
 
 def measure_windows(signals: Signals, starts_ns: Ints, ends_ns: Ints, settings: Settings) -> pd.DataFrame:

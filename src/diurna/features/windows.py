@@ -7,6 +7,7 @@ import pandas as pd
 
 from diurna.core.arrays import Bools, Floats, Ints
 from diurna.core.kernels import kernel, kernel_input
+from diurna.core.quality import Cause
 from diurna.core.recording import SECOND_NS
 from diurna.features.catalogue.windows import AUTONOMIC, SPECTRAL, TIME_DOMAIN, WINDOW_S
 from diurna.features.hrv import time_domain
@@ -16,7 +17,6 @@ from diurna.settings.beats import BeatSettings
 from diurna.signals.beats import Beats
 from diurna.signals.irregular_rhythm import LEAST_CONFIDENCE
 
-IRREGULAR = "the intervals are too irregular to measure variability"
 # The share of a window's intervals that may lie in irregular pieces.
 MOST_IRREGULAR = 1 / 3
 # The share of its intervals, and of their time, that may be repairs. One ectopic beat in four makes it half.
@@ -121,10 +121,10 @@ def window_columns(beats: Beats, starts_ns: Ints, ends_ns: Ints, settings: BeatS
     irregular = (repairs > MOST_CORRECTED * sizes) | (repaired_ms > MOST_CORRECTED * covered_ms)
     irregular &= sure_differences < ENOUGH_DIFFERENCES
     irregular |= _count(beats.irregular_ns, starts_ns, ends_ns) > MOST_IRREGULAR * sizes
-    reasons[quality < settings.min_quality] = "the beats are too irregular or uncertain to trust"
-    reasons[irregular] = IRREGULAR
-    reasons[sizes < settings.min_beats] = "too few beats"
-    reasons[sizes == 0] = "no beats"
+    reasons[quality < settings.min_quality] = Cause.UNCERTAIN_BEATS
+    reasons[irregular] = Cause.IRREGULAR
+    reasons[sizes < settings.min_beats] = Cause.FEW_BEATS
+    reasons[sizes == 0] = Cause.NO_BEATS
     refused = (quality < settings.min_quality) | (sizes < settings.min_beats) | irregular
     for cause, dropped_ns in beats.dropped.items():
         reasons[refused & (_count(dropped_ns, starts_ns, ends_ns) > sizes)] = cause

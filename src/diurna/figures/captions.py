@@ -44,6 +44,11 @@ def person_errors(rows: pd.DataFrame, scores: Mapping[str, Any]) -> pd.DataFrame
     return by_person.mean().assign(answers=by_person.size())
 
 
+def at_night(text: str) -> str:
+    """The caption of a measure of the night, which does not say so twice."""
+    return text if re.search("sleep|night", text) else f"{text}, at night"
+
+
 def lag_name(lag_days: int, is_night: bool = False) -> str:
     """When a feature was measured, seen from the rating's day. A night has the date on which it ends."""
     if is_night:

@@ -158,8 +158,9 @@ def plot_correlations(pairs: pd.DataFrame) -> Chart:
         text, colour = f"{r:.1f}".replace("-", "−"), "white" if abs(r) > 0.7 else INK
         axes.text(column, row, text, ha="center", va="center", fontsize=6.5, color=colour)
     # Plain text draws several times faster than ticks with labels.
+    catalogue = Catalogue(pairs["channel"].unique())
     for column, name in enumerate(grid.columns):
-        number = name.rpartition("_")[2].lstrip("0")
+        number = catalogue.day(name).statistic or name
         axes.text(column, len(grid) - 0.3, number, ha="center", va="top", fontsize=8, color=GREY)
     for row, text in enumerate(words):
         axes.text(-0.7, row, title_lines(text, 70, 1), ha="right", va="center", fontsize=8.5)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Bools, Ints
-from diurna.core.quality import Note
+from diurna.core.quality import Cause, Note
 from diurna.core.recording import DAY_NS, MINUTE_NS, Clock, Signal, drop, drop_missing
 
 YEAR_NS = 365 * DAY_NS
@@ -19,7 +19,6 @@ LAST_YEAR_NS = 280 * YEAR_NS
 QUARTER_NS = 15 * MINUTE_NS
 STRAY_DISTANCE_NS = 3 * YEAR_NS
 STRAY_SHARE = 0.1
-CLOCK_NOT_SET = "has no real date: the device's clock was not set"
 
 
 def start_of(moment: datetime | None, timezone: str | None) -> tuple[int, Clock]:
@@ -105,7 +104,7 @@ def settle(signal: Signal, timezone: str | None, overview_ns: Ints | None = None
         # Clocks start in 1900, 1904 or 1970. A date between those was moved there to hide it, and keeps its days.
         moved = first_ns > -64 * YEAR_NS and last_ns < -YEAR_NS and last_ns - first_ns <= STRAY_DISTANCE_NS
         if (last_ns < YEAR_NS and not moved) or first_ns > LAST_YEAR_NS:
-            notes.append(Note("noted", "file", CLOCK_NOT_SET, channel=signal.channel))
+            notes.append(Note("noted", "file", Cause.CLOCK_NOT_SET, channel=signal.channel))
             signal = replace(signal, time_ns=signal.time_ns - first_ns, clock="none")
         elif last_ns - first_ns > STRAY_DISTANCE_NS:
             signal, strays = drop(signal, _strays(signal.time_ns, usual_ns), "has a time that lies years from the rest")

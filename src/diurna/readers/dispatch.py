@@ -11,11 +11,11 @@ import numpy as np
 
 from diurna.core.errors import DiurnaError, is_machine_fault, working_on
 from diurna.core.local_time import offset_zone
-from diurna.core.quality import Note
+from diurna.core.quality import Cause, Note
 from diurna.core.recording import Recording, Signal, Stay
 from diurna.readers import extras
 from diurna.readers.archive import Unpacking, is_archive, members
-from diurna.readers.clock import CLOCK_NOT_SET, YEAR_NS, settle
+from diurna.readers.clock import YEAR_NS, settle
 from diurna.readers.folders import list_files
 from diurna.readers.formats import (
     actigraph,
@@ -192,9 +192,9 @@ def _settled_parts(reader: LongFormat, source: Source, settings: StudySettings) 
             if not begun:
                 return
             part.signals = [signal for signal in part.signals if signal.clock != "none"]
-            part.notes = [note for note in part.notes if note.reason != CLOCK_NOT_SET]
+            part.notes = [note for note in part.notes if note.reason != Cause.CLOCK_NOT_SET]
             part.notes += [
-                Note("dropped", "sample", CLOCK_NOT_SET, len(one), one.channel, file=source.name) for one in unset
+                Note("dropped", "sample", Cause.CLOCK_NOT_SET, len(one), one.channel, file=source.name) for one in unset
             ]
         begun |= bool(part.signals)
         yield part

@@ -84,7 +84,7 @@ def _gains(part: Scores, scores: Scores) -> dict[str, Any]:
     """A part of the held-out answers, by the measure that judges them all."""
     measure, places = "AUC" if scores["judged_by"] == "auc" else "Error", error_decimals(scores)
     headings = (measure, "Best simple rule", "Gain over that rule", "Gain from the sensors")
-    if measure == "AUC" and "auc" not in part:
+    if scores["judged_by"] == "auc" and "auc" not in part:
         return {"Answers": part["answers"]} | dict.fromkeys(headings, number(None))
     judged = judged_scores({**part, "judged_by": scores["judged_by"]})
     cells = (

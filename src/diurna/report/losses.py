@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from diurna.core.channels import plain_channel
-from diurna.core.quality import like_errors
 from diurna.core.wording import counted, sentence_case
 from diurna.report.rendering import Rows
+from diurna.report.sentences.quality import like_errors
 from diurna.tasks.results import StudyResults
 
 

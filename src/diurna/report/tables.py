@@ -215,7 +215,8 @@ def diurnal_findings(differences: pd.DataFrame, delays: pd.DataFrame, catalogue:
 
 def _term_words(result: "ScreenResult") -> dict[str, str]:
     """Every term that the logistic model can have, by its name."""
-    words = {one.name: one.name.replace("=", ": ", 1) for one in result.baseline_covariates}
+    covariates = result.baseline_covariates
+    words = {one.name: one.name if one.level is None else f"{one.column}: {one.level}" for one in covariates}
     words["intercept"] = "intercept"
     for _, name in result.model.inputs.series:
         series = result.catalogue.hour(name).words

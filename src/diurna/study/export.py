@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.errors import DiurnaError
-from diurna.core.quality import Note
+from diurna.core.quality import Cause, Note
 from diurna.core.recording import Recording, Signal
 from diurna.core.wording import legible
 from diurna.readers.dispatch import stated_zone
@@ -31,7 +31,6 @@ PERSON_IN_NAME = re.compile(
     r"[ _-]?0*(\d{1,6})(?![a-z\d])"
 )
 DEVICE_IN_NAME = re.compile(r"phone|watch|wrist|ring|strap|chest|hip|left|right|garmin|fitbit|polar|oura|apple")
-LAID_APART = "has no clock time, so the files follow one another by name, an hour apart"
 CURE = (
     "Make it a study: 'diurna init' drafts a study.toml for the files as they lie. That also serves for one person "
     "with several devices."
@@ -100,7 +99,7 @@ def read_apart(
         raise DiurnaError(f"{path} has no usable {' or '.join(channels or ['samples'])}.{holds}{cause}")
     clockless = sum(signal.clock == "none" for recording in found.values() for signal in recording.signals[:1])
     if whole.signals[0].clock == "none" and clockless > 1:
-        whole.notes.append(Note("noted", "file", LAID_APART, clockless, file=path.name))
+        whole.notes.append(Note("noted", "file", Cause.LAID_APART, clockless, file=path.name))
     return whole
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from diurna.core.errors import DiurnaError
 from diurna.core.local_time import Itinerary
-from diurna.core.quality import IN_NO_TABLE, Note
+from diurna.core.quality import Cause, Note
 from diurna.core.recording import MINUTE_NS, Clock
 from diurna.settings import Overrides, Settings
 from diurna.settings.study import PersonSettings, RatingSettings
@@ -66,7 +66,7 @@ class Study:
     @property
     def all_notes(self) -> list[Note]:
         """`notes`, and one for each person who has recordings and is `in_no_table`."""
-        return self.notes + [Note("noted", "person", IN_NO_TABLE, person=person) for person in self.in_no_table]
+        return self.notes + [Note("noted", "person", Cause.IN_NO_TABLE, person=person) for person in self.in_no_table]
 
     @property
     def inputs(self) -> list[Path]:

@@ -10,11 +10,10 @@ from diurna.core.arrays import Ints
 from diurna.core.channels import BEAT_CHANNELS
 from diurna.core.errors import DiurnaError, explaining_machine_faults
 from diurna.core.progress import log, step
-from diurna.core.quality import Note, quality_table
+from diurna.core.quality import Cause, Note, quality_table
 from diurna.core.recording import HOUR_NS, SECOND_NS, Recording, Signal
 from diurna.core.storage import written_whole
 from diurna.core.tables import write_csv
-from diurna.features.exercise import EXERCISE
 from diurna.features.sensor_windows import MOVEMENT_CHANNELS, measure_windows, with_reasons
 from diurna.features.sessions import LONGEST_PAUSE_NS, each_session
 from diurna.features.window_sleep import asleep_by_heart_rate
@@ -24,7 +23,7 @@ from diurna.readers.shelf import Shelf, spans_that_fit
 from diurna.report.sentences.affect import describe_sleep
 from diurna.report.sentences.quality import summarise_quality
 from diurna.settings import Overrides, Settings, make_settings
-from diurna.study.export import LAID_APART, read_apart, stitched
+from diurna.study.export import read_apart, stitched
 from diurna.tasks.affect.inputs import is_usable
 from diurna.tasks.affect.model import NORMS, builtin_model
 from diurna.workflows.output import refuse_inside
@@ -83,7 +82,7 @@ def arousal_over_time(
         _check_output(Path(out), path)
     with Shelf() as shelf:
         recording = read_apart(path, chosen, BEAT_CHANNELS, MOVEMENT_CHANNELS, shelf)
-        if any(note.reason == LAID_APART for note in recording.notes):
+        if any(note.reason == Cause.LAID_APART for note in recording.notes):
             raise DiurnaError(
                 f"{path} has files with no clock time, so their order is unknown. Give one file at a time."
             )
@@ -91,7 +90,7 @@ def arousal_over_time(
         windowing = replace(model.windowing, window_s=chosen.affect.window_s or model.window_s)
         windows, notes = _measure(recording, path, windowing.window_s * SECOND_NS, chosen)
     windows = with_reasons(windows, model.sensors)
-    if not (is_usable(windows) | (windows["reason"] == EXERCISE)).any():
+    if not (is_usable(windows) | (windows["reason"] == Cause.EXERCISE)).any():
         raise DiurnaError(f"{path} has no usable {windowing.window_s} s of heartbeats: {windows['reason'].mode()[0]}.")
     for sentence in summarise_quality(quality_table(notes), most_files=len(notes)):
         log.warning(sentence)

@@ -63,12 +63,14 @@ class Catalogue:
         """A day feature by name. A `family` tells apart two that share it."""
         if (found := self._find("day", name, family)).function:
             return found
-        if name.endswith(SO_FAR_SUFFIX) and ("day", "", name.removesuffix(SO_FAR_SUFFIX)) in self._index:
-            whole = self.day(name.removesuffix(SO_FAR_SUFFIX), family)
-            recipe = {**whole.recipe, "until_answer": True}
-            return replace(whole, name=name, words=f"{whole.words} up to the time of the answer", recipe=recipe)
-        same = self._index.get(("day", "", name.removesuffix(SENSOR_SUFFIX)))
-        return replace(same, name=name) if same and name.endswith(SENSOR_SUFFIX) else found
+        if name not in self._suffixed:
+            return found
+        plain, suffix = self._suffixed[name]
+        same = replace(self._find("day", plain, family), name=name)
+        if suffix == SENSOR_SUFFIX:
+            return same
+        recipe = {**same.recipe, "until_answer": True}
+        return replace(same, words=f"{same.words} up to the time of the answer", recipe=recipe)
 
     def hour(self, name: str) -> Feature:
         """An hourly series by name."""
@@ -100,6 +102,12 @@ class Catalogue:
     @cached_property
     def _index(self) -> dict[tuple[Table, str, str], Feature]:
         return {(one.table, family, one.name): one for one in self for family in ("", one.family)}
+
+    @cached_property
+    def _suffixed(self) -> dict[str, tuple[str, str]]:
+        """Each day feature's name and a suffix, by the name that they make together."""
+        names = [name for table, family, name in self._index if table == "day" and not family]
+        return {name + suffix: (name, suffix) for name in names for suffix in (SENSOR_SUFFIX, SO_FAR_SUFFIX)}
 
     def __repr__(self) -> str:
         return f"Catalogue({self.channels})"

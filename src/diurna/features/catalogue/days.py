@@ -76,7 +76,7 @@ BEAT_QUALITY = Feature(
 )
 MOST_LEARNED = 64
 
-_STATISTICS = {
+STATISTICS = {
     "mean": "average {}",
     "sum": "total {}",
     "sd": "variation in {}",
@@ -199,7 +199,7 @@ HEART = [
 def summaries(channel: str) -> Iterator[Feature]:
     """The statistics of any channel, for the day and for each period. A level has no sum, and a count no minimum."""
     known = describe_channel(channel)
-    for (period, hours), (statistic, template) in product({"": (0, 24), **PERIODS}.items(), _STATISTICS.items()):
+    for (period, hours), (statistic, template) in product({"": (0, 24), **PERIODS}.items(), STATISTICS.items()):
         name, unit = summary_name(channel, statistic, period), "" if statistic == "coverage" else known.unit
         words = template.format(known.words) + (", {:02}:00 to {:02}:00".format(*hours) if period else "")
         recipe: dict[str, Any] = {"channel": channel, "statistic": statistic, "hours": hours}

@@ -171,7 +171,3 @@ def learning_cost(plans: Sequence[ChannelPlan], settings: Settings, encoded_days
     has_cure = trains and (chosen.budget_s != "auto" or chosen.fine_tune)
     cure = "lower autoencoder.epochs, autoencoder.rate_hz or autoencoder.budget_s"
     return Cost("learning day features", START_S * trains + seconds, cure * has_cure)
-
-
-def describe_rate(samples_per_minute: int) -> str:
-    return "one sample a minute" if samples_per_minute == 1 else f"{samples_per_minute / 60:g} Hz"

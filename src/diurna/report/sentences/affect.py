@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from diurna.core.quality import Cause
 from diurna.core.wording import counted, listed, sentence_case
-from diurna.features.exercise import EXERCISE
 from diurna.report.numbers import decimals, interval, named_interval, number, percent
 from diurna.report.sentences.manipulation import describe_doubt, describe_manipulation
 from diurna.report.sentences.study import omissions
@@ -185,7 +185,7 @@ def describe_arousal(table: pd.DataFrame) -> list[str]:
             "A session with under 15 usable minutes gives no personal norm. So the probability is relative to other "
             f"people in {counted(norms['population'], 'window')}, which is much less accurate."
         )
-    if exercise := int((table["reason"] == EXERCISE).sum()):
+    if exercise := int((table["reason"] == Cause.EXERCISE).sum()):
         sentences.append(f"Exercise leaves {counted(exercise, 'window')} without a probability.")
     return sentences
 

@@ -214,11 +214,10 @@ def _amount(step: float, unit: str) -> str:
 
 
 def _when(lag_days: int, is_night: bool) -> str:
-    name = lag_name(lag_days, is_night)
-    if name == "same day":
+    if lag_days == 0 and not is_night:
         return "on the day of the rating"
-    opening = "" if name[0].isdigit() else "in the " if is_night else "on the "
-    return f"{opening}{name} the rating"
+    is_adjacent = lag_days in ((0, 1) if is_night else (-1, 1))
+    return ("in the " if is_night else "on the ") * is_adjacent + f"{lag_name(lag_days, is_night)} the rating"
 
 
 def _is_turned(row: Any) -> bool:

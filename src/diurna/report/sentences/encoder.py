@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from diurna.core.channels import describe_channel
 from diurna.features.learned.encoder import DayEncoder
-from diurna.features.learned.plan import describe_rate
 
 METHODS = {
     "temporal": "the LC-LSTM-DAE",
@@ -20,7 +19,8 @@ def summary(result: DayEncoder) -> Iterator[str]:
         method = METHODS[model.method]
         how = f"{encoder.steps:,} steps on {encoder.days:,} days" if model.weights else f"{encoder.days:,} days"
         text = f"{len(model.kept)} features of {describe_channel(channel).words} come from {method}"
-        text += f" ({how} at {describe_rate(model.samples_per_minute)})"
+        rate = "one sample a minute" if model.samples_per_minute == 1 else f"{model.samples_per_minute / 60:g} Hz"
+        text += f" ({how} at {rate})"
         text += ", because the network learned next to nothing." if model.collapsed else "."
         if errors["mean_day"] > 0:
             text += f" On held-back days their squared error is {errors['model'] / errors['mean_day']:.1%}"

@@ -1,10 +1,11 @@
 """The laboratory's manipulation check in words."""
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from diurna.core.wording import counted, listed, sentence_case
-from diurna.report.numbers import interval, named_interval
+from diurna.report.numbers import interval, number
 
 if TYPE_CHECKING:
     from diurna.tasks.affect.manipulation import Change, ManipulationCheck
@@ -49,8 +50,9 @@ def _describe(change: "Change") -> str:
         "opposite": f"moved against the intended {MOVE[change.expected]}",
         "unclear": f"did not clearly {MOVE[change.expected]}",
     }[change.outcome]
-    value, _, bounds = named_interval(vars(change.estimate), 1).partition(" ")
-    return f"{name} {did}, with a change of {value} {unit} {bounds}".strip()
+    value, low, high = (number(one, 1) for one in (change.estimate.value, change.estimate.low, change.estimate.high))
+    bounds = "" if math.isnan(change.estimate.low) else f" (95% interval {low} to {high})"
+    return f"{name} {did}, with a change of {value} {unit}{bounds}"
 
 
 def manipulation_rows(check: "ManipulationCheck") -> list[dict[str, object]]:

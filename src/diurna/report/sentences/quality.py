@@ -1,10 +1,11 @@
 """What was read, and what was left out or doubted, in words."""
 
+import re
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from diurna.core.quality import IN_NO_TABLE, like_errors
+from diurna.core.quality import Cause
 from diurna.core.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -29,11 +30,24 @@ def summarise_quality(quality: pd.DataFrame, most_files: int = 5, table_name: st
         sentences.append(f"Left out of {group['file'].iloc[0]}{likewise}: {group['reason'].iloc[0]}")
     if rest := sum(map(len, groups[most_files:])):
         sentences.append(f"{table_name} lists {rest} more files or channels that were left out.")
-    if people := quality.loc[quality["reason"] == IN_NO_TABLE, "person"].tolist():
+    if people := quality.loc[quality["reason"] == Cause.IN_NO_TABLE, "person"].tolist():
         more = [f"{len(people) - most_files} more in {table_name}"] * (len(people) > most_files)
         sentences.append(f"With recordings, but in no table: {listed(people[:most_files] + more)}.")
     twins = quality[quality["unit"] == "id"].head(most_files)
     return sentences + [f"The id {row.person!r} {row.reason}." for row in twins.itertuples()]
+
+
+def like_errors(notes: pd.DataFrame) -> list[pd.DataFrame]:
+    """Quality rows in groups that differ only in their paths, numbers and quotations, the largest first.
+
+    This only folds messages that look alike, to keep a page short. Nothing is concluded from it.
+    """
+    kinds = [
+        re.sub(r"\S*[/\\]\S*|'[^']*'|\d+", "", reason.replace(file, "").replace(file.rpartition("/")[2], ""))
+        for file, reason in zip(notes["file"], notes["reason"], strict=True)
+    ]
+    groups = notes.groupby([notes["channel"], pd.Series(kinds, notes.index, "str")], sort=False)
+    return sorted((group for _, group in groups), key=len, reverse=True)
 
 
 def describe_stray_dates(calendar: "Calendar") -> list[str]:

@@ -40,8 +40,8 @@ def describe_reason(reason: reasons.Reason) -> str:
             if scale is None:
                 return "the study's own definition of a case"
             best, worst = scale.range if scale.bad == "high" else scale.range[::-1]
-            controls = "the rest" if control is None else _from_to(best, control)
-            return f"{scale.with_article} of {_from_to(scale.cut_off, worst)} against {controls}"
+            rest = "the rest" if control is None else _from_to(best, control)
+            return f"{scale.with_article} of {_from_to(scale.cut_off, worst)} against {rest}"
         case reasons.NotShortlisted(features, twin, most):
             since = f"it says nearly the same as {twin}" if twin else f"the list stops at {most} features"
             return f"not tested for associations, since {since}: {_some(features)}"

@@ -12,8 +12,8 @@ from diurna.core.arrays import Bools, Ints
 from diurna.core.errors import DiurnaError
 from diurna.core.local_time import wall_clock_ns
 from diurna.core.parallel import map_in_order
+from diurna.core.quality import Cause
 from diurna.core.recording import DAY_NS, HOUR_NS, MINUTE_NS, SECOND_NS
-from diurna.features.exercise import EXERCISE
 from diurna.features.person import PersonFeatures
 from diurna.features.sensor_windows import channels_of, has_sensor, measure_windows, with_reasons
 from diurna.features.sessions import place_in_session, session_numbers
@@ -158,7 +158,7 @@ def _without_pauses(windows: pd.DataFrame) -> pd.DataFrame:
     if not (answered := _answered(windows)).any():
         return windows
     keys = [windows["task"], windows["answered"]]
-    counts = pd.Series(is_usable(windows) | (windows["reason"] == EXERCISE), windows.index)
+    counts = pd.Series(is_usable(windows) | (windows["reason"] == Cause.EXERCISE), windows.index)
     stands_in = ~counts.groupby(keys, dropna=False).transform("any") & (windows["end"] == windows["answered"])
     return windows[~answered | counts | stands_in]
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Floats, Ints
+from diurna.core.quality import Cause
 from diurna.core.tables import stack
 from diurna.evaluation.classification import (
     REFUSED,
@@ -17,7 +18,6 @@ from diurna.evaluation.classification import (
     roc_table,
 )
 from diurna.evaluation.intervals import mean_over_people
-from diurna.features.exercise import EXERCISE
 
 # Models that say nothing differ by their solver's tolerance, and must tie.
 EVEN_DECIMALS = 4
@@ -115,7 +115,7 @@ def count_lost(segments: pd.DataFrame, windows: pd.DataFrame, window_s: int) -> 
         "too_short": segments["label"][too_short(segments, window_s)].value_counts(),
         "windows": windows["label"].value_counts(),
         "refused": windows["label"][windows["reason"] != ""].value_counts(),
-        "exercise": windows["label"][windows["reason"] == EXERCISE].value_counts(),
+        "exercise": windows["label"][windows["reason"] == Cause.EXERCISE].value_counts(),
     }
     table = pd.DataFrame(counts).fillna(0).astype(int).sort_index().rename(index=label_name)
     return {str(label): {name: int(row[name]) for name in counts} for label, row in table.iterrows()}

@@ -15,6 +15,7 @@ from diurna.core.errors import DiurnaError
 from diurna.core.local_time import PERIODS, days_since_1970
 from diurna.core.quality import Note
 from diurna.features.catalogue import Catalogue
+from diurna.features.catalogue.days import STATISTICS
 from diurna.features.summaries import summary_name
 from diurna.models.mixed.groups import Groups
 from diurna.settings.study import RatingSettings
@@ -123,7 +124,7 @@ class Days:
         (words, unit), name = plain_channel(channel), channel.lower()
         is_night = bool(entry.period == "0h_3h" or OF_THE_NIGHT.search(name)) and not OF_THE_DAY.search(name)
         if entry.function and feature != self._main_column(channel):
-            words = self.catalogue.day(summary_name(channel, entry.statistic)).words.replace(entry.subject, words)
+            words = STATISTICS[entry.statistic].format(words)
             words += " ({:02}:00 to {:02}:00)".format(*PERIODS[entry.period]) if entry.period else ""
         return Described(
             words, unit, is_night, unit == "h" and entry.statistic != "sd" and bool(ON_THE_CLOCK.search(name))

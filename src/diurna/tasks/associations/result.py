@@ -1,6 +1,5 @@
 """What the associations task returns."""
 
-import re
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -9,6 +8,7 @@ import pandas as pd
 
 from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
+from diurna.figures.captions import at_night
 from diurna.settings.associations import AssociationSettings
 from diurna.settings.study import RatingSettings
 from diurna.tasks.associations.inputs import Described
@@ -57,10 +57,7 @@ class AssociationResult(Result):
         labels, tests = list(self.effects["label"].unique()), self.tests
         if (label := label or next(iter(labels), None)) not in labels:
             raise DiurnaError(f"No association of {label!r} was tested. Choose from: {', '.join(labels)}.")
-        names = {
-            name: one.words + ", at night" * (one.is_night and not re.search("sleep|night", one.words))
-            for name, one in self.features.items()
-        }
+        names = {name: at_night(one.words) if one.is_night else one.words for name, one in self.features.items()}
         return plot_effects(tests[tests["label"] == label], names, bool(self.scales[str(label)].yes_no))
 
     def _parts(self) -> Parts:
