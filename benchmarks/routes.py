@@ -1,10 +1,14 @@
 """Each route and command of the service, and its work in the background, on a small study and on a large one.
 
-Usage: python -m benchmarks.routes [--people N] [--upload-every-days N] [routes | commands | background ...]
+Usage: python -m benchmarks.routes [--people N] [--files N] [background | commands | routes ...]
 
-Everyone has 90 days of made-up answers, uploads and audit rows, and every tenth has had a laboratory session. The files
-are tiny, so this times what each file costs, and benchmarks/scale.py what each sample costs. A route's processor time
-includes the client's, which `GET /health` shows. What concerns one person should not grow with the study.
+The small study has 50 people, and the large one 3,443. Everyone has 90 days of made-up answers and audit rows, and
+every tenth has had a laboratory session. The first 50 have uploaded a file every third day, and the requests about one
+person are theirs. The others have only their latest 2 files, which keeps a run to about 3 minutes of processor time.
+The routes open none of those, so for them the database lists all 30 of everyone's.
+
+The files are tiny, so this times what each file costs, and benchmarks/scale.py what each sample costs. A route's
+processor time includes the client's, which `GET /health` shows. What concerns one person should not grow with the study.
 """
 
 import argparse
@@ -32,7 +36,9 @@ from diurna.service.store import Person, Store
 from diurna.service.team import analyses
 from diurna.service.team.findings import keep_findings
 
-FEW_PEOPLE, PEOPLE, DAYS, REPEATS = 50, 3443, 90, 3
+FEW_PEOPLE, PEOPLE, DAYS, UPLOAD_EVERY_DAYS, LATEST_FILES, REPEATS = 50, 3443, 90, 3, 2, 3
+# About as many as upload between two counts of wear.
+UPLOADERS = 12
 DAY_S, PASSWORD, STEPS = 86_400, "a long enough password", "time,steps\n2024-03-01 09:00,12\n2024-03-01 09:01,{}\n"
 SETTINGS = 'timezone = "Europe/Berlin"\n[ratings.stress]\nrange = [0, 100]\n'
 PROTOCOL = """title = "Video"
@@ -46,9 +52,6 @@ SELECT number, 'ratings', iso, time_s, json_object('stress', (number * day) % 10
 INSERT INTO answers (person, kind, given, given_s, content, received_s)
 SELECT number, 'phq9', iso, time_s, json_array(1, 0, 2, 1, 0, 0, 1, 0, (number + day) % 20 = 0), time_s
 FROM days CROSS JOIN people WHERE day % 14 = 0;
-INSERT INTO uploads (person, name, path, sha256, size_bytes, received_s, status, reason, format, first_s, last_s)
-SELECT number, file, file, sha256, 500, time_s, iif((number + day) % 200, 'read', 'unreadable'), '', 'bursts', time_s,
-    time_s + 60 FROM days CROSS JOIN people WHERE file IS NOT NULL;
 INSERT INTO audit (time_s, actor, action, about)
 SELECT time_s, 'nurse', 'viewed their page', number FROM days CROSS JOIN people WHERE day % 2;
 INSERT INTO compliance
@@ -61,6 +64,10 @@ SELECT id, tick, step, kind, created_s + tick - 1000, content FROM lab_sessions 
 UPDATE lab_sessions SET contact_s = created_s;
 UPDATE people SET enrolled_s = (SELECT min(time_s) FROM days), email = id || '@example.org'
 """
+LISTING_UPLOADS = f"""
+INSERT OR IGNORE INTO uploads (person, name, path, sha256, size_bytes, received_s, status, reason, format, first_s, last_s)
+SELECT number, file, file, sha256, 500, time_s, iif((number + day) % 200, 'read', 'unreadable'), '', 'bursts', time_s,
+    time_s + 60 FROM days CROSS JOIN people WHERE file IS NOT NULL AND (number <= {FEW_PEOPLE} OR day >= ?)"""
 
 
 def iso(time_s):
@@ -71,22 +78,22 @@ def bursts(time_s):
     return {"bursts": [{"start": iso(time_s), "rr_ms": [790, 810, 830, 800] * 25}]}
 
 
-def fill(store, people, upload_every_days):
+def fill(store, people, latest_files):
     """Writes the rows directly, and gives each person's token and link. People share their files, by hard links."""
     links = list(enrolment.enrol(store, [f"p{number}" for number in range(1, people + 1)]).values())
     accounts.set_password(store, "nurse", PASSWORD)
     for number in range(1, people + 1, 10):
         last = sessions.prepare(store, "arousal", Person(number, f"p{number}"), "strap", "nurse")
-    days, ticks = [], []
+    days, ticks, latest_from_day = [], [], DAYS - latest_files * UPLOAD_EVERY_DAYS
     for day in range(DAYS):
         time_s, file = round(time.time()) - (DAYS - day) * DAY_S, f"{day}.bursts.json"
         content = json.dumps(bursts(time_s)).encode()
         days.append(
-            (day, iso(time_s), time_s, None if day % upload_every_days else file, hashlib.sha256(content).hexdigest())
+            (day, iso(time_s), time_s, None if day % UPLOAD_EVERY_DAYS else file, hashlib.sha256(content).hexdigest())
         )
-        if not day % upload_every_days:
+        if not day % UPLOAD_EVERY_DAYS:
             (store.folder_of(1) / file).write_bytes(content)
-            for number in range(2, people + 1):
+            for number in range(2, 1 + (people if day >= latest_from_day else FEW_PEOPLE)):
                 (store.folder_of(number) / file).hardlink_to(store.folder_of(1) / file)
     trial = {"question": "1 + 1", "solution": 2, "answer": 2, "level": 1, "took_s": 2, "limit_s": 3, "reward": 1}
     for step, own in enumerate(json.loads(sessions.session_numbered(store, last)["steps"])):
@@ -100,19 +107,20 @@ def fill(store, people, upload_every_days):
         database.executemany("INSERT INTO ticks VALUES (?, ?, ?, ?)", ticks)
         for statement in FILLING.split(";"):
             database.execute(statement)
+        database.execute(LISTING_UPLOADS, [latest_from_day])
     return links
 
 
 class Service:
     """A filled study that is served on loopback. Its methods give the parts of a request, and are not timed."""
 
-    def __init__(self, folder, people, upload_every_days, stack):
+    def __init__(self, folder, people, latest_files, stack):
         self.folder, self.study = folder, folder / "study"
         (self.study / "lab").mkdir(parents=True)
         for name, text in {"study.toml": SETTINGS, "lab/video.toml": PROTOCOL, "lab/joy.webm": "video"}.items():
             (self.study / name).write_text(text, encoding="utf-8")
         self.store = stack.enter_context(Store(self.study))
-        self.links = fill(self.store, people, upload_every_days)
+        self.links = fill(self.store, people, latest_files)
         server, listener, self.url = stack.enter_context(listening(self.store, "127.0.0.1", 0))
         (thread := threading.Thread(target=server.run, args=([listener],))).start()
         stack.callback(thread.join)
@@ -224,6 +232,9 @@ def routes(own):
     if missing := {name for name in served if not name.startswith("HEAD")} - set(ROUTES):
         sys.exit(f"Each route needs a case in ROUTES: {', '.join(sorted(missing))}.")
 
+    with own.store.writing() as database:
+        database.execute(LISTING_UPLOADS, [0])
+
     def send(request):
         if (answer := own.client.send(request)).is_error:
             sys.exit(f"{request.url.path} gave {answer.status_code}: {answer.text[-2000:]}")
@@ -266,31 +277,33 @@ def background(own):
     yield "filing the laboratory's beats", timed(partial(file_waiting_beats, own.store))
     yield "reading item 9", timed(partial(analyses.item9, own.study, {}))
     yield "counting wear, from an empty cache", timed(count_wear)
-    yield "counting wear again", timed(count_wear)
+    for number in range(1, UPLOADERS + 1):
+        own.client.post(f"{own.url}/api/v1/beats", **own.person(number, json=bursts(time.time()))).raise_for_status()
+    yield f"counting wear after {UPLOADERS} uploads", timed(count_wear)
 
 
 @contextmanager
-def serving(people, upload_every_days):
+def serving(people, latest_files):
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         os.environ.update(DIURNA_CACHE=str(folder / "cache"), DIURNA_JOBS="1")
-        yield Service(folder, people, upload_every_days, stack)
+        yield Service(folder, people, latest_files, stack)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (background, routes, commands)}
+    parts = {part.__name__: part for part in (background, commands, routes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--people", type=int, default=PEOPLE, help=f"in the large study, at least {FEW_PEOPLE}")
-    parser.add_argument(
-        "--upload-every-days", type=int, default=3, help="with fewer files, the first wear count ends sooner"
-    )
+    parser.add_argument("--files", type=int, default=LATEST_FILES, help=f"of each after the first {FEW_PEOPLE}, up to 30")
     parser.add_argument("parts", nargs="*", default=parts)
     options = parser.parse_args()
-    with serving(FEW_PEOPLE, options.upload_every_days) as service:
-        small = {name: used_ms for part in options.parts for name, (used_ms, _) in parts[part](service)}
+    # The routes come last, since they list uploads that have no file.
+    chosen = [part for name, part in parts.items() if name in options.parts]
+    with serving(FEW_PEOPLE, options.files) as service:
+        small = {name: used_ms for part in chosen for name, (used_ms, _) in part(service)}
     print(f"{'processor time, ms':42}{FEW_PEOPLE:>6} people{options.people:>6} people  growth  on the clock")
-    with serving(options.people, options.upload_every_days) as service:
-        for name, (used_ms, clock_ms) in (row for part in options.parts for row in parts[part](service)):
+    with serving(options.people, options.files) as service:
+        for name, (used_ms, clock_ms) in (row for part in chosen for row in part(service)):
             print(
                 f"{name:42}{small[name]:13,.1f}{used_ms:13,.1f}{used_ms / small[name]:8.1f}{clock_ms:14,.1f}",
                 flush=True,
