@@ -8,7 +8,8 @@ person are theirs. The others have only their latest 2 files, which keeps a run 
 The routes open none of those, so for them the database lists all 30 of everyone's.
 
 The files are tiny, so this times what each file costs, and benchmarks/scale.py what each sample costs. A route's
-processor time includes the client's, which `GET /health` shows. What concerns one person should not grow with the study.
+processor time includes the client's, which `GET /health` shows. What concerns one person should not grow with the
+study.
 """
 
 import argparse
@@ -65,7 +66,8 @@ UPDATE lab_sessions SET contact_s = created_s;
 UPDATE people SET enrolled_s = (SELECT min(time_s) FROM days), email = id || '@example.org'
 """
 LISTING_UPLOADS = f"""
-INSERT OR IGNORE INTO uploads (person, name, path, sha256, size_bytes, received_s, status, reason, format, first_s, last_s)
+INSERT OR IGNORE INTO uploads
+    (person, name, path, sha256, size_bytes, received_s, status, reason, format, first_s, last_s)
 SELECT number, file, file, sha256, 500, time_s, iif((number + day) % 200, 'read', 'unreadable'), '', 'bursts', time_s,
     time_s + 60 FROM days CROSS JOIN people WHERE file IS NOT NULL AND (number <= {FEW_PEOPLE} OR day >= ?)"""
 
@@ -294,7 +296,9 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (background, commands, routes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--people", type=int, default=PEOPLE, help=f"in the large study, at least {FEW_PEOPLE}")
-    parser.add_argument("--files", type=int, default=LATEST_FILES, help=f"of each after the first {FEW_PEOPLE}, up to 30")
+    parser.add_argument(
+        "--files", type=int, default=LATEST_FILES, help=f"of each after the first {FEW_PEOPLE}, up to 30"
+    )
     parser.add_argument("parts", nargs="*", default=parts)
     options = parser.parse_args()
     # The routes come last, since they list uploads that have no file.

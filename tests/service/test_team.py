@@ -120,6 +120,18 @@ def test_an_upload_takes_a_person_off_the_list_to_sync_at_once(service):
     assert named(service.staff().get("/staff/people?group=sync")) == ["due"]
 
 
+def test_the_count_of_wear_follows_uploads_and_files_that_are_deleted_by_hand(service):
+    def last_sample_s():
+        return analyses.compliance(service.study, {}).tables["compliance"][0]["last_sample_s"]
+
+    ada, starts = service.participant("ada"), [datetime(2024, 3, 1, hour, tzinfo=UTC) for hour in (9, 10)]
+    for start in starts:
+        send_bursts(ada, (start.isoformat(), [1000]))
+        assert last_sample_s() == start.timestamp() + 1
+    (service.store.folder_of(1) / ada.get("/api/v1/recordings").json()[-1]["name"]).unlink()
+    assert last_sample_s() == starts[0].timestamp() + 1
+
+
 def test_the_last_sample_is_the_latest_of_any_upload_whose_clock_is_believed(service):
     enrolment.enrol(service.store, [f"p{number}" for number in range(1, 41)])
     rng, latest_s = random.Random(0), dict.fromkeys(range(1, 41))

@@ -8,6 +8,8 @@ from typer.testing import CliRunner
 
 import diurna
 from diurna.cli import app
+from diurna.features import wear_hours
+from diurna.study.cache_folder import cache_of, person_folder
 
 ZONE = "Europe/Berlin"
 
@@ -52,6 +54,40 @@ def test_the_figures_are_the_planted_ones(planted):
     assert people.loc["keen", "last_answer"] == pd.Timestamp("2024-03-20")
     flagged = {flag: set(people.index[people[flag]]) for flag in ("low_wear", "few_answers", "must_sync")}
     assert flagged == {"low_wear": {"=lax", "gone"}, "few_answers": {"=lax", "gone"}, "must_sync": {"due", "gone"}}
+
+
+def test_only_people_with_a_change_are_counted_again_and_as_from_an_empty_cache(planted, tmp_path, monkeypatch):
+    def judged():
+        opened.clear()
+        found = diurna.compliance(planted, date="2024-03-21")
+        return [table.to_csv() for table in (found.people, found.days, found.quality)]
+
+    opened, refresh = [], wear_hours.refresh_person
+    monkeypatch.setattr(wear_hours, "refresh_person", lambda source: opened.append(source.person) or refresh(source))
+    (planted / "recordings" / "keen" / "broken.fit").write_bytes(b"\0\1" * 50)
+    first = judged()
+    assert (judged(), opened, "broken.fit" in first[2]) == (first, [], True)
+
+    wear(planted, "due", "2024-03-05", "2024-03-19", 3)
+    (planted / "recordings" / "gone" / "heart.parquet").unlink()
+    (planted / "people.csv").write_text("person,timezone\n=lax,Asia/Tokyo\nkeen,\ndue,\ngone,\nnew,\n")
+    damaged = person_folder(cache_of(planted), "new") / wear_hours.COUNT_FILE
+    damaged.write_bytes(damaged.read_bytes()[:-1])
+    updated = judged()
+    assert (updated != first, opened) == (True, ["=lax", "due", "gone", "new"])
+    monkeypatch.setenv("DIURNA_CACHE", str(tmp_path / "empty"))
+    assert judged() == updated
+
+
+def test_a_stray_recording_is_neither_the_last_sample_nor_the_start(planted):
+    for year in (2000, 2090):
+        time = pd.date_range(f"{year}-01-01 09:00", periods=60, freq="min", tz=ZONE)
+        pd.DataFrame({"time": time, "hr_bpm": 60 + time.minute % 7}).to_parquet(
+            planted / f"recordings/new/{year}.parquet"
+        )
+    for _ in ("counted", "cached"):
+        new = diurna.compliance(planted).people.set_index("person").loc["new"]
+        assert (new["answers_due"], new["last_sample"]) == (3, pd.Timestamp("2024-03-20 17:59", tz=ZONE))
 
 
 def test_only_scheduled_days_are_due_and_a_small_watch_is_warned_in_time(planted):

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 
 # Both parts of the night must have this many times the movement of the daytime.
 NIGHT_OVER_DAY = 2
+MOVEMENT_COLUMNS = {
+    channel: [summary_name(channel, "mean", period) for period in ("0h_3h", "3h_10h", "10h_17h")]
+    for channel in MOVEMENT_UNITS
+}
 
 
 def with_night_shifts_dated(features: "StudyFeatures") -> "StudyFeatures":
@@ -49,7 +53,7 @@ def _ends_a_night_awake(mornings: pd.DataFrame, days: pd.DataFrame) -> Bools:
     """Moving from midnight into the morning, and far less in the daytime before or after."""
     awake, days = np.zeros(len(mornings), dtype=bool), days.set_index(KEYS)
     for channel, least in MOVEMENT_UNITS.items():
-        periods = days.reindex(columns=[summary_name(channel, "mean", one) for one in ("0h_3h", "3h_10h", "10h_17h")])
+        periods = days.reindex(columns=MOVEMENT_COLUMNS[channel])
         today, yesterday = (
             periods.reindex(pd.MultiIndex.from_arrays([mornings["person"], dates])).to_numpy(float)
             for dates in (mornings["date"], mornings["date"] - DAY)

@@ -123,6 +123,7 @@ class PersonFeatures:
         notes += [replace(note, file=file.name) for file, _, found in self._clockless() for note in found]
         last_ns = max((chunk[2] for file in self.files for chunk in file.chunks), default=0)
         notes += travel_notes(self.timezone, last_ns)
+        notes += [Note("noted", "person", "no recording with a clock time")] * (self.tables_file is None)
         return [replace(note, person=self.person) for note in notes]
 
     def signals(self, start_ns: int, end_ns: int, channels: Collection[str] | None = None) -> Signals:

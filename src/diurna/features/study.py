@@ -177,8 +177,6 @@ class _Days(NamedTuple):
 def _refresh(adds_uncached: bool, source: PersonSource) -> tuple[PersonFeatures, _Days, list[str], list[Note]]:
     person, tables = refresh_person(source)
     days, minutes, notes = tables.by_name["days"], tables.by_name["minutes"], person.notes_with(tables.notes)
-    if person.tables_file is None:
-        notes.append(Note("noted", "person", "no recording with a clock time", person=source.person))
     channels = list(minutes)
     if adds_uncached and len(days["date"]):
         # Sleep names no channel of its own, and a person with no channel for it is spared the work.

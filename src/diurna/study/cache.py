@@ -175,6 +175,19 @@ def refresh_files(source: PersonSource) -> list[CachedFile]:
     return files + failures
 
 
+def files_key(source: PersonSource) -> str:
+    """A name that changes whenever the person's files do. It is found without opening any, or the cache."""
+    states: list[object] = []
+    for part in source.recordings:
+        states += [part.name, part.clock_shifts_ns, _layout_key(part)]
+        if part.only is not None:
+            states += [(name, file_state(part.path / name)) for name in part.only]
+        else:
+            for file, beside in ((file, companion(file.path)) for file in part.files()):
+                states += [file.name, file.content or file_state(file.path), beside and file_state(beside)]
+    return digest(states)
+
+
 def _layout_key(part: Part) -> list[object]:
     """What a study's own source adds to the settings of reading."""
     return [part.layout.model_dump(mode="json", exclude={"files"}), part.fields] if part.layout.files else []

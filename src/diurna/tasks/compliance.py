@@ -7,10 +7,9 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from diurna.core.local_time import DAY
+from diurna.core.local_time import DAY, day_starts_ns
 from diurna.core.tables import KEYS
-from diurna.features.study import StudyFeatures
-from diurna.features.wear_hours import wear_hours
+from diurna.features.wear_hours import Wear
 from diurna.settings.service import TargetSettings, Weekday
 from diurna.tasks.alerts import LONGEST_OUTAGE_DAYS
 from diurna.tasks.result_base import Parts, Result
@@ -39,29 +38,28 @@ class Compliance(Result):
         return {name: table for name, table in tables.items() if table is not None}
 
 
-def moment_to_judge(features: StudyFeatures, date: pd.Timestamp | None) -> pd.Timestamp | None:
+def moment_to_judge(wear: Wear, date: pd.Timestamp | None) -> pd.Timestamp | None:
     """The start of `date`, or now, or None if the study ended long ago."""
-    zone, last_date = features.study.settings.timezone or "UTC", features.calendar.today
+    zone, last_date = wear.study.settings.timezone or "UTC", wear.today
     if date is None and pd.Timestamp.now() - last_date > LONGEST_OUTAGE_DAYS * DAY:
         return None
-    return pd.Timestamp.now(zone) if date is None else _start_of(date, zone)
+    return (
+        pd.Timestamp.now(zone) if date is None else date.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
+    )
 
 
-def judge_compliance(
-    features: StudyFeatures, moment: pd.Timestamp | None, enrolled_s: Mapping[str, float]
-) -> Compliance:
+def judge_compliance(wear: Wear, moment: pd.Timestamp | None, enrolled_s: Mapping[str, float]) -> Compliance:
     """As things stood at that moment. Whoever is not in `enrolled_s` joined with their first recording or answer."""
-    study, targets = features.study, features.study.settings.service.targets
+    study, targets = wear.study, wear.study.settings.service.targets
     now, is_running = moment or pd.Timestamp.now(study.settings.timezone or "UTC"), moment is not None
-    worn = wear_hours(features)
-    worn = worn[worn.index.get_level_values("date") < now.tz_localize(None)]
+    worn = wear.hours[wear.hours.index.get_level_values("date") < now.tz_localize(None)]
     answered = worn.index[:0]
     if study.reports is not None:
         reports = study.reports.dropna(how="all", subset=list(study.ratings))
         answered = pd.MultiIndex.from_frame(reports.loc[reports["date"] < now.tz_localize(None), KEYS])
-    people = _dates_of_people(features, worn.index, answered, now, enrolled_s)
+    people = _dates_of_people(wear, worn.index, answered, now, enrolled_s)
     days = _latest_days(people, targets) if is_running else _all_days(people)
-    days = _with_wear_and_answers(features, days, worn, answered)
+    days = _with_wear_and_answers(wear, days, worn, answered)
 
     by_person = days.groupby("person")
     table = pd.DataFrame(index=people.index).assign(
@@ -84,46 +82,44 @@ def judge_compliance(
         must_sync=now - since >= targets.sync_after_days * DAY,
     )
     today = now.tz_localize(None).normalize() if is_running else None
-    return Compliance(today, targets, table.reset_index(), days, features.quality, None, study.settings.simulated)
+    return Compliance(today, targets, table.reset_index(), days, wear.quality, None, study.settings.simulated)
 
 
 def _dates_of_people(
-    features: StudyFeatures,
-    recorded: pd.MultiIndex,
-    answered: pd.MultiIndex,
-    now: pd.Timestamp,
-    enrolled_s: Mapping[str, float],
+    wear: Wear, recorded: pd.MultiIndex, answered: pd.MultiIndex, now: pd.Timestamp, enrolled_s: Mapping[str, float]
 ) -> pd.DataFrame:
     """Dates are on each person's own clock, and the moments `joined` and `last_sample` on that of `now`."""
-    everyone = features.study.people.index
+    everyone = wear.study.people.index
     recordings, answers = (
         dated.to_frame(index=False).groupby("person")["date"].agg(["min", "max"]).reindex(everyone)
         for dated in (recorded, answered)
     )
-    rows = []
-    for person, first_date, last_date in zip(
-        everyone, np.fmin(recordings["min"], answers["min"]), recordings["max"], strict=True
-    ):
-        zone = features.study.timezone(person) or "UTC"
-        beginnings = [pd.Timestamp(round(enrolled_s[person]), unit="s", tz=zone)] if person in enrolled_s else []
-        beginnings += [_start_of(first_date, zone)] if pd.notna(first_date) else []
-        joined, last_sample = min(beginnings, default=pd.NaT), pd.NaT
-        if pd.notna(last_date):
-            files = features.person(person).files
-            last_ns = max(chunk[2] for file in files if file.samples_by_date for chunk in file.chunks)
-            last_sample = min(pd.Timestamp(last_ns, tz="UTC"), _start_of(last_date + DAY, zone), now)
-        rows.append((now.tz_convert(zone).tz_localize(None), joined.tz_localize(None), joined, last_sample))
-    today, first, joined, last_sample = zip(*rows, strict=True)
-    return pd.DataFrame(
+    people = pd.DataFrame(
         {
-            "today": pd.DatetimeIndex(today).normalize(),
-            "first_date": pd.DatetimeIndex(first).normalize(),
+            "first_date": np.fmin(recordings["min"], answers["min"]),
             "last_date": recordings["max"],
             "last_answer": answers["max"],
-            "joined": pd.to_datetime(list(joined), utc=True).tz_convert(now.tz),
-            "last_sample": pd.to_datetime(list(last_sample), utc=True).floor("s").tz_convert(now.tz),
-        },
-        everyone,
+            "joined": pd.to_datetime(pd.Series(enrolled_s, dtype=float).reindex(everyone).round(), unit="s"),
+            "last_sample": wear.last_sample.where(recordings["max"].notna()),
+        }
+    )
+    zones = pd.Series([wear.study.timezone(person) or "UTC" for person in everyone], everyone)
+    return pd.concat([_on_the_clock_of(str(zone), own, now) for zone, own in people.groupby(zones)]).reindex(everyone)
+
+
+def _on_the_clock_of(zone: str, people: pd.DataFrame, now: pd.Timestamp) -> pd.DataFrame:
+    """A first date before enrolment moves `joined`, and no sample counts past its last date or `now`."""
+    first, end = (
+        day_starts_ns(pd.DatetimeIndex(dates), zone).view("datetime64[ns]")
+        for dates in (people["first_date"], people["last_date"] + DAY)
+    )
+    joined = pd.DatetimeIndex(np.fmin(people["joined"].to_numpy(), first), tz="UTC")
+    last_sample = np.minimum(people["last_sample"].to_numpy(), np.minimum(end, now.to_datetime64()))
+    return people.assign(
+        today=now.tz_convert(zone).tz_localize(None).normalize(),
+        first_date=joined.tz_convert(zone).tz_localize(None).normalize(),
+        joined=joined.tz_convert(now.tz),
+        last_sample=pd.DatetimeIndex(last_sample, tz="UTC").floor("s").tz_convert(now.tz),
     )
 
 
@@ -148,18 +144,12 @@ def _days_before(ends: pd.Series, count: float, people: pd.DataFrame) -> pd.Data
     return days[~(days["date"] <= days["first_date"])].reset_index(drop=True)
 
 
-def _with_wear_and_answers(
-    features: StudyFeatures, days: pd.DataFrame, worn: pd.Series, answered: pd.MultiIndex
-) -> pd.DataFrame:
+def _with_wear_and_answers(wear: Wear, days: pd.DataFrame, worn: pd.Series, answered: pd.MultiIndex) -> pd.DataFrame:
     """NaN stands for what was not due, or cannot be known yet."""
-    keys, weekdays = pd.MultiIndex.from_frame(days[KEYS]), features.study.settings.service.schedule.weekdays
+    keys, weekdays = pd.MultiIndex.from_frame(days[KEYS]), wear.study.settings.service.schedule.weekdays
     is_due = days["date"].dt.day_of_week.isin([get_args(Weekday).index(day) for day in weekdays])
-    is_known = ~days["is_on_the_watch"] & bool(features.channels)
+    is_known = ~days["is_on_the_watch"] & wear.has_channels
     return days[KEYS].assign(
         wear_hours=np.where(is_known, worn.reindex(keys).fillna(0), np.nan),
         answered=np.where(is_due & (len(answered) > 0), keys.isin(answered), np.nan),
     )
-
-
-def _start_of(date: pd.Timestamp, zone: str) -> pd.Timestamp:
-    return pd.Timestamp(date).tz_localize(zone, ambiguous=True, nonexistent="shift_forward")

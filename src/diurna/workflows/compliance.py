@@ -8,7 +8,7 @@ import pandas as pd
 
 from diurna.core.errors import explaining_machine_faults
 from diurna.core.progress import step
-from diurna.features.study import cached_features
+from diurna.features.wear_hours import count_wear
 from diurna.settings import Overrides
 from diurna.study.folder import open_study
 from diurna.study.received import enrolment_times_s
@@ -65,8 +65,8 @@ def compliance(
     item9 = tell_item9(Path(study), settings, out, "compliance", inputs)
     opened = open_study(study, settings)
     with nullcontext() if out is None else output_folder(out, "compliance", OUTPUTS, inputs) as folder:
-        features = cached_features(opened)
-        judged = judge_compliance(features, moment_to_judge(features, day), enrolment_times_s(opened.folder))
+        wear = count_wear(opened)
+        judged = judge_compliance(wear, moment_to_judge(wear, day), enrolment_times_s(opened.folder))
         judged = replace(judged, item9=item9)
         if folder:
             judged.save(folder)

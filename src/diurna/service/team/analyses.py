@@ -12,7 +12,8 @@ import pandas as pd
 
 from diurna.core.local_time import DAY
 from diurna.core.wording import counted, sentence_case
-from diurna.features.study import build_features, cached_features
+from diurna.features.study import build_features
+from diurna.features.wear_hours import count_wear
 from diurna.report.sentences.alerts import alert_words
 from diurna.report.sentences.predictions import describe_caveats
 from diurna.service.team.findings import Findings, Row
@@ -45,7 +46,7 @@ def item9(study: Path, overrides: Overrides) -> Findings:
 def compliance(path: Path, overrides: Overrides) -> Findings:
     study = open_study(path, overrides)
     now = pd.Timestamp.now(study.settings.timezone or "UTC")
-    judged = judge_compliance(cached_features(study), now, enrolled_s := enrolment_times_s(study.folder))
+    judged = judge_compliance(count_wear(study, with_quality=False), now, enrolled_s := enrolment_times_s(study.folder))
     days: dict[str, list[list[Any]]] = {}
     for day in _rows(judged.days):
         days.setdefault(day["person"], []).append([day["date"], day["wear_hours"], day["answered"]])
@@ -108,6 +109,7 @@ def _notes_on_people(found: Predictions) -> Iterator[Row]:
 
 def _rows(table: pd.DataFrame) -> list[Row]:
     """As SQLite takes them: dates as text, and None for what is missing."""
+    names = table.columns.tolist()
     dates = {name: table[name].dt.strftime("%Y-%m-%d") for name in table.select_dtypes("datetime")}
-    rows: list[Row] = table.assign(**dates).astype(object).where(table.notna(), None).to_dict("records")
-    return rows
+    cells = table.assign(**dates).astype(object).where(table.notna(), None).to_numpy().tolist()
+    return [dict(zip(names, row, strict=True)) for row in cells]
