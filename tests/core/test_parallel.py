@@ -64,6 +64,19 @@ def test_a_worker_sees_a_changed_setting_and_its_warnings_reach_the_log(with_a_w
     assert sorted(caplog.messages) == ["a 0", "a 1", "a 2", "b 0", "b 1", "b 2"]
 
 
+def test_a_worker_that_fails_still_passes_on_its_warnings(with_a_worker, caplog):
+    def warn_and_fail(item):
+        if os.getpid() == job:
+            return time.sleep(0.05)
+        logging.getLogger("diurna").warning("x" * 100_000)
+        raise DiurnaError("failed")
+
+    job = os.getpid()
+    with pytest.raises(DiurnaError, match="failed"):
+        map_in_order(warn_and_fail, range(2), "")
+    assert caplog.messages == ["x" * 100_000]
+
+
 def test_an_error_in_one_thread_leaves_the_workers_of_another_alone(with_a_worker):
     def fail_meanwhile(item):
         if item == 1 and os.getpid() == job:

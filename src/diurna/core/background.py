@@ -1,22 +1,20 @@
 """Doing one long piece of a job in another process, while this one does the rest."""
 
 import logging
-import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib import import_module
-from multiprocessing import Pipe, parent_process
-from multiprocessing.connection import Connection
+from multiprocessing import parent_process
 from typing import Any, TypeVar
 
 from diurna.core import progress
 from diurna.core.errors import working_on
 from diurna.core.parallel import count_jobs, has_spare_cores
 from diurna.core.threads import environment_for, using_at_most
-from diurna.core.workers import begin_worker, killed_on_error
+from diurna.core.workers import Workers, killed_on_error
 
 Result = TypeVar("Result")
 
@@ -30,21 +28,17 @@ def in_background(function: Callable[[], Result]) -> Iterator[Callable[[], Resul
     if not has_spare_cores():
         yield function
         return
-    from joblib.externals.loky import ProcessPoolExecutor
     from joblib.externals.loky.backend.reduction import dumps
 
     # The pool would copy it in a thread of its own, while this one goes on to change what it refers to.
     copied = bytes(dumps(function))
-    receiving, sending = Pipe(duplex=False)
-    relay = threading.Thread(target=_relay_log, args=(receiving,), daemon=True)
     threads = count_jobs() // 2
-    environment = environment_for(threads) | {"DIURNA_JOBS": str(count_jobs())}
-    process = ProcessPoolExecutor(1, initializer=_begin, initargs=(os.getpid(), sending), env=environment)
+    process = Workers(1, environment_for(threads) | {"DIURNA_JOBS": str(count_jobs())})
     job = progress.current_job() or progress.Step("Working", None)
     stops_on_ctrl_c = signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    with killed_on_error(process):
-        with sending:
-            future = process.submit(_work, copied, job, stops_on_ctrl_c)
+    with killed_on_error(process.pool):
+        future = process.pool.submit(_work, copied, job, stops_on_ctrl_c)
+        relay = threading.Thread(target=process.relay_log, args=(future,), daemon=True)
         relay.start()
         try:
             # SciPy has a BLAS of its own, which can be limited only once it is loaded.
@@ -53,24 +47,17 @@ def in_background(function: Callable[[], Result]) -> Iterator[Callable[[], Resul
                 yield future.result
         except KeyboardInterrupt:
             if wait([future], TIDYING_S).done:
-                process.shutdown()
+                process.pool.shutdown()
             raise
         relay.join()
     # A process that multiprocessing started closes the pool's queues as it ends, so the pool must end first.
-    process.shutdown(wait=parent_process() is not None)
-
-
-def _begin(parent: int, sending: Connection) -> None:
-    """The parent has the terminal and the user's logging set up, so all that this process says goes through it."""
-    begin_worker(parent)
-    progress.bars_allowed = False
-    progress.log.setLevel(logging.INFO)
-    progress.log.addHandler(_SendingHandler(sending))
+    process.pool.shutdown(wait=parent_process() is not None)
 
 
 def _work(copied: bytes, job: progress.Step, stops_on_ctrl_c: bool) -> Any:
     from joblib.externals.loky.backend.reduction import loads
 
+    progress.log.setLevel(logging.INFO)
     try:
         if stops_on_ctrl_c:
             signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -80,25 +67,3 @@ def _work(copied: bytes, job: progress.Step, stops_on_ctrl_c: bool) -> Any:
             return loads(copied)()
     finally:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-        progress.log.handlers.pop().close()
-
-
-class _SendingHandler(logging.Handler):
-    def __init__(self, sending: Connection) -> None:
-        super().__init__()
-        self.sending = sending
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.sending.send((record.levelno, record.getMessage()))
-
-    def close(self) -> None:
-        self.sending.close()
-        super().close()
-
-
-def _relay_log(receiving: Connection) -> None:
-    """Until the other process closes its end of the pipe, or dies."""
-    with receiving, suppress(EOFError, OSError):
-        while True:
-            level, message = receiving.recv()
-            progress.log.log(level, "%s", message)

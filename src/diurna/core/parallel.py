@@ -2,21 +2,19 @@
 
 import errno
 import os
-import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import partial
-from logging.handlers import BufferingHandler
 from typing import Any, TypeVar
 
 from diurna.core.errors import DiurnaError, working_on
-from diurna.core.progress import log, track
+from diurna.core.progress import track
 from diurna.core.threads import using_at_most
-from diurna.core.workers import has_idle_workers, worker_pool
+from diurna.core.workers import Workers, has_idle_workers, worker_pool
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -40,7 +38,9 @@ def map_in_order(function: Callable[[Item], Result], items: Sequence[Item], desc
         return [function(item) for item in items]
     client = _cluster.get()
     results = _on_cluster(client, function, items) if client else _on_this_machine(function, items)
-    return list(track(results, description, total=len(items)))
+    # Closing ends the workers and lifts the limit on threads now, even if a notebook keeps the error's traceback.
+    with closing(results):
+        return list(track(results, description, total=len(items)))
 
 
 def count_jobs() -> int:
@@ -62,7 +62,7 @@ def has_spare_cores() -> bool:
     return not _in_worker.get() and _cluster.get() is None and count_jobs() > 1
 
 
-def _on_this_machine(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def _on_this_machine(function: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Result]:
     """Begin alone, and call in workers once the time left makes them worth it."""
     item_s = later_s = 0.0
     for done, item in enumerate(items):
@@ -96,17 +96,10 @@ def _with_workers(function: Callable[[Item], Result], batches: list[Sequence[Ite
             handing_out.shutdown(wait=False, cancel_futures=True)
 
 
-def _hand_over(workers: Any, function: Callable[[Item], Result], batch: Sequence[Item]) -> list[Result]:
-    results, warnings = workers.submit(_work_keeping_warnings, function, batch).result()
-    for words in warnings:
-        log.warning("%s", words)
-    return list(results)
-
-
-def _work_keeping_warnings(function: Callable[[Item], Result], batch: Sequence[Item]) -> tuple[list[Result], list[str]]:
-    """The user's logging is set up in the parent alone."""
-    log.handlers = [kept := BufferingHandler(sys.maxsize)]
-    return _work(function, batch), [record.getMessage() for record in kept.buffer]
+def _hand_over(workers: Workers, function: Callable[[Item], Result], batch: Sequence[Item]) -> list[Result]:
+    future: Future[list[Result]] = workers.pool.submit(_work, function, batch)
+    workers.relay_log(future)
+    return future.result()
 
 
 def _work_here(function: Callable[[Item], Result], batch: Sequence[Item]) -> Future[list[Result]]:
@@ -119,7 +112,7 @@ def _work_here(function: Callable[[Item], Result], batch: Sequence[Item]) -> Fut
     return future
 
 
-def _on_cluster(client: Any, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def _on_cluster(client: Any, function: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Result]:
     from distributed import KilledWorker
 
     try:

@@ -1,49 +1,72 @@
-"""The life of worker processes: starting them, keeping them between steps, and ending them with their job."""
+"""The life of worker processes: starting them, relaying their log, keeping them between steps, and ending them."""
 
 import errno
+import logging
 import os
 import signal
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from diurna.core import progress
 from diurna.core.memory import collect_garbage_seldom
 from diurna.core.threads import environment_for
 
 IDLE_WORKER_S = 300
 WATCH_PARENT_S = 0.5
+RELAY_LOG_S = 0.1
 # Above that of multiprocessing's queues, which must still be open to tell the workers to end.
 EXIT_PRIORITY = 20
 
 # The pool that the last step left, by all that its workers took from this process as they started.
-_idle: dict[tuple[object, ...], Any] = {}
+_idle: dict[tuple[object, ...], "Workers"] = {}
 
 if os.name == "posix":
     # A forked copy of this process has none of the threads that serve a pool.
     os.register_at_fork(after_in_child=_idle.clear)
 
 
+class Workers:
+    """A `pool` of processes. The parent has the terminal and the user's logging set up, so they log through it."""
+
+    def __init__(self, count: int, environment: dict[str, str]) -> None:
+        from joblib.externals.loky import ProcessPoolExecutor
+        from joblib.externals.loky.backend import get_context
+
+        self._log, self._relaying = get_context().SimpleQueue(), threading.Lock()
+        self.pool = ProcessPoolExecutor(
+            count, timeout=IDLE_WORKER_S, initializer=_begin, initargs=(os.getpid(), self._log), env=environment
+        )
+
+    def relay_log(self, future: Future[Any]) -> None:
+        """Log here what the processes log, until this work of theirs has ended."""
+        ended = False
+        while not ended:
+            ended = bool(wait([future], RELAY_LOG_S).done)
+            with self._relaying:
+                while not self._log.empty():
+                    level, message = self._log.get()
+                    progress.log.log(level, "%s", message)
+
+
 @contextmanager
-def worker_pool(count: int) -> Iterator[Any]:
+def worker_pool(count: int) -> Iterator[Workers]:
     """Workers for one step, which no other thread shares. If it ends well, they are kept for the next."""
     from multiprocessing.util import Finalize
 
-    from joblib.externals.loky import ProcessPoolExecutor
-
     key = (count, Path.cwd(), *(item for item in os.environ.items() if item[0].startswith("DIURNA_")))
-    if (pool := _idle.pop(key, None)) is None:
-        pool = ProcessPoolExecutor(
-            count, timeout=IDLE_WORKER_S, initializer=begin_worker, initargs=(os.getpid(),), env=environment_for(1)
-        )
+    if (workers := _idle.pop(key, None)) is None:
+        workers = Workers(count, environment_for(1))
         # A process that multiprocessing started runs no `atexit`, and would wait for its idle workers.
         Finalize(None, end_idle_workers, exitpriority=EXIT_PRIORITY)
-    with killed_on_error(pool):
-        yield pool
+    with killed_on_error(workers.pool):
+        yield workers
     end_idle_workers()
-    _idle[key] = pool
+    _idle[key] = workers
 
 
 def has_idle_workers() -> bool:
@@ -52,8 +75,8 @@ def has_idle_workers() -> bool:
 
 def end_idle_workers() -> None:
     for key in list(_idle):
-        if pool := _idle.pop(key, None):
-            pool.shutdown()
+        if workers := _idle.pop(key, None):
+            workers.pool.shutdown()
 
 
 @contextmanager
@@ -68,6 +91,21 @@ def killed_on_error(pool: Any) -> Iterator[None]:
         if isinstance(error, TerminatedWorkerError):
             raise OSError(errno.ENOMEM, "A worker process was killed, most likely because memory ran out") from error
         raise
+
+
+class _SendingHandler(logging.Handler):
+    def __init__(self, queue: Any) -> None:
+        super().__init__()
+        self.queue = queue
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.queue.put((record.levelno, record.getMessage()))
+
+
+def _begin(parent: int, log_queue: Any) -> None:
+    begin_worker(parent)
+    progress.bars_allowed = False
+    progress.log.addHandler(_SendingHandler(log_queue))
 
 
 def begin_worker(parent: int) -> None:

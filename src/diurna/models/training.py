@@ -1,8 +1,7 @@
 """The one training loop for every network: it records each epoch, keeps the best, and can be resumed."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from diurna.core.arrays import Array, Floats, namespace
-from diurna.core.threads import most_threads
+from diurna.core.threads import most_threads, torch_threads
 
 Measure = Callable[[], Mapping[str, float]]
 
@@ -67,16 +66,6 @@ def train(
     network.zero_grad()
     load_weights(network, state.best_weights)
     return state
-
-
-@contextmanager
-def torch_threads(most: int | None) -> Iterator[None]:
-    threads = torch.get_num_threads()
-    torch.set_num_threads(min(threads, most or threads))
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 def descend(optimiser: torch.optim.Optimizer, losses: Iterable[Tensor]) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import threading
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -10,10 +11,10 @@ from itertools import starmap
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from diurna.core.arrays import Floats
 from diurna.core.errors import DiurnaError
+from diurna.core.threads import using_at_most
 from diurna.core.version import STAGE_VERSIONS
 from diurna.models.autoencoder.days import TrainingDays
 from diurna.models.autoencoder.linear import Shapes, principal_shapes, smooth_shapes
@@ -29,6 +30,9 @@ MAX_HELD_BACK_DAYS = 256
 CONSTANT_SD = 1e-3
 FINE_TUNE_PATIENCE_EPOCHS = 31
 CACHE_LIFE_S = 30 * 86_400
+
+# Of two threads that fit at once, the first to finish would lift the other's limit too.
+_finding_shapes = threading.Lock()
 
 
 def held_back_days(days: int) -> int:
@@ -75,7 +79,7 @@ def _fit(days: TrainingDays, options: Options, checkpoint: Path | None, progress
 
     def shapes_by(method: Callable[[Floats, int], Shapes]) -> Shapes:
         # Another number of threads rounds differently, which is enough to turn a shape upside down.
-        with threadpool_limits(1, "blas"):
+        with _finding_shapes, using_at_most(1):
             return method(levels, options.n_features)
 
     pca = DayModel(options, days.samples_per_minute, days.scale, shapes_by(principal_shapes))

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
+from diurna.core.threads import torch_threads
 from diurna.models.autoencoder.network import DayNetwork, Inputs, Shift
-from diurna.models.training import torch_threads
 
 
 def _one_thread() -> AbstractContextManager[None]:
