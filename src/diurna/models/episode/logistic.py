@@ -7,11 +7,11 @@ import numpy as np
 
 from diurna.core.arrays import Array, Floats, Ints, matmul, namespace
 from diurna.models.histories import LIMIT_SD
+from diurna.models.regression import favoured_penalties, logistic
 from diurna.models.scaling import Scaler
 
 # The least and the greatest precision of a weight's normal prior, for a standardised column.
 LIGHT_PENALTY, HEAVY_PENALTY = 1.0, 1000.0
-NEWTON_STEPS, PENALTY_STEPS = 8, 20
 
 
 @dataclass(frozen=True)
@@ -26,15 +26,12 @@ class Logistic:
         1992). So a covariate that matters keeps its weight, and many that do not add little noise."""
         scaler = Scaler.fit(X, LIMIT_SD)
         design = np.column_stack([scaler.transform(X), np.ones(len(X))])
-        weights, penalties = np.zeros(design.shape[1]), np.append(np.full(X.shape[1], LIGHT_PENALTY), 1e-6)
-        doubtful = slice(X.shape[1] if doubtful_from is None else doubtful_from, -1)
-        for step in range(NEWTON_STEPS + PENALTY_STEPS * (doubtful_from is not None)):
-            probability = 1 / (1 + np.exp(-design @ weights))
-            covariance = np.linalg.inv(design.T * (probability * (1 - probability)) @ design + np.diag(penalties))
-            weights += covariance @ (design.T @ (y - probability) - penalties * weights)
-            if 0 <= step - NEWTON_STEPS // 2 < PENALTY_STEPS:
-                favoured = (1 - penalties * np.diag(covariance)) / (weights**2 + 1e-12)
-                penalties[doubtful] = np.clip(favoured, LIGHT_PENALTY, HEAVY_PENALTY)[doubtful]
+        penalties = np.append(np.full(X.shape[1], LIGHT_PENALTY), 1e-6)
+        if doubtful_from is not None and doubtful_from < X.shape[1]:
+            greatest = penalties.copy()
+            greatest[doubtful_from:-1] = HEAVY_PENALTY
+            penalties = favoured_penalties(design, y, penalties, greatest)
+        weights = logistic(design, y, penalties) @ [-1, 1]
         return cls(scaler, weights[:-1], float(weights[-1]))
 
     def probability(self, X: Array) -> Array:
