@@ -63,6 +63,7 @@ data:
 
 bench: .venv-peers/installed data
 	.venv-peers/bin/python -m benchmarks.speed "$(DATA)" build/speed.json
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv-peers/bin/python -m benchmarks.library_statistics
 
 bench-scale: .venv/installed data
 	DIURNA_DATA="$(DATA)" $(BIN)/python -m benchmarks.scale build/scale.json

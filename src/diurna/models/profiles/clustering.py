@@ -1,6 +1,6 @@
 """K-prototypes (Huang 1997), and the silhouette of every number of groups (Li & Sano, sections 4.2.3 and 5.7).
 
-A search makes hundreds of small clusterings, and the kmodes library takes 100 times as long over each (docs/speed.md).
+A search makes hundreds of small clusterings, and the kmodes library takes 60 times as long over each (docs/speed.md).
 """
 
 from dataclasses import dataclass
