@@ -46,7 +46,7 @@ def test_days_are_local(tmp_path, zone, date, hours):
     steps["time"] = steps["time"].dt.tz_convert("UTC")
     day, person = only_day(tmp_path, f'timezone = "{zone}"', steps=steps)
     assert (day["date"], day["steps_sum"], day["coverage"]) == (pd.Timestamp(date), hours * 60, 1)
-    assert person.hours["steps"].tolist() == [60] * hours
+    assert pd.DataFrame(person.hour_columns())["steps"].tolist() == [60] * hours
 
 
 def test_a_count_that_omits_its_zeros_matches_one_that_states_them(tmp_path):
@@ -69,7 +69,7 @@ def test_zeros_are_not_invented_while_another_channel_shows_the_device_off(tmp_p
 def test_a_gap_among_stated_zeros_is_missing(tmp_path):
     day, person = only_day(tmp_path, steps=series("2024-01-05", 720, steps=[0, 5] * 360))
     assert (day["steps_mean"], day["coverage"]) == (2.5, 0.5)
-    assert person.hours["steps"].isna().tolist() == [False] * 12 + [True] * 12
+    assert pd.DataFrame(person.hour_columns())["steps"].isna().tolist() == [False] * 12 + [True] * 12
 
 
 def test_slow_series_and_daily_values(tmp_path):
@@ -80,10 +80,10 @@ def test_slow_series_and_daily_values(tmp_path):
         night=series("2024-01-05", 72, "5min", rmssd=50.0, coverage=0.9),
         daily=pd.DataFrame({"time": ["2024-01-05"], "sleep_score": [81], "steps": [9000]}),
     )
-    assert person.hours["calories"].tolist() == list(np.arange(24) % 5 * 7)
+    assert pd.DataFrame(person.hour_columns())["calories"].tolist() == list(np.arange(24) % 5 * 7)
     assert (day["rmssd_coverage"], day["coverage"], day["coverage_channel_max"]) == (0.25, 1, 0.9)
     assert (day["sleep_score_mean"], day["steps_sum"]) == (81, 9000)
-    assert "steps" not in person.hours
+    assert "steps" not in pd.DataFrame(person.hour_columns())
 
 
 def test_time_off_the_wrist_is_masked_and_counted(tmp_path):

@@ -29,7 +29,7 @@ def test_a_day_in_a_drawer_is_missing_in_every_table(tmp_path):
     counts = wrist_counts(4)
     counts[1440 + 14 * 60 : 2880 + 14 * 60] = 0
     features = features_of(write_study(tmp_path, {"a/x.csv": series("2024-05-06", 4 * 1440, activity=counts)}))
-    days, hours = features.days, features.person("a").hours
+    days, hours = features.days, pd.DataFrame(features.person("a").hour_columns())
     assert days["coverage"].tolist() == pytest.approx([1, 14 / 24, 10 / 24, 1], abs=0.005)
     assert days["activity_sum"].isna().tolist() == [False, True, True, False]
     assert days["activity_mean"][1] == pytest.approx(counts[1440 : 1440 + 14 * 60].mean(), rel=0.01)

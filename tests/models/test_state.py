@@ -14,7 +14,7 @@ import diurna
 from diurna.core.arrays import Floats
 from diurna.core.errors import DiurnaError
 from diurna.models import state, storage
-from diurna.models.state import Migrations, renamed
+from diurna.models.state import Migrations
 from diurna.models.storage import Stored, load_from_file, save_as_file
 from diurna.settings import Settings, make_settings
 from diurna.settings.section import Section
@@ -75,7 +75,7 @@ def test_a_renamed_setting_is_migrated(tmp_path, monkeypatch):
 
     class After(Section):
         history_days: int = 7
-        migrations: ClassVar[Migrations] = {state.FORMAT_VERSION: renamed("days", "history_days")}
+        migrations: ClassVar[Migrations] = {state.FORMAT_VERSION: lambda old: {"history_days": old.pop("days"), **old}}
 
     @dataclass
     class Old(Stored):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from diurna.core.arrays import Bools, Floats, Ints, known_mean
+from diurna.core.arrays import Array, Floats, Ints, known_mean, namespace
 from diurna.core.channels import ACCELERATION, Kind
 from diurna.features.day_grid import MOVEMENT_UNITS, DayGrid, log_movement
 from diurna.settings.screen import ScreenSettings
@@ -97,6 +97,8 @@ def hours_from_windows(
     return np.asarray(totals / np.where(valid, weight, np.nan))
 
 
-def valid_days(hourly: Floats, settings: ScreenSettings) -> Bools:
-    invalid = np.isnan(hourly).sum(axis=-1)
-    return np.asarray(invalid <= min(settings.max_invalid_hours, hourly.shape[-1] - MIN_VALID_HOURS))
+def valid_days(hourly: Array, settings: ScreenSettings) -> Array:
+    """Whether each day, with its hours along the last axis, has enough valid ones."""
+    xp = namespace(hourly)
+    invalid = xp.count_nonzero(xp.isnan(hourly), axis=hourly.ndim - 1)
+    return invalid <= min(settings.max_invalid_hours, hourly.shape[-1] - MIN_VALID_HOURS)

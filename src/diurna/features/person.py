@@ -79,12 +79,8 @@ class PersonFeatures:
         self.require_timezone()
         return withhold(self.read_table("minutes"), self.withheld)
 
-    @cached_property
-    def hours(self) -> pd.DataFrame:
-        return pd.DataFrame(self.hour_columns())
-
     def hour_columns(self) -> dict[str, Any]:
-        """`hours` without the cost of a DataFrame."""
+        """The columns of the table of hours."""
         minutes = self.arrays("minutes")
         return summarise_hours(minutes, self._minute_times(minutes["date"]), self.source.settings)
 

@@ -1,7 +1,7 @@
 """The features of a whole study. Only the day table is held in memory; the rest is read a person at a time."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -38,9 +38,9 @@ Result = TypeVar("Result")
 keep_freed_memory()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class StudyFeatures:
-    """Everyone's features, as `build_features` gives them. `person` has one person's minutes, hours and windows.
+    """Everyone's features, as `build_features` gives them. `person` has one person's minutes, days and windows.
 
     Attributes
     ----------
@@ -59,8 +59,6 @@ class StudyFeatures:
     _people: dict[str, PersonFeatures]
     _days: pd.DataFrame
     calendar: Calendar
-    # The labelled windows that were measured last, by their segments and settings.
-    last_labelled: dict[str, object] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
         return f"StudyFeatures(people={len(self._people)}, days={len(self._days)}, channels={self.channels})"

@@ -1,7 +1,7 @@
 """A table of windows as arrays. Norms and models take a few of its columns, for one set of rows after another, and a
 DataFrame would spend most of their time on copying the rest."""
 
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -40,8 +40,8 @@ class WindowArrays:
         values = self.table["reason"] == "" if is_derived else self.table[name]
         return np.asarray(values, "datetime64[ns]" if values.dtype.kind == "M" else None)
 
-    def where(self, wanted: Bools) -> "WindowArrays":
-        return self if wanted.all() else WindowArrays(self, np.flatnonzero(wanted))
+    def where(self, wanted: Bools) -> Self:
+        return self if wanted.all() else type(self)(self, np.flatnonzero(wanted))
 
 
 Windows: TypeAlias = pd.DataFrame | WindowArrays

@@ -5,7 +5,7 @@ the classes that these annotations and the registry name, so a stored model can 
 
 When what a class stores changes, raise `FORMAT_VERSION` and give the class a migration from the version before:
 
-    migrations: ClassVar[Migrations] = {2: renamed("days", "history_days")}
+    migrations: ClassVar[Migrations] = {2: lambda state: {"history_days": state.pop("days"), **state}}
 
 A migration from format 1 is handed a path, since each class then wrote its own files.
 """
@@ -37,11 +37,6 @@ FOLDER_KEY = "format_1_folder"
 MOST_INLINE_VALUES = 64
 
 Migrations = Mapping[int, Callable[[Any], Any]]
-
-
-def renamed(old: str, new: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
-    """The migration for an attribute or a setting that has a new name."""
-    return lambda state: {new if name == old else name: value for name, value in state.items()}
 
 
 @dataclass

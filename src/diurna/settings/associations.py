@@ -4,8 +4,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field, field_validator
 
-from diurna.settings.forecast import OneOrMore
-from diurna.settings.section import Section
+from diurna.settings.section import OneOrMore, Section
 
 Adjustment = Literal["weekday", "time", "wear", "site", "other_lags", "serial_correlation"]
 Lag = Annotated[int, Field(ge=-7, le=7)]

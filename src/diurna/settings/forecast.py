@@ -2,15 +2,14 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
-from diurna.settings.section import Section, registered
+from diurna.settings.section import OneOrMore, Section, registered
 
 LearnedKind = Literal["pca", "static", "temporal"]
 FeatureKind = Literal["crafted"] | LearnedKind
 PaperSplit = Literal["user_dependent", "user_independent"]
 
-OneOrMore = BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
 Penalty = Annotated[float, Field(ge=0, le=1e9)]
 
 

@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from textwrap import shorten
 from typing import Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from diurna.core.errors import DiurnaError
 from diurna.models.registry import MODELS, Role
+
+# One item may be written without the brackets of a list.
+OneOrMore = BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
 
 
 class SettingsError(DiurnaError, ValueError):

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, FiniteFloat, PositiveInt, StringConstraints, model_validator
 
-from diurna.settings.section import Section
+from diurna.settings.section import OneOrMore, Section
 from diurna.settings.service_labels import LABELS
-from diurna.settings.study import OR_ONE, RatingSettings
+from diurna.settings.study import RatingSettings
 
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 MAIL_ADDRESS = r"^[^@\s<>,;]+@[^@\s<>,;]+$"
@@ -122,7 +122,7 @@ class MailSettings(Section):
     """The name to sign in with, if the server needs one."""
     sender: MailAddress | None = None
     """The address that mail comes from."""
-    team: Annotated[list[MailAddress], OR_ONE] = Field(default=[])
+    team: Annotated[list[MailAddress], OneOrMore] = Field(default=[])
     """The addresses that are told when the team should look."""
 
     @model_validator(mode="after")
@@ -178,7 +178,7 @@ class ServiceSettings(Section):
     """The model folder for nightly forecasts, screening and alerts. A relative path starts from study.toml."""
     public_url: Annotated[str, AfterValidator(check_server_url)] | None = None
     """The address at which participants reach the service. Their links start with it."""
-    proxy: Annotated[list[Annotated[str, AfterValidator(lambda given: str(ip_network(given)))]], OR_ONE] = Field([])
+    proxy: Annotated[list[Annotated[str, AfterValidator(lambda given: str(ip_network(given)))]], OneOrMore] = Field([])
     """The addresses or networks of a reverse proxy that provides TLS. Only its `X-Forwarded-` headers are believed."""
     tls_certificate: str | None = None
     """The PEM file of the certificate chain, if the service provides TLS itself."""

@@ -12,7 +12,7 @@ from diurna.core.channels import Kind, describe_channel
 from diurna.core.patterns import FIELD, field_names
 from diurna.settings.channels import UNITS, ChannelSettings
 from diurna.settings.questionnaires import QuestionnaireName, QuestionnaireSettings, all_questionnaires
-from diurna.settings.section import Section
+from diurna.settings.section import OneOrMore, Section
 
 TableName = Literal["people", "reports", "segments", "assessments", "recordings"]
 
@@ -50,10 +50,9 @@ def _check_file_pattern(pattern: str) -> str:
     return _check_pattern(f"{pattern}**" if pattern.endswith("/") else pattern)
 
 
-# One item may be written without the brackets of a list, and a cell's number without quotation marks.
-OR_ONE = BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
+# A cell's number may be written without quotation marks.
 Cell = Annotated[str, BeforeValidator(lambda given: str(given) if isinstance(given, int | float) else given)]
-FilePatterns = Annotated[list[Annotated[str, AfterValidator(_check_file_pattern)]], OR_ONE]
+FilePatterns = Annotated[list[Annotated[str, AfterValidator(_check_file_pattern)]], OneOrMore]
 
 
 class RatingSettings(Section):
@@ -136,23 +135,23 @@ class SourceSettings(TableSettings):
     """One pattern or several, such as "{person}/steps*.csv". Without `{person}`, the files need a `person` column."""
     table: TableName = "recordings"
     """What the files feed: "recordings", "people", "reports", "segments" or "assessments"."""
-    keep: Annotated[list[str], OR_ONE] | None = None
+    keep: Annotated[list[str], OneOrMore] | None = None
     """The only columns to read, beside the person, the time and those under `columns`."""
     headings: list[str] = Field(default=[])
     """Names for the columns of files that have no row of headings."""
-    where: dict[str, Annotated[list[Cell], OR_ONE]] = Field(default={})
+    where: dict[str, Annotated[list[Cell], OneOrMore]] = Field(default={})
     """Only the rows that have one of these values in each of these columns, as in `{ visit = "post" }`."""
     recode: dict[str, dict[str, Cell]] = Field(default={})
     """By column, what its cells stand for, as in `{ gender = { 1 = "female", 2 = "male" } }`. "" is no value."""
     id_like: Annotated[str, Field(pattern=r"^\D*\d+\D*$")] | None = None
     """An id as the other sources spell it, where only its number is the same here. With "S01", 2 is S02."""
-    wide: Annotated[list[Annotated[str, AfterValidator(_check_pattern)]], OR_ONE] = Field(default=[])
+    wide: Annotated[list[Annotated[str, AfterValidator(_check_pattern)]], OneOrMore] = Field(default=[])
     """Headings that repeat for each visit or minute, such as "phq9_{visit}" or "Steps{minute}"."""
     every_s: FiniteFloat | None = Field(None, gt=0, le=86_400)
     """The seconds between the values of a list in a cell, or between rows that have no time."""
     counts_from: date | None = None
     """Day 0, for a table that counts its days. A recording with no clock time starts then too."""
-    next_day: Annotated[list[str], OR_ONE] = Field(default=[])
+    next_day: Annotated[list[str], OneOrMore] = Field(default=[])
     """Columns that belong to the day after their row's, as the night after an evening's rating does."""
     one_a_day: str | None = None
     """Makes the rows daily values, dated as written. Of several on a date, that with the most in this column stands."""

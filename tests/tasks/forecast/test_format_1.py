@@ -11,7 +11,6 @@ from diurna.models.attention_lstm import AttentionLSTM
 from diurna.models.multitask import MultiTaskL21
 from diurna.models.personal import PersonalForecaster
 from diurna.models.profiles import ProfileGroups
-from diurna.models.state import renamed
 from diurna.settings.study import RatingSettings
 from diurna.tasks.forecast.model import ForecastModel
 from diurna.tasks.forecast.rating import RatingModel
@@ -48,7 +47,7 @@ def test_a_setting_that_a_later_format_renames_does_not_break_them(monkeypatch):
         ends: tuple[float, float] | None = None
 
     version = state.FORMAT_VERSION
-    Renamed.migrations = {version: renamed("range", "ends")}
+    Renamed.migrations = {version: lambda old: {"ends": old.pop("range"), **old}}
     monkeypatch.setitem(state.stored_types(RatingModel), "scale", Renamed)
     for module in (state, storage):
         monkeypatch.setattr(module, "FORMAT_VERSION", version + 1)

@@ -57,7 +57,7 @@ def sets_for(asked: Sequence[FeatureSet], sensors: Collection[Sensor]) -> list[F
 
 
 class _Inputs(WindowArrays):
-    """A table's columns and their logarithms."""
+    """A table's columns and their logarithms, or some rows of those."""
 
     table: Windows
 
@@ -65,6 +65,8 @@ class _Inputs(WindowArrays):
         return name in LOGGED or name in OTHER_INPUTS or name in self.table
 
     def column(self, name: str) -> Column:
+        if isinstance(self.table, _Inputs):
+            return self.table[name]
         if name in LOGGED:
             return np.log1p(numbers_of(self.table, LOGGED[name]) if name in OTHER_INPUTS else self[LOGGED[name]])
         if name == "quality":
@@ -75,8 +77,7 @@ class _Inputs(WindowArrays):
 
 def as_inputs(windows: Windows) -> WindowArrays:
     """Windows as norms and models read them. Each input is worked out once, however many of them do."""
-    # Arrays that have the logarithm of the rate are inputs already, or some rows of those.
-    return windows if isinstance(windows, WindowArrays) and RATE[0] in windows else _Inputs(windows)
+    return windows if isinstance(windows, _Inputs) else _Inputs(windows)
 
 
 def population_norm(windows: WindowArrays, features: Sequence[str]) -> Norm:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Self, cast
+from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -67,20 +68,23 @@ class Labelled:
         return replace(self, windows=self.windows.assign(reason=reason), windowing=windowing)
 
 
+# The windows that were measured last for each study's features, by their segments and settings.
+_last_measured = WeakKeyDictionary[StudyFeatures, dict[str, Labelled]]()
+
+
 def study_windows(features: StudyFeatures, segments: pd.DataFrame, settings: Settings) -> Labelled:
-    """`labelled_windows`, kept with the `features`, since the screening asks for them again after the affect task."""
+    """`labelled_windows`, kept for as long as the `features`, since the screening asks for them again."""
     of_segments = str(pd.util.hash_pandas_object(segments).sum())
 
     def key(sensors: tuple[Sensor, ...]) -> str:
         affect = settings.affect.model_copy(update={"sensors": sensors})
         return of_segments + "".join(part.model_dump_json() for part in (affect, settings.beats, settings.wrist))
 
-    if key(settings.affect.sensors) not in features.last_labelled:
+    if (data := _last_measured.get(features, {}).get(key(settings.affect.sensors))) is None:
         data = labelled_windows(features, segments, settings)
-        features.last_labelled.clear()
         # Asking for only the sensors that were found gives the same windows.
-        features.last_labelled.update({key(settings.affect.sensors): data, key(data.windowing.sensors): data})
-    return cast(Labelled, features.last_labelled[key(settings.affect.sensors)])
+        _last_measured[features] = {key(settings.affect.sensors): data, key(data.windowing.sensors): data}
+    return data
 
 
 def labelled_windows(features: StudyFeatures, segments: pd.DataFrame, settings: Settings) -> Labelled:

@@ -6,7 +6,7 @@ from typing import Any
 import ndonnx as ndx
 
 from diurna.features.catalogue.days import RHYTHM_TERMS
-from diurna.features.hourly import MIN_VALID_HOURS
+from diurna.features.hourly import valid_days
 from diurna.features.series import MIN_DAILY_COVERAGE
 from diurna.models.graph import PROFILE, Graph
 from diurna.models.histories import Histories
@@ -51,8 +51,7 @@ def screen_graph(model: ScreenModel, affect_files: dict[str, str], channels: Ite
     fields = list(dict.fromkeys(one._replace(centre=None) for one in covariates))
     described = [one.describe() for one in fields]
     hourly = given("hourly", [days, hours], HOURLY, series).mT
-    invalid_hours = ndx.count_nonzero(ndx.isnan(hourly), axis=3, keepdims=True)
-    hourly = ndx.where(invalid_hours <= min(settings.max_invalid_hours, hours - MIN_VALID_HOURS), hourly, ndx.nan)
+    hourly = ndx.where(valid_days(hourly, settings)[..., None], hourly, ndx.nan)
     daily, profile = given("daily", [days], DAILY, measures), given("profile", [], PROFILE, described)
     if covariates:
         places = ndx.asarray([fields.index(one._replace(centre=None)) for one in covariates])
