@@ -90,6 +90,7 @@ def tables(folder):
     motion = {f"acc_{axis}_g": 0.57 + random.normal(0, 0.05, fast_s.size) * (fast_s > 400) for axis in "xyz"}
     recordings = {
         "daily/minutes.parquet": minutes(6).drop(range(2000, 2300)),
+        "sleeper/counts.parquet": minutes(6).rename(columns={"steps": "activity"}),
         "beats/rr.parquet": pd.DataFrame(
             {"time": pd.Timestamp(start) + pd.to_timedelta(rr_ms.cumsum().round(), unit="ms"), "rr_ms": rr_ms}
         ),
@@ -98,9 +99,10 @@ def tables(folder):
         "pulse/ppg.parquet": series(start, 19_200, "31250us", ppg=np.sin(7.3 * fast_s + np.sin(fast_s))),
     }
     features = features_of(write_study(folder, recordings))
-    for name in features.study.people.index:
+    for name in features.study.people.index.drop("sleeper"):
         for table in ("minutes", "days", "windows"):
             yield f"{name} {table}", figures(getattr(features.person(name), table))
+    yield "measures", figures(features.person("sleeper").read_table("measures"))
 
 
 def windows(folder):

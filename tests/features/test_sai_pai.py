@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from diurna.features.sai_pai import sai_pai
-from diurna.features.tables import MOMENT, Tables, joined, read_table, write_tables
+from diurna.features.tables import MOMENT, NO_TABLES, Tables, read_table, write_tables
 from diurna.features.windows import beat_windows
 from diurna.settings.beats import BeatSettings
 from diurna.signals.beats import beats_from_intervals
@@ -72,7 +72,7 @@ def test_equal_intervals_have_no_indices():
 def test_each_windows_series_comes_back_from_the_cache(tmp_path, lengths):
     series = np.fromiter((np.arange(length, dtype=np.float32) for length in lengths), object)
     windows = {"date": np.zeros(len(lengths), MOMENT), "series": series}
-    by_name = {"minutes": joined([], "minutes"), "days": joined([], "days"), "windows": windows}
+    by_name = NO_TABLES.by_name | {"windows": windows}
     write_tables(Tables(by_name, [], {}), tmp_path / "tables")
     found = read_table(tmp_path / "tables", "windows")["series"]
     assert [one.tolist() for one in found] == [list(range(length)) for length in lengths]

@@ -1,6 +1,6 @@
-"""The catalogue's day features that are computed from a person's minutes when a task asks for them.
+"""The catalogue's day features that are computed from a person's minutes, and may look at earlier days.
 
-They are never cached, so they may look at earlier days, and a new one needs no change to the cache.
+Sleep and rhythm are cached, by `features/measures.py`. The others never are, so a new one needs no change to the cache.
 """
 
 from collections.abc import Collection
@@ -26,9 +26,11 @@ def computable(families: Collection[str], channels: Collection[str]) -> list[Fea
     return [one for one in entries if one.family in families and (one.channel in channels or not one.channel)]
 
 
-def uncached_columns(grid: DayGrid, windows: WindowArrays, timezone: Zone) -> dict[str, Floats]:
-    """What a person's day table has beside its cached columns, less those with no value."""
-    found = day_features(grid, IN_DAY_TABLE) | (heart_measures(windows, grid, timezone) if len(windows) else {})
+def uncached_columns(
+    grid: DayGrid, windows: WindowArrays, timezone: Zone, families: Collection[str] = IN_DAY_TABLE
+) -> dict[str, Floats]:
+    """What a person's day table has beside the summaries of each day, less the columns with no value."""
+    found = day_features(grid, families) | (heart_measures(windows, grid, timezone) if len(windows) else {})
     is_empty = np.isnan(np.array(list(found.values()), ndmin=2)).all(axis=1).tolist()
     return {name: values for at, (name, values) in enumerate(found.items()) if not is_empty[at]}
 

@@ -31,7 +31,7 @@ def heart_measures(windows: WindowArrays, grid: DayGrid, timezone: Zone) -> dict
     tomorrow = np.where(np.append(np.diff(grid.day_numbers) == 1, False)[day], day + 1, -1)
     night = np.where(asleep & ~moves_show_sleep, np.where(hour < EVENING_H, day, tomorrow), -1)
     night = np.where((hour >= sleep.onset_h[day]) & (hour < sleep.wake_h[day]), day, night)
-    night = np.where((tomorrow >= 0) & (hour - 24 >= sleep.onset_h[tomorrow]), tomorrow, night)
+    night = np.where((night != day) & (tomorrow >= 0) & (hour - 24 >= sleep.onset_h[tomorrow]), tomorrow, night)
 
     weights = dict.fromkeys(INDICES, window_weights(windows, variability=True)) | {"hr_bpm": window_weights(windows)}
     values = {name: windows[column] for name, column in INDICES.items()}

@@ -18,7 +18,7 @@ from diurna.core.quality import Note
 from diurna.core.recording import DAY_NS, SECOND_NS, Clock, Signal, Signals
 from diurna.core.storage import digest
 from diurna.features.summaries import summarise_hours
-from diurna.features.tables import MOMENT, Columns, joined, read_table, to_arrow
+from diurna.features.tables import BY_PERIOD, MOMENT, Columns, Period, between, joined, read_table, to_arrow
 from diurna.features.window_arrays import WindowArrays
 from diurna.features.withholding import withhold
 from diurna.signals.stitch import stitch_channels
@@ -31,7 +31,8 @@ class PersonFeatures:
     """A person's tables, each read from the cache when first asked for.
 
     `tables_file` is None with no dated samples. `withheld` has, for a channel, dates on which it counts as missing.
-    With `until`, the tables have only its dates, each up to that minute on the clock.
+    With `until`, the tables have only its dates, each up to that minute on the clock. With `since`, they start on that
+    date, and earlier `periods` are not read. `found_zone` is `timezone`, if that is known already.
     """
 
     source: PersonSource
@@ -39,6 +40,9 @@ class PersonFeatures:
     tables_file: Path | None
     withheld: dict[str, set[pd.Timestamp]] = field(default_factory=dict)
     until: dict[str, int] | None = None
+    since: np.datetime64 | None = None
+    periods: list[Period] = field(default_factory=list)
+    found_zone: Zone | None = None
 
     def __repr__(self) -> str:
         return f"PersonFeatures({self.person!r}, files={len(self.files)})"
@@ -50,8 +54,8 @@ class PersonFeatures:
     @cached_property
     def timezone(self) -> Zone:
         """The person's zone or, for a traveller, their itinerary."""
-        if self.source.timezone is None:
-            return self.source.zone
+        if self.found_zone or self.source.timezone is None:
+            return self.found_zone or self.source.zone
         own = self.source.settings.people.get(self.person)
         return find_itinerary(self.source.timezone, (file.stays for file in self.files), own.trips if own else [])
 
@@ -184,7 +188,11 @@ class PersonFeatures:
 
     def read_columns(self, name: str) -> Columns:
         """A table as it is cached, with nothing withheld. All other ways to it start here. It may be read-only."""
-        return read_table(self.tables_file, name) if self.tables_file else joined([], name)
+        if self.tables_file is None:
+            return joined([], name)
+        periods = [one for one in self.periods if self.since is None or np.datetime64(one.last_date) >= self.since]
+        files = [*(self.source.cache / one.file for one in periods if name in BY_PERIOD), self.tables_file]
+        return joined([between(read_table(file, name), self.since) for file in files], name)
 
 
 def _travelled_keys(at_home: dict[str, str], itinerary: Itinerary) -> dict[str, str]:

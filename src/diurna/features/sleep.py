@@ -120,7 +120,7 @@ def sleep_measures(grid: DayGrid, channel: str = "") -> dict[str, Floats]:
         "sleep_onset_h": sleep.onset_h,
         "sleep_wake_h": sleep.wake_h,
         "sleep_midpoint_h": sleep.midpoint_h,
-        "sleep_midpoint_deviation_h": _distance_from_usual(sleep.midpoint_h, grid),
+        "sleep_midpoint_deviation_h": distance_from_usual(sleep.midpoint_h, grid.day_numbers),
         "sleep_length_h": sleep.length_h,
         "sleep_efficiency": sleep.efficiency,
         "sleep_other_h": sleep.other_h,
@@ -188,7 +188,7 @@ def _by_day(grid: DayGrid, flag: _Signal) -> list[_Sleeps]:
     found = [_Sleeps([], flag, LONGEST_FLAGGED_MINUTES, is_log=True)] * len(line.day_ends)
     if "asleep" in grid.channels:
         waking = flag.known & ~flag.resting
-        for day, episodes in enumerate(flagged_episodes(flag.resting, line.day_ends)):
+        for day, episodes in enumerate(flagged_episodes(flag.resting, line.day_starts, line.day_ends)):
             is_log = int(np.count_nonzero(waking[line.day_starts[day] : line.day_ends[day]])) < STATED_WAKE_MINUTES
             found[day] = _Sleeps(_longest_first(episodes), flag, LONGEST_FLAGGED_MINUTES, is_log=is_log)
     unflagged = [day for day, sleeps in enumerate(found) if sleeps.is_log and not sleeps.episodes]
@@ -207,7 +207,7 @@ def _from_movement(grid: DayGrid, days: list[int]) -> Iterator[tuple[int, _Sleep
     _drop_device_set_down(level, grid)
     signal, stirs = _Signal(level <= STILL_SHARE, ~np.isnan(level)), level > MOTIONLESS_SHARE
     motionless = signal.known & ~stirs
-    rests, under_way = still_episodes(signal.resting, signal.known, line.day_ends, MIN_NAP_MINUTES)
+    rests, under_way = still_episodes(signal.resting, signal.known, line.day_starts, line.day_ends, MIN_NAP_MINUTES)
     for day in _with_night_seen(days, ~signal.known, line):
         parts = (part for rest in rests[day] for part in _without_lying_awake(rest, motionless, signal.known))
         found = _longest_first([_without_sitting(part, stirs) for part in parts])
@@ -251,7 +251,7 @@ def _without_lying_awake(rest: Episode, motionless: Bools, known: Bools) -> list
     if rest.minutes <= LONGEST_STILL_MINUTES:
         return [rest]
     inside = slice(rest.start, rest.end)
-    (parts,), (last,) = still_episodes(motionless[inside], known[inside], [rest.minutes], MIN_NAP_MINUTES)
+    (parts,), (last,) = still_episodes(motionless[inside], known[inside], [0], [rest.minutes], MIN_NAP_MINUTES)
     parts += [last] if last.minutes >= MIN_NAP_MINUTES else []
     return [Episode(rest.start + start, rest.start + end) for start, end in parts]
 
@@ -278,7 +278,7 @@ def _drop_device_set_down(level: Floats, grid: DayGrid) -> None:
             before, after = still[max(start - EDGE_MINUTES, 0) : start], still[end:last]
             if 2 * max(np.count_nonzero(before), np.count_nonzero(after)) < EDGE_MINUTES:
                 # Only the day that shows the second bout may know of it.
-                level[max(start, line.day_starts[bisect_left(line.day_starts, last) - 1]) : end] = np.nan
+                level[max(start, line.day_starts[bisect_left(line.day_ends, last)]) : end] = np.nan
 
 
 def _is_nap(motionless: Bools) -> bool:
@@ -352,11 +352,11 @@ def _mark_state(state: Floats, sleeps: _Sleeps, awake_since: int | None) -> int:
     return last
 
 
-def _distance_from_usual(hours: Floats, grid: DayGrid) -> Floats:
+def distance_from_usual(hours: Floats, day_numbers: Ints) -> Floats:
     """Each time's distance round the clock from the circular mean of those in the four weeks before."""
     distance_h, known = np.full(len(hours), np.nan), np.flatnonzero(~np.isnan(hours))
     if len(known) > FEWEST_USUAL_DAYS:
-        day, points = grid.day_numbers[known], np.exp(hours[known] * (2j * np.pi / 24))
+        day, points = day_numbers[known], np.exp(hours[known] * (2j * np.pi / 24))
         first, sums = day.searchsorted(day - USUAL_DAYS), np.append(0, points.cumsum())
         found_h = np.abs(np.angle(points * np.conj(sums[:-1] - sums[first]))) * (12 / np.pi)
         distance_h[known] = np.where(np.arange(len(known)) - first >= FEWEST_USUAL_DAYS, found_h.round(9), np.nan)

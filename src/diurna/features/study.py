@@ -16,7 +16,7 @@ from diurna.core.memory import keep_freed_memory
 from diurna.core.parallel import map_in_order
 from diurna.core.quality import Note, quality_table
 from diurna.features.catalogue import Catalogue
-from diurna.features.daily import IN_DAY_TABLE, computable, uncached_columns
+from diurna.features.daily import computable, uncached_columns
 from diurna.features.day_grid import DayGrid
 from diurna.features.extract import column_name
 from diurna.features.night_shifts import with_night_shifts_dated
@@ -25,7 +25,7 @@ from diurna.features.refresh import refresh_person
 from diurna.features.stray_dates import without_stray_dates
 from diurna.features.summaries import MINUTE_KEYS, summary_name
 from diurna.features.undated import with_assessments_dated
-from diurna.features.window_arrays import NO_WINDOWS, WindowArrays
+from diurna.features.window_arrays import NO_WINDOWS
 from diurna.features.withholding import withhold
 from diurna.study.cache import PersonSource, person_sources
 from diurna.study.cache_folder import study_cache_folder
@@ -136,17 +136,8 @@ def build_features(study: Study) -> StudyFeatures:
     ['time with the device on', 'total steps']
     >>> folder.cleanup()
     """
-    return _build(study, adds_uncached=True)
-
-
-def cached_features(study: Study) -> StudyFeatures:
-    """`build_features` with only the cached columns of `days`: no sleep, rhythm or heart measures."""
-    return _build(study, adds_uncached=False)
-
-
-def _build(study: Study, adds_uncached: bool) -> StudyFeatures:
     sources = person_sources(study)
-    refreshed = map_in_order(partial(_refresh, adds_uncached), sources, "Reading recordings")
+    refreshed = map_in_order(_refresh, sources, "Reading recordings")
     people, days, channels, notes = zip(*refreshed, strict=True)
     itineraries = {person.person: person.timezone for person in people if isinstance(person.timezone, Itinerary)}
     study = with_itineraries(study, itineraries)
@@ -172,16 +163,13 @@ class _Days(NamedTuple):
     values: Floats
 
 
-def _refresh(adds_uncached: bool, source: PersonSource) -> tuple[PersonFeatures, _Days, list[str], list[Note]]:
+def _refresh(source: PersonSource) -> tuple[PersonFeatures, _Days, set[str], list[Note]]:
     person, tables = refresh_person(source)
-    days, minutes, notes = tables.by_name["days"], tables.by_name["minutes"], person.notes_with(tables.notes)
-    channels = list(minutes)
-    if adds_uncached and len(days["date"]):
-        # Sleep names no channel of its own, and a person with no channel for it is spared the work.
-        wanted = any(one.channel or one.family != "sleep" for one in computable(IN_DAY_TABLE, channels))
-        windows = WindowArrays(tables.by_name["windows"]) if "hr_bpm" in channels else NO_WINDOWS
-        if "asleep" in channels or wanted or len(windows):
-            days = uncached_columns(DayGrid.from_minutes(minutes), windows, person.timezone) | days
+    channels, notes = tables.minute_columns, person.notes_with(tables.notes)
+    days = tables.by_name["measures"] | tables.by_name["days"]
+    if computable(["other"], channels):
+        grid = DayGrid.from_minutes(person.read_columns("minutes"))
+        days = uncached_columns(grid, NO_WINDOWS, person.timezone, ["other"]) | days
     columns = [name for name in days if name != "date"]
     return person, _Days(days["date"], columns, np.array([days[name] for name in columns])), channels, notes
 

@@ -1,15 +1,17 @@
-"""A person's tables of minutes, days and windows, as one file in the cache.
+"""A person's tables of minutes, days, windows and measures, as a file in the cache.
 
 It is written by `write_sealed`. Its first part has the notes and the days' keys, and each table is a further part.
+Of the minutes and windows, it has only the last period of dates. Each earlier period is a file of the same format, so
+that one more day leaves it alone.
 """
 
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,6 +22,7 @@ from diurna.core.errors import changed_error
 from diurna.core.quality import Note
 from diurna.core.storage import read_part, read_sealed, write_sealed
 from diurna.core.version import STAGE_VERSIONS
+from diurna.study.reading import file_state
 
 # A table, in the order of its dates. NaN is missing, and times other than `date` are in UTC.
 Columns = dict[str, NDArray[Any]]
@@ -30,43 +33,78 @@ KEY_COLUMNS = {
     "minutes": {"date": MOMENT, "wall_minute": "int64"},
     "days": {"date": MOMENT, "coverage": "float64"},
     "windows": {"date": MOMENT},
+    "measures": {"date": MOMENT},
 }
+BY_PERIOD, PERIOD_DAYS = ("minutes", "windows"), 16
 PARTS = {name: number for number, name in enumerate(KEY_COLUMNS, 1)}
 LZ4, ALIGNMENT = pa.Codec("lz4"), 8
 ARROW_TYPES = {"M": pa.timestamp("ns", "UTC"), "O": pa.large_string(), "U": pa.large_string()}
 
 
+class Period(NamedTuple):
+    """A `file` of minutes and windows. `state` is the file's as it was written."""
+
+    file: str
+    last_date: str
+    columns: list[str]
+    state: list[int] | None
+
+
 @dataclass(frozen=True)
 class Tables:
-    """`day_keys` has, for each date, the name of all that its rows and `notes` were computed from."""
+    """`day_keys` has, for each date, the name of all that its rows and `notes` were computed from.
+
+    The minutes and windows are those that follow the `periods`.
+    """
 
     by_name: dict[str, Columns]
     notes: list[Note]
     day_keys: dict[str, str]
+    periods: list[Period] = field(default_factory=list)
+
+    @property
+    def minute_columns(self) -> set[str]:
+        return set(self.by_name["minutes"]).union(*(period.columns for period in self.periods))
+
+
+NO_TABLES = Tables(
+    {name: {column: np.empty(0, kind) for column, kind in own.items()} for name, own in KEY_COLUMNS.items()}, [], {}
+)
 
 
 def write_tables(tables: Tables, path: Path) -> None:
     # The other tables would shrink little.
     parts = (_packed(tables.by_name[name], compressed=name == "minutes") for name in PARTS)
     about = {"version": STAGE_VERSIONS["tables"], "notes": tables.notes, "day_keys": tables.day_keys}
-    write_sealed(about, path, parts)
+    write_sealed(about | {"periods": tables.periods}, path, parts)
+
+
+def write_period(by_name: dict[str, Columns], last_date: str, path: Path) -> Period:
+    """Write the minutes and windows up to a date."""
+    end = np.datetime64(last_date) + np.timedelta64(1, "D")
+    own = {name: joined([between(by_name[name], None, end)], name) for name in BY_PERIOD}
+    write_tables(Tables(NO_TABLES.by_name | own, [], {}), path)
+    return Period(path.name, last_date, list(own["minutes"]), file_state(path))
 
 
 def read_tables(path: Path) -> Tables | None:
-    """None if the file is missing, damaged or of another version."""
+    """None if the file is missing, damaged or of another version, or if a period's file has changed."""
     if (about := read_sealed(path)) is None or about.get("version") != STAGE_VERSIONS["tables"]:
         return None
-    by_name = {}
+    by_name, periods = {}, list(map(Period._make, about["periods"]))
+    if any(file_state(path.with_name(period.file)) != period.state for period in periods):
+        return None
     for name, number in PARTS.items():
         if (part := read_part(path, number)) is None:
             return None
         by_name[name] = _unpacked(part)
-    return Tables(by_name, [Note(**note) for note in about["notes"]], about["day_keys"])
+    return Tables(by_name, [Note(**note) for note in about["notes"]], about["day_keys"], periods)
 
 
 def read_table(path: Path, name: str) -> Columns:
     """From a file that was sound when the job began. If it no longer is, the job stops, and the next rebuilds it."""
     if (part := read_part(path, PARTS[name])) is None:
+        path.unlink(missing_ok=True)
         raise changed_error(path)
     return _unpacked(part)
 
@@ -129,6 +167,13 @@ def to_arrow(table: Mapping[str, NDArray[Any]]) -> pa.Table:
     return pa.Table.from_arrays(arrays, list(table))
 
 
+def between(table: Columns, first: str | np.datetime64 | None, end: str | np.datetime64 | None = None) -> Columns:
+    """The rows from one date on, and before another."""
+    edges = (None if date is None else table["date"].searchsorted(np.datetime64(date, "ns")) for date in (first, end))
+    rows = slice(*edges)
+    return {name: values[rows] for name, values in table.items()}
+
+
 def without_dates(table: Columns, dates: NDArray[np.datetime64]) -> list[Columns]:
     """The stretches of rows between those of these sorted dates."""
     starts = [0, *table["date"].searchsorted(dates, "right").tolist()]
@@ -138,12 +183,12 @@ def without_dates(table: Columns, dates: NDArray[np.datetime64]) -> list[Columns
 
 
 def joined(parts: list[Columns], name: str) -> Columns:
-    """Parts that have rows as one table. Columns go by their content alone, so that it does not show how it grew."""
-    if not parts:
-        return {column: np.empty(0, kind) for column, kind in KEY_COLUMNS[name].items()}
+    """Parts as one table. Columns go by their content alone, so that it does not show how it grew."""
+    if not (parts := [part for part in parts if len(part["date"])]):
+        return dict(NO_TABLES.by_name[name])
     table = parts[0]
     if len(parts) > 1:
-        missing = [np.full(len(part["date"]), np.nan) for part in parts]
+        missing = [np.broadcast_to(np.nan, len(part["date"])) for part in parts]
         table = {
             column: np.concatenate([part.get(column, gap) for part, gap in zip(parts, missing, strict=True)])
             for column in {column: None for part in parts for column in part}
