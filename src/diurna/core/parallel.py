@@ -43,6 +43,14 @@ def map_in_order(function: Callable[[Item], Result], items: Sequence[Item], desc
         return list(track(results, description, total=len(items)))
 
 
+def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
+    """As `map_in_order`, for arithmetic on large arrays that the items share. NumPy then lets other threads run."""
+    if _in_worker.get() or (jobs := count_jobs()) == 1:
+        return [function(item) for item in track(items, description)]
+    with using_at_most(1), ThreadPoolExecutor(jobs) as threads, closing(threads.map(function, items)) as results:
+        return list(track(results, description, total=len(items)))
+
+
 def count_jobs() -> int:
     """DIURNA_JOBS, or else all cores. In a process that a program has started to spread its own work, it is one."""
     from multiprocessing import current_process, parent_process

@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 from diurna.core.arrays import Floats, Ints
 
 DRAWS = 2000
+# People are drawn in blocks of this many, which stay in the processor's cache.
+DRAWN_AT_ONCE = 50_000
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,14 @@ def draw_people(people: ArrayLike, seed: int, draws: int = DRAWS) -> tuple[Ints,
 @lru_cache(maxsize=1)
 def _times_drawn(count: int, seed: int, draws: int) -> Floats:
     draws = draws if count > 1 else 0
-    taken = np.random.default_rng(seed).integers(count, size=(draws, count))
-    taken += count * np.arange(draws)[:, None]
+    rng, block = np.random.default_rng(seed), max(16, DRAWN_AT_ONCE // max(count, 1))
     # Each person's draws lie together in memory, as sums over people need them.
-    times = np.ones((draws + 1, count), order="F")
-    times[1:] = np.bincount(taken.ravel(), minlength=taken.size).reshape(draws, count)
+    times = np.empty((draws + 1, count), order="F")
+    times[0] = 1
+    for first in range(1, draws + 1, block):
+        size = len(times[first : first + block])
+        cells = size * rng.integers(count, size=(size, count)) + np.arange(size)[:, None]
+        times.T[:, first : first + size] = np.bincount(cells.ravel(), minlength=cells.size).reshape(count, size)
     times.flags.writeable = False
     return times
 

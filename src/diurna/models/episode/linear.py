@@ -6,16 +6,29 @@ from itertools import zip_longest
 
 import numpy as np
 
-from diurna.core.arrays import Array, Bools, Floats, Ints, impute_hours, known_mean, known_sd, matmul, namespace, ratio
+from diurna.core.arrays import (
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    fill_missing,
+    impute_hours,
+    known_mean,
+    known_sd,
+    matmul,
+    namespace,
+    ratio,
+)
 from diurna.models.contract.screen import FeatureWeight, ScreenComponent, Variant
 from diurna.models.episode.ridge import RidgePath, RidgeTrials, adaptive_ridge_path, condensed, ridge_path
-from diurna.models.histories import LIMIT_SD, Histories, block_means, for_each_day
+from diurna.models.histories import LIMIT_SD, Histories, SharedHistories, block_means, for_each_day
 from diurna.models.scaling import Scaler
 from diurna.models.splits import RepeatedFolds
 
 PROFILE_BLOCKS = 8
 # Each is the mean of a stretch of the day, less the day's level.
 PROFILE_PARTS = [f"part {block + 1} of {PROFILE_BLOCKS}" for block in range(PROFILE_BLOCKS)]
+SERIES_STATISTICS, MEASURE_STATISTICS = ("level", *PROFILE_PARTS, "spread", "change"), ("level", "change")
 # Day-to-day change is estimated far less well than a mean, so it is penalised more.
 CHANGE_SCALE = 0.5
 MIN_RELIABILITY = 0.05
@@ -32,7 +45,7 @@ class LinearComponent(ScreenComponent):
     A summary is penalised more the less reliable it is, that is, the more of its spread is day-to-day noise.
     """
 
-    exportable, needs_series, learns_totals = True, False, True
+    exportable, needs_series, learns_totals, thread_safe = True, False, True, True
 
     families: Sequence[str] = field(default=(), repr=False)
     parts: Sequence[str] = field(default=(), repr=False)
@@ -68,6 +81,9 @@ class LinearComponent(ScreenComponent):
 def summarise(X: Histories) -> Array:
     """For each series its level, shape, spread within a day and change between days; for each measure the two that
     apply. `summary_layout` says which column is which."""
+    if isinstance(X, SharedHistories):
+        parts = X.series_summaries, X.measure_summaries[:, :, : X.n_measures]
+        return np.hstack([statistic for part in parts for statistic in part.swapaxes(0, 1)])
     xp, columns = namespace(X.hourly), []
     if X.n_series:
         profile = impute_hours(known_mean(X.hourly, 1))
@@ -80,10 +96,18 @@ def summarise(X: Histories) -> Array:
     return xp.concat(columns, axis=1)
 
 
+def share(X: Histories) -> SharedHistories:
+    """For many fits to some of these cases. A case's summaries rest on no other case, so they are found once."""
+    of_series, of_measures = np.hsplit(summarise(X), [len(SERIES_STATISTICS) * X.n_series])
+    of_series = of_series.reshape(len(X), len(SERIES_STATISTICS), X.n_series)
+    of_measures = of_measures.reshape(len(X), len(MEASURE_STATISTICS), X.n_measures)
+    return SharedHistories(X.hourly, X.daily, X.covariates, of_series, of_measures)
+
+
 def summary_layout(series: int, measures: int) -> tuple[list[int], list[str]]:
     """For each column of `summarise`: the input that it describes (series first), and the statistic."""
-    columns = [(at, name) for name in ("level", *PROFILE_PARTS, "spread", "change") for at in range(series)]
-    columns += [(series + at, name) for name in ("level", "change") for at in range(measures)]
+    columns = [(at, name) for name in SERIES_STATISTICS for at in range(series)]
+    columns += [(series + at, name) for name in MEASURE_STATISTICS for at in range(measures)]
     return [at for at, _ in columns], [name for _, name in columns]
 
 
@@ -105,7 +129,7 @@ def _daily_noise(X: Histories, sd: Floats) -> tuple[Floats, Floats]:
     by_day = summarise(Histories(hourly, daily, np.empty((cases * days, 0)))).reshape(cases, days, -1).astype(float)
     statistics = np.array(summary_layout(X.n_series, X.n_measures)[1])
     by_day[:, 1:, statistics == "change"] = np.abs(np.diff(by_day[:, :, statistics == "level"], axis=1))
-    deviations = np.nan_to_num((by_day - known_mean(by_day, 1)[:, None]) / sd).clip(-2 * LIMIT_SD, 2 * LIMIT_SD)
+    deviations = fill_missing((by_day - known_mean(by_day, 1)[:, None]) / sd).clip(-2 * LIMIT_SD, 2 * LIMIT_SD)
     counts = (~np.isnan(by_day)).sum(axis=1)
     freedom = np.maximum(np.maximum(counts - 1, 0).sum(axis=0), 1)
     deviations = deviations.reshape(cases * days, -1) / np.sqrt(freedom)

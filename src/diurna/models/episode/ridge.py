@@ -44,10 +44,11 @@ class RidgeTrials:
     """
 
     def __init__(self, features: Floats, y: Target, covariates: Floats, folds: RepeatedFolds) -> None:
-        table = np.column_stack([features, y]).astype(float, copy=False)
-        self.repeats = [_prepare_folds(table, covariates, repeat) for repeat in folds]
-        left = unexplained(table, covariates)
-        self.whole, self.target, self.explained = condensed(left)[None], left[:, -1], (table - left)[:, :-1]
+        values = np.column_stack([features, y]).astype(float, copy=False)
+        table = _Table(values, covariates)
+        self.repeats, self.whole = list(map(table.folds, folds)), table.split(np.ones(len(y), bool))[0][None]
+        self.design, self.effects = _regress(values, covariates, slice(None))
+        self.target = y - self.design @ self.effects[:, -1]
         self.best_correlation = 0.0
 
     def blend(self, scales: Floats, path: RidgePath = ridge_path) -> Variant:
@@ -74,23 +75,39 @@ class RidgeTrials:
         factors = blend_shares(correlations, len(target)) / np.maximum(scores.std(axis=0), 1e-12)
         weights = fit(self.whole)[0] @ factors
         # The weights will be applied to whole features, so the scores get the covariates' part back.
-        return Variant(scores @ factors + self.explained @ weights, weights)
+        return Variant(scores @ factors + self.design @ (self.effects[:, :-1] @ weights), weights)
 
 
-def _prepare_folds(table: Floats, covariates: Floats, folds: Folds) -> tuple[Floats, list[tuple[Ints, Floats]]]:
-    """What the covariates leave of the `table`: its training rows by fold, and each fold's test rows and features.
+class _Table:
+    """The features and the label, less what the covariates explain in the training rows of one fold after another."""
 
-    Rows of zeros, which change no fit, give all folds one length, so that they are fitted in one step.
-    """
-    trains, tests = [], list[tuple[Ints, Floats]]()
-    for train, test in folds:
-        left = unexplained(table, covariates, train)
-        trains.append(condensed(left[train]))
-        tests.append((np.flatnonzero(test), left[test, :-1]))
-    training = np.zeros((len(folds), max(map(len, trains)), table.shape[1]))
-    for fold, rows in enumerate(trains):
-        training[fold, : len(rows)] = rows
-    return training, tests
+    def __init__(self, values: Floats, covariates: Floats) -> None:
+        # Centred, a column's sums of products lose no digits to its mean.
+        self.values, self.covariates = values - values.mean(axis=0), covariates
+        self.products = self.values.T @ self.values if len(values) > values.shape[1] else None
+
+    def split(self, train: Bools) -> tuple[Floats, Floats]:
+        """The training rows, `condensed`, and the other rows."""
+        design, effects = _regress(self.values, self.covariates, train)
+        held = self.values[~train]
+        if self.products is None:
+            training = self.values[train] - design[train] @ effects
+        else:
+            # By the normal equations, this is what the regression takes from the sums of products.
+            explained = effects.T @ (design[train].T @ design[train] + 2 * _penalties(design)) @ effects
+            training = _rows_with(self.products - held.T @ held - explained, np.diag(self.products))
+        return training, held - design[~train] @ effects
+
+    def folds(self, folds: Folds) -> tuple[Floats, list[tuple[Ints, Floats]]]:
+        """The training rows by fold, and each fold's test rows and their features.
+
+        Rows of zeros, which change no fit, give all folds one length, so that they are fitted in one step.
+        """
+        trains, tests = zip(*(self.split(train) for train, _ in folds), strict=True)
+        training = np.zeros((len(folds), max(map(len, trains)), self.values.shape[1]))
+        for fold, rows in enumerate(trains):
+            training[fold, : len(rows)] = rows
+        return training, [(np.flatnonzero(test), rows[:, :-1]) for (_, test), rows in zip(folds, tests, strict=True)]
 
 
 def condensed(table: Floats) -> Floats:
@@ -98,19 +115,32 @@ def condensed(table: Floats) -> Floats:
     if len(table) <= table.shape[1]:
         return table
     products = table.T @ table
-    # Columns may repeat each other or be zero, and Cholesky's method needs them a little apart.
-    return np.linalg.cholesky(products + np.diag(1e-11 * np.diag(products) + 1e-100)).T
+    return _rows_with(products, np.diag(products))
 
 
-def unexplained(values: Floats, covariates: Floats, train: Bools | slice = slice(None)) -> Floats:
-    """What is left of each column after a regression on the covariates, which is fitted on the rows `train`."""
+def _rows_with(products: Floats, sizes: Floats) -> Floats:
+    """Columns may repeat each other or be zero, and Cholesky's method needs them a little apart for their `sizes`."""
+    return np.linalg.cholesky(products + np.diag(1e-11 * sizes + 1e-100)).T
+
+
+def unexplained(values: Floats, covariates: Floats) -> Floats:
+    """What is left of each column after a regression on the covariates."""
+    return np.asarray(values - np.dot(*_regress(values, covariates, slice(None))))
+
+
+def _regress(values: Floats, covariates: Floats, train: Bools | slice) -> tuple[Floats, Floats]:
+    """The design for all rows, and the effects of its columns on each of `values`, as fitted on the rows `train`."""
     design, counts = np.ones((len(values), 1)), np.zeros(len(values))
     if covariates.any():
         design = np.hstack([design, Scaler.fit(covariates[train], LIMIT_SD).transform(covariates)])
     counts[train] = 1
-    # The intercept has no penalty.
-    fitted, penalties = design.T * counts, np.diag(np.arange(design.shape[1]) > 0)
-    return np.asarray(values - np.dot(design, np.linalg.solve(fitted @ design + penalties, fitted @ values)))
+    fitted = design.T * counts
+    return design, np.linalg.solve(fitted @ design + _penalties(design), fitted @ values)
+
+
+def _penalties(design: Floats) -> Floats:
+    """The intercept has none."""
+    return np.diag(np.arange(design.shape[1]) > 0).astype(float)
 
 
 def blend_shares(correlations: list[float] | Floats, people: int) -> Floats:

@@ -1,12 +1,13 @@
 """Fitting the screening and its baselines without some people, and applying them to those."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Floats, Ints
+from diurna.core.parallel import Item, Result, map_in_threads
 from diurna.core.progress import track
 from diurna.evaluation.decisions import recalibrate
 from diurna.evaluation.sites import site_folds
@@ -22,6 +23,8 @@ MANY_PEOPLE = 200
 MIN_GROUP_PEOPLE, MIN_TRAINING_GROUP_PEOPLE = 4, 2
 # Probabilities that differ by less are ties, so that rounding errors rank nobody.
 TIED_DECIMALS = 6
+# With fewer assessments, a fit spends most of its time in Python, where threads only wait for each other.
+ROWS_FOR_THREADS = 500
 
 Folds = list[tuple[Ints, Ints]]
 # From the rows that a fold holds out, or None for the final model, to everyone's histories.
@@ -30,6 +33,11 @@ HistoriesFor = Callable[[Ints | None], Histories]
 
 def count_folds(settings: ScreenSettings, people: int, smaller_group: int) -> int:
     return settings.folds or min(smaller_group, 5 if people >= MANY_PEOPLE else 10)
+
+
+def fit_each(fit: Callable[[Item], Result], items: Sequence[Item], words: str, rows: int) -> list[Result]:
+    """Fits to so many `rows`, which are made side by side if that is quicker."""
+    return map_in_threads(fit, items, words) if rows >= ROWS_FOR_THREADS else list(map(fit, track(items, words)))
 
 
 @dataclass(frozen=True)
@@ -43,8 +51,9 @@ class Trial:
     # The scores that `y` was cut from, or else `y`.
     totals: Floats
 
-    def fit(self, histories: Histories, train: Ints) -> ScreenModel:
-        classifier = replace(self.unfitted.classifier).fit(histories[train], *self._labels(train))
+    def fit(self, training: Histories, train: Ints) -> ScreenModel:
+        """`training` are the histories of the rows `train`."""
+        classifier = replace(self.unfitted.classifier).fit(training, *self._labels(train))
         return replace(self.unfitted, classifier=classifier)
 
     def hold_out(self, folds: Folds, histories_for: HistoriesFor, words: str) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -52,19 +61,26 @@ class Trial:
 
         Those are for the share of cases in the whole study.
         """
-        screenings, others = [], []
-        for train, test in track(folds, words):
-            histories = histories_for(test)
-            model = self.fit(histories, train)
-            screened = model.screen(histories[test]).set_axis(test)
-            screenings.append(screened.assign(threshold=model.threshold, model=model.classifier.choice_))
-            sensed = self.unfitted.inputs.sensed
-            unfitted = replace(self.unfitted.classifier, families=sensed.families, parts=sensed.parts)
-            found = self.known.probabilities(unfitted, sensed.of(histories), train, self._labels(train), test)
-            # Holding out more cases leaves a model that expects fewer. Pooled as they are, the folds' probabilities
-            # would rank people backwards wherever a model knows little (Parker et al. 2007).
-            others.append(recalibrate(found, self.y[train].mean(), self.y.mean()).round(TIED_DECIMALS))
-        return pd.concat(screenings).sort_index(), pd.concat(others).sort_index()
+        # A user's own estimator has no components, and may draw on random numbers that all threads share.
+        components = self.unfitted.classifier.components_to_try(histories_for(None), self.people.max() + 1).values()
+        rows = len(self.y) if components and all(one.thread_safe for one in components) else 0
+        found = fit_each(lambda fold: self._fold(histories_for(fold[1]), *fold), folds, words, rows)
+        screenings, others = (pd.concat(tables).sort_index() for tables in zip(*found, strict=True))
+        return screenings, others
+
+    def _fold(self, histories: Histories, train: Ints, test: Ints) -> tuple[pd.DataFrame, pd.DataFrame]:
+        training, tested = histories[train], histories[test]
+        model = self.fit(training, train)
+        screened = model.screen(tested).set_axis(test)
+        sensed = self.unfitted.inputs.sensed
+        unfitted = replace(self.unfitted.classifier, families=sensed.families, parts=sensed.parts)
+        found = self.known.probabilities(
+            unfitted, sensed.of(training), sensed.of(tested), train, self._labels(train), test
+        )
+        # Holding out more cases leaves a model that expects fewer. Pooled as they are, the folds' probabilities
+        # would rank people backwards wherever a model knows little (Parker et al. 2007).
+        found = recalibrate(found, self.y[train].mean(), self.y.mean()).round(TIED_DECIMALS)
+        return screened.assign(threshold=model.threshold, model=model.classifier.choice_), found
 
     def folds_of_people(self, profiles: pd.DataFrame, seed: int) -> Folds:
         """Each site's cases are spread evenly too. `profiles` has the people.csv of each row.

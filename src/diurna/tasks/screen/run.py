@@ -13,6 +13,7 @@ from diurna.evaluation.classification import calibration_table, roc_table
 from diurna.evaluation.sites import site_rows
 from diurna.features.study import StudyFeatures
 from diurna.models.episode import EpisodeClassifier
+from diurna.models.episode.linear import share
 from diurna.settings import Settings
 from diurna.settings.screen import ScreenSettings
 from diurna.study.covariates import control_columns, find_covariates, plain_terms
@@ -104,7 +105,7 @@ def _screen_for(
         "Check the dates in assessments.csv: that day and later ones do not count. "
         "To accept fewer days, lower screen.min_day_share or screen.days.",
     )
-    histories, y = histories[usable], rows["observed"].to_numpy()[usable]
+    histories, y = share(histories[usable]), rows["observed"].to_numpy()[usable]
     people = pd.factorize(rows["person"].to_numpy()[usable])[0]
     totals = y if outcome.label == "case" else rows["score"].to_numpy()[usable]
     profiles = study.people.loc[rows["person"].iloc[usable]]
@@ -151,10 +152,15 @@ def _screen_for(
         " with enough days of the inputs that the model rests on",
         "Limit screen.use to what most people recorded.",
     )
+    # These two resample other people than the figures below, which share their draws if nothing comes between them.
+    baseline = plain_terms(find_covariates(study.people, known.usual_columns))
+    catalogue = screen_catalogue(features.catalogue.channels, model.affect_model)
+    diurnal = diurnal_tables(histories, inputs, catalogue, profiles, baseline, y, people, screen, seed)
+    refusals = refusal_figures(heldout, seed)
     metrics = screening_metrics(heldout, screen.prevalence, seed)
     metrics |= lift_figures(scored, models, metrics["auc"], seed)
     metrics["without_sensors"]["given"] = [*known.columns, WEAR]
-    metrics["all_assessments"] = refusal_figures(heldout, seed)
+    metrics["all_assessments"] = refusals
     heldout["with_sensors_probability"] = models[WITH_SENSORS]
     heldout["no_sensors_probability"] = models.get(metrics["without_sensors"]["strongest"], y.mean())
     if within := site_figures(scored, models, study.people, seed):
@@ -188,15 +194,13 @@ def _screen_for(
         protocol, by_epoch = paper_protocol(histories.hourly, families, y, people, screen, seed)
         if protocol:
             metrics["paper_protocol"], curves["paper_curves"] = protocol, by_epoch
-    baseline = plain_terms(find_covariates(study.people, known.usual_columns))
     positive, probability = scored["observed"].to_numpy() == 1, scored["probability"].to_numpy()
-    catalogue = screen_catalogue(features.catalogue.channels, model.affect_model)
     tables = {
         "roc": roc_table(positive, probability),
         "calibration": calibration_table(positive, probability, scored["person"].to_numpy(), seed, 5, by_rank=True),
         "weights": model.weights(),
         **curves,
-        **diurnal_tables(histories, inputs, catalogue, profiles, baseline, y, people, screen, seed),
+        **diurnal,
     }
     result = ScreenResult(heldout, metrics, model, notes, tables, catalogue, baseline)
     return with_use(with_severity(result, usable, histories, known, folds, seed), groups, seed)

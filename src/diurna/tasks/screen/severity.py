@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Floats, Ints
-from diurna.core.progress import track
 from diurna.evaluation.intervals import mean_over_people
 from diurna.models.episode.linear import summarise
 from diurna.models.histories import Histories
 from diurna.models.severity import COVERAGE, SeverityModel
 from diurna.tasks.reasons import TooFewTotals
 from diurna.tasks.screen.baselines import NoPhysiology
+from diurna.tasks.screen.heldout import fit_each
 from diurna.tasks.screen.margins import widen_for_refitting
 from diurna.tasks.screen.metrics import MIN_REPEATED_PEOPLE
 from diurna.tasks.screen.model import SEVERITY_COLUMNS
@@ -52,14 +52,17 @@ def with_severity(
         "severity_no_sensors": (wear, controls),
         "severity_with_sensors": (np.hstack([wear, sensors]), controls),
     }
+    inputs = [full, *compared.values()]
+    fits = [*((train, *one) for train, _ in folds for one in inputs), (np.arange(len(rows)), *full)]
+    fitted = iter(fit_each(lambda given: fit(*given), fits, "Estimating the totals", len(rows)))
     estimates = pd.DataFrame(np.nan, rows.index, [*SEVERITY_COLUMNS, *compared, "severity_median"])
-    for train, test in track(folds, "Estimating the totals of held-out people"):
-        ours, *theirs = (fit(train, *one).predict(*(part[test] for part in one)) for one in (full, *compared.values()))
+    for train, test in folds:
+        ours, *theirs = (next(fitted).predict(*(part[test] for part in one)) for one in inputs)
         median = np.full(len(test), np.nanmedian(totals[train]))
         estimates.iloc[test] = np.column_stack([ours, *(one[:, 0] for one in theirs), median])
     heldout = result.heldout.join(estimates[rows["probability"].notna()])
     metrics = result.metrics | {"severity": {"questionnaire": questionnaire.title} | severity_metrics(heldout, seed)}
-    model = replace(result.model, severity=fit(np.arange(len(rows)), *full))
+    model = replace(result.model, severity=next(fitted))
     return replace(result, heldout=heldout, metrics=metrics, model=model)
 
 
