@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from diurna.core.arrays import Array, Floats, Ints, known_mean, namespace
 from diurna.core.channels import ACCELERATION, Kind
@@ -61,9 +60,11 @@ def hours_from_minutes(values: Floats, starts: Ints, settings: ScreenSettings) -
 
 def _by_hour(values: Floats, starts: Ints, hours: int) -> Floats:
     """(day, hour, minute), from each day's start."""
-    if (beyond := starts.max(initial=0) + hours * 60 - values.shape[1]) > 0:
-        values = np.pad(values, ((0, 0), (0, beyond)), constant_values=np.nan)
-    return sliding_window_view(values, hours * 60, axis=1)[np.arange(len(values)), starts].reshape(-1, hours, 60)
+    by_minute = np.full((len(values), hours * 60), np.nan)
+    for day, start in enumerate(starts.tolist()):
+        inside = values[day, start : start + hours * 60]
+        by_minute[day, : len(inside)] = inside
+    return by_minute.reshape(-1, hours, 60)
 
 
 def _hourly_means(by_hour: Floats, settings: ScreenSettings) -> Floats:

@@ -1,8 +1,7 @@
-"""One person's hourly series and daily measures. Each day's row rests on that day and earlier ones alone."""
+"""The screening's hourly series and daily measures. Each day's row rests on that day and earlier ones alone."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -30,8 +29,6 @@ MIN_DAILY_COVERAGE, MIN_SPOT_READINGS = 0.2, 2
 
 # From a person's waking windows, a value a window for each of some series, by family and name.
 WindowScores = Callable[[WindowArrays], dict[tuple[Family, str], Floats]]
-
-_catalogue_of = lru_cache(Catalogue)
 
 
 @dataclass
@@ -123,31 +120,42 @@ def _add_beats(
         series.hourly[key] = hours_from_windows(of_all, weights[key in variability], day, minute, starts, settings)
 
 
-def day_columns(person: PersonFeatures, grid: DayGrid) -> dict[str, Floats]:
-    """The person's columns of ``StudyFeatures.days`` on the grid's dates, with sleep and rhythm found afresh."""
+def days_afresh(person: PersonFeatures) -> pd.DataFrame:
+    """The person's rows of ``StudyFeatures.days``, with sleep and rhythm found again from their minutes."""
+    grid = DayGrid.from_minutes(person.arrays("minutes"))
     found = uncached_columns(grid, _windows_on(grid, person), person.timezone) if len(grid.dates) else {}
-    return found | {name: values[: len(grid.dates)] for name, values in person.arrays("days").items() if name != "date"}
+    return pd.DataFrame(found | person.arrays("days")).assign(person=person.person)
+
+
+def spot_readings(grid: DayGrid) -> dict[str, Bools]:
+    """For each channel, the days on which it has a few single readings, as a thermometer or a scale gives."""
+    found = {}
+    for channel in grid.channels.keys() - {"worn"}:
+        known = ~np.isnan(grid.channels[channel])
+        if (is_single := ~(known[:, 1:] & known[:, :-1]).any(axis=1)).any():
+            found[channel] = is_single & (np.count_nonzero(known, axis=1) >= MIN_SPOT_READINGS)
+    return found
 
 
 def day_measures(
-    person: PersonFeatures, grid: DayGrid, days: Mapping[str, Floats], use: Collection[Family]
+    days: Mapping[str, Floats], spot: Mapping[str, Bools], catalogue: Catalogue, use: Collection[Family]
 ) -> dict[tuple[Family, str], Floats]:
-    """The daily measures of these families, from the person's columns of the day table on the grid's dates."""
-    channels = sorted({*grid.channels, *map(column_name, person.raw_channels)})
-    enough = {channel: _enough_data(channel, days, grid) for channel in channels if {"channels", "days"} & set(use)}
+    """The daily measures of these families, from any rows of the day table and the `spot_readings` on those days."""
+    enough = {channel: _enough_data(channel, days) | spot.get(channel, False) for channel in catalogue.channels}
     found: dict[tuple[Family, str], Floats] = {}
     if "channels" in use:
         found |= {("channels", name): values for name, values in _day_values(days, enough)}
     for family in use:
         if family in IN_DAY_TABLE:
-            names = (one.name for one in computable([family], grid.channels))
+            names = (one.name for one in computable([family], catalogue.channels))
             found |= {(family, name): days[name] for name in names if name in days}
     if "days" in use:
-        catalogue = _catalogue_of((*grid.channels, *person.raw_channels))
-        for name in days.keys() - {name for _, name in found}:
+        taken = {name: ~np.isnan(values) for (_, name), values in found.items()}
+        for name, values in days.items():
             # Wear must not pass for physiology.
             if not (entry := catalogue.day(name)).is_wear:
-                found["days", name] = np.where(enough.get(column_name(entry.channel), True), days[name], np.nan)
+                wanted = enough.get(column_name(entry.channel), True) & ~taken.get(name, np.False_)
+                found["days", name] = np.where(wanted, values, np.nan)
     if "wear" in use:
         found |= {("wear", name): values for name, values in wear_measures(days).items()}
     return found
@@ -158,18 +166,13 @@ def _day_values(days: Mapping[str, Floats], enough: Mapping[str, Bools]) -> Iter
     for channel in enough.keys() - NOT_SERIES:
         mean, total = (days.get(summary_name(channel, name), np.nan) for name in ("mean", "sum"))
         for name, values, wanted in (("mean", mean, channel not in MOVEMENT_UNITS), ("sum", total, np.isnan(mean))):
-            if (usable := enough[channel] & wanted & ~np.isnan(values)).any():
-                yield summary_name(channel, name), np.where(usable, values, np.nan)
+            yield summary_name(channel, name), np.where(enough[channel] & wanted, values, np.nan)
 
 
-def _enough_data(channel: str, days: Mapping[str, Floats], grid: DayGrid) -> Bools:
+def _enough_data(channel: str, days: Mapping[str, Floats]) -> Bools:
     """The days on which a channel has enough data to describe the day."""
-    unknown = np.full(len(grid.dates), np.nan)
+    unknown = np.full(len(days["coverage"]), np.nan)
     coverage, mean, total = (days.get(summary_name(channel, name), unknown) for name in ("coverage", "mean", "sum"))
     # A count that comes once a day has no mean. A total of no movement is a device that was off.
     once_a_day = total > 0 if channel in MOVEMENT_UNITS else ~np.isnan(total)
-    enough = np.where(np.isnan(mean), once_a_day, coverage >= MIN_DAILY_COVERAGE)
-    if channel in grid.channels and not enough.all():
-        known = ~np.isnan(grid.channels[channel])
-        enough |= (known.sum(axis=1) >= MIN_SPOT_READINGS) & ~(known[:, 1:] & known[:, :-1]).any(axis=1)
-    return enough
+    return np.where(np.isnan(mean), once_a_day, coverage >= MIN_DAILY_COVERAGE)

@@ -47,3 +47,27 @@ def test_a_history_has_each_earlier_day_in_its_place_and_nothing_that_was_withhe
     assert_days(features, [[np.nan, np.nan, 1, 2], [2, 3, np.nan, 5]])
     withheld = features.without({"a": {"activity": {pd.Timestamp("2024-01-02")}}})
     assert_days(withheld, [[np.nan, np.nan, 1, np.nan], [np.nan, 3, np.nan, 5]])
+
+
+def test_a_history_is_the_same_whichever_others_are_gathered_with_it(tmp_path):
+    """a's steps come by the minute and later once a day. b has only two readings of temperature a day."""
+    by_minute, once_a_day = series("2024-01-01", 2880, steps=np.ones(2880)), series("2024-01-04", 1, steps=[5000.0])
+    readings = series("2024-01-01", 2880, temp_c=np.full(2880, 36.5)).iloc[300::720]
+    files = {"a/minutes.parquet": by_minute, "a/daily.parquet": once_a_day, "b/t.parquet": readings}
+    features = features_of(write_study(tmp_path, files))
+    dates = pd.to_datetime(["2024-01-03", "2024-01-05", "2024-01-03"]).as_unit("ns")
+    rows = pd.DataFrame({"person": ["a", "a", "b"], "date": dates})
+    settings = features.study.settings.screen.model_copy(update={"days": 2, "use": ("channels", "days")})
+    histories, inputs, _, _ = gather(features, rows, settings, None)
+
+    def measure(*key):
+        return histories.daily[:, :, inputs.measures.index(key)]
+
+    unknown = [np.nan, np.nan]
+    np.testing.assert_array_equal(measure("days", "steps_sum"), [[1440, 1440], unknown, unknown])
+    np.testing.assert_array_equal(measure("channels", "steps_sum"), [unknown, [np.nan, 5000], unknown])
+    np.testing.assert_array_equal(measure("channels", "temp_c_mean"), [unknown, unknown, [36.5, 36.5]])
+    for row in range(3):
+        alone = gather(features, rows.iloc[[row]], settings, None, inputs)[0]
+        np.testing.assert_array_equal(alone.daily[0], histories.daily[row])
+        np.testing.assert_array_equal(alone.hourly[0], histories.hourly[row])

@@ -1,15 +1,16 @@
 """The histories that precede given dates, for everyone in a study."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
 
-from diurna.core.arrays import Floats, Ints, known_mean
+from diurna.core.arrays import Floats, Ints, known_mean, run_edges
 from diurna.core.local_time import days_since_1970
 from diurna.core.parallel import map_in_order
 from diurna.core.quality import Note
@@ -17,9 +18,9 @@ from diurna.features.day_grid import DayGrid
 from diurna.features.hourly import valid_days
 from diurna.features.person import PersonFeatures
 from diurna.features.rhythm import rests_on_sleep
-from diurna.features.series import WindowScores, build_series, day_columns, day_measures, grid_before
+from diurna.features.series import WindowScores, build_series, day_measures, days_afresh, grid_before, spot_readings
 from diurna.features.study import StudyFeatures
-from diurna.features.wear_pattern import CALENDAR, wear_pattern
+from diurna.features.wear_pattern import CALENDAR, minutes_worn, wear_pattern
 from diurna.models.histories import Histories
 from diurna.settings.screen import Family, ScreenSettings
 from diurna.study.covariates import DESIGN_COLUMNS, Covariate, covariate_values, find_covariates, named_columns
@@ -29,6 +30,7 @@ from diurna.tasks.screen.series import affect_scores
 Key = tuple[Family, str]
 # An input that few histories have is left out, so that a single odd device does not widen everyone's arrays.
 MIN_INPUT_SHARE = 0.2
+SPOT = "spot readings"
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class Wear(NamedTuple):
 
 
 class _Cut(NamedTuple):
-    """Some of a person's histories. They overlap, so each day is held once.
+    """Some histories, of one person or several. They overlap, so each day is held once.
 
     `values` is (day, key) or (day, key, hour), and `places` gives the rows there that make up each history.
     """
@@ -84,15 +86,6 @@ class _Cut(NamedTuple):
     keys: list[Any]
     values: Floats
     places: Ints
-
-
-class _Job(NamedTuple):
-    """A person, the dates of their histories, and their part of the study's day table, with a row for each name."""
-
-    person: PersonFeatures
-    dates: np.ndarray
-    names: np.ndarray
-    table: Floats
 
 
 def gather(
@@ -110,24 +103,60 @@ def gather(
     if inputs is None:
         columns = [*named_columns(people, settings.covariates, "screen.covariates"), *DESIGN_COLUMNS]
         covariates = find_covariates(people, list(dict.fromkeys(columns)))
-    work = partial(_cut_all, settings=settings, affect_model=affect_model, with_wear=not inputs)
-    results = map_in_order(work, list(_jobs(features, rows)), "Building hourly series")
-    hourly, daily, wear, notes = ([one for own in part for one in own] for part in zip(*results, strict=True))
-    inputs = inputs or Inputs(_common(hourly), _common(daily), covariates)
+    person, names = pd.factorize(rows["person"])
+    dates = np.split(rows["date"].to_numpy(), run_edges(person)[1:-1])
+    jobs = list(zip(map(features.person, names), dates, strict=True))
+    work = partial(_from_minutes, settings=settings, affect_model=affect_model, with_wear=not inputs)
+    found = zip(*map_in_order(work, jobs, "Building hourly series"), strict=True)
+    hourly, by_minutes, notes = ([one for own in part for one in own] for part in found)
+    hourly, (daily, wear) = _merged(hourly), _daily_cuts(features, rows, _merged(by_minutes), settings)
+    inputs = inputs or Inputs(_common(hourly), _common([daily]), covariates)
     histories = Histories(
         stack_series(hourly, inputs.series, settings),
-        _stack(daily, inputs.measures, settings.days),
+        _stack([daily], inputs.measures, settings.days),
         covariate_values(people.loc[rows["person"]], covariates),
     )
     return histories, inputs, notes, _wear(wear, settings)
 
 
-def _jobs(features: StudyFeatures, rows: pd.DataFrame) -> Iterator[_Job]:
-    days = features.days[features.days["person"].isin(rows["person"].unique())]
-    numbers, own_days = days.select_dtypes("number"), days.groupby("person", sort=False).indices
-    names, table, dates = numbers.columns.to_numpy(), numbers.to_numpy(float).T, rows["date"].to_numpy()
-    for person, own_rows in sorted(rows.groupby("person").indices.items(), key=lambda item: item[1][0]):
-        yield _Job(features.person(str(person)), dates[own_rows], names, table[:, own_days.get(person, [])])
+def _daily_cuts(
+    features: StudyFeatures, rows: pd.DataFrame, by_minutes: list[_Cut], settings: ScreenSettings
+) -> tuple[_Cut, _Cut]:
+    """Everyone's daily measures, and their wear if `by_minutes` has it. Those have the days wanted, in order."""
+    people = pd.Index(rows["person"].unique())
+
+    def person_days(table: pd.DataFrame) -> Ints:
+        return np.asarray(people.get_indexer(table["person"]) * 2**32 + days_since_1970(table["date"]))
+
+    wanted = person_days(rows)[:, None] + np.arange(-settings.days, 0)
+    each_once, table = np.unique(wanted), _day_table(features, people)
+    table = table.set_axis(person_days(table)).reindex(each_once)
+    numbers = table.select_dtypes("number")
+    days = dict(zip(numbers.columns, numbers.to_numpy(float).T, strict=True))
+    keys = sorted({key for cut in by_minutes for key in cut.keys})
+    columns = dict(zip(keys, _stack(by_minutes, keys, 1)[:, 0].T, strict=True))
+    spot = {name: columns.pop((group, name)) == 1 for group, name in keys if group == SPOT}
+    daily = day_measures(days, spot, features.catalogue, settings.use)
+    wear = wear_pattern(columns, days, table["date"], features.catalogue.channels) if columns else {}
+    every_row, places = np.arange(len(table)), each_once.searchsorted(wanted)
+    return _cut(daily, every_row, places), _cut(wear, every_row, places)
+
+
+def _day_table(features: StudyFeatures, people: pd.Index) -> pd.DataFrame:
+    """These people's days. One that is withheld also bears on the sleep and rhythm of the next."""
+    withheld = [person for person in people if features.person(person).withheld]
+    days = features.days[features.days["person"].isin(people.drop(withheld))]
+    return pd.concat([days, *features.map_people(days_afresh, "Finding sleep and rhythms", withheld)])
+
+
+def _merged(cuts: list[_Cut]) -> list[_Cut]:
+    """Most people have the keys of the one before, and few large arrays are far quicker than many small ones."""
+    merged = []
+    for keys, alike in groupby(cuts, lambda cut: cut.keys):
+        _, values, places = zip(*alike, strict=True)
+        first_rows = np.cumsum([0, *map(len, values[:-1])]).repeat(list(map(len, places)))
+        merged.append(_Cut(keys, np.concatenate(values), np.concatenate(places) + first_rows[:, None]))
+    return merged
 
 
 def stack_series(cuts: Sequence[_Cut], keys: list[Key], settings: ScreenSettings) -> Floats:
@@ -146,9 +175,9 @@ def _stack(cuts: Sequence[_Cut], keys: Sequence[Any], days: int, *hours: int) ->
     return stacked
 
 
-def _wear(cuts: list[_Cut], settings: ScreenSettings) -> Wear:
-    keys = sorted({key for cut in cuts for key in cut.keys})
-    daily, groups = _stack(cuts, keys, settings.days), [group for group, _ in keys]
+def _wear(cut: _Cut, settings: ScreenSettings) -> Wear:
+    keys = sorted(cut.keys)
+    daily, groups = _stack([cut], keys, settings.days), [group for group, _ in keys]
     recorded = ~np.isnan(daily).all(axis=2, keepdims=True)
     # On a day with data, a channel that has none was not worn.
     daily[np.isnan(daily) & recorded & np.array([group == "channels" for group in groups], dtype=bool)] = 0
@@ -176,22 +205,19 @@ def _common(cuts: list[_Cut]) -> list[Key]:
     return sorted(keys, key=lambda key: (get_args(Family).index(key[0]), key[1]))
 
 
-def _cut_all(
-    job: _Job, settings: ScreenSettings, affect_model: AffectModel | None, with_wear: bool
-) -> tuple[list[_Cut], list[_Cut], list[_Cut], list[Note]]:
-    """One person's hourly series, daily measures and wear, and the notes on them."""
+def _from_minutes(
+    job: tuple[PersonFeatures, np.ndarray], settings: ScreenSettings, affect_model: AffectModel | None, with_wear: bool
+) -> tuple[list[_Cut], list[_Cut], list[Note]]:
+    """For a person and their dates: the hourly series, what else the day table lacks (a day at a time), and notes."""
     # A copy, so that the tables it loads are freed with it.
-    person = replace(job.person)
-    grid = grid_before(person, job.dates.max())
+    person, dates = replace(job[0]), job[1]
+    grid = grid_before(person, dates.max())
     scores = partial(affect_scores, settings=settings, affect_model=affect_model)
-    hourly, notes = person_cuts(person, job.dates, settings, scores, grid)
-    table = job.table[:, : len(grid.dates)]
-    filled = ~np.isnan(table).all(axis=1)
-    # A withheld day also bears on the sleep and rhythm of the next.
-    days = day_columns(person, grid) if person.withheld else dict(zip(job.names[filled], table[filled], strict=True))
-    wanted = _days_before(job.dates, grid, settings)
-    daily = _cut(day_measures(person, grid, days, settings.use), *wanted)
-    return hourly, [daily], [_cut(wear_pattern(person, grid, days), *wanted)] if with_wear else [], notes
+    hourly, notes = person_cuts(person, dates, settings, scores, grid)
+    by_day: dict[tuple[str, str], Any] = minutes_worn(person, grid) if with_wear else {}
+    by_day |= {(SPOT, channel): flags for channel, flags in spot_readings(grid).items()}
+    rows = _days_before(dates, grid, settings)[0]
+    return hourly, [_cut(by_day, rows, np.arange(len(rows))[:, None])], notes
 
 
 def person_cuts(
