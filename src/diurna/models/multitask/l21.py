@@ -4,13 +4,13 @@
 
 A norm |w| is the least value of (|w|² / s + s) / 2 over s >= 0. With such a size s for each feature, the tasks fall
 apart into ridge regressions, each solved from its own small Gram matrix. What is left to minimise is a smooth convex
-function of the sizes alone: one number a feature, however many tasks there are.
+function of the sizes alone: one number a feature, however many tasks there are. Newton's method does that.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.sparse.linalg import LinearOperator, cg
 
 from diurna.core.arrays import Floats, Ints
 
@@ -18,6 +18,8 @@ from diurna.core.arrays import Floats, Ints
 REWEIGHTING_STEPS = 8
 # Of the objective, to first order.
 TOLERANCE = 1e-6
+# About six are needed.
+MOST_NEWTON_STEPS = 200
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,24 @@ class _Batch:
     tasks: Ints
     X: Floats
     y: Floats
+
+
+@dataclass(frozen=True)
+class _Point:
+    """The objective at some sizes, and its gradient. `weights` are the best for those sizes.
+
+    `pulls` are the products of each task's residuals with its columns, and `grams` each batch's Gram matrices.
+    """
+
+    sizes: Floats
+    value: float
+    gradient: Floats
+    weights: Floats
+    pulls: Floats
+    grams: list[Floats]
+
+    def is_optimal(self, l21: float) -> bool:
+        return bool(np.abs(self.gradient) @ self.sizes <= TOLERANCE * self.value and self.gradient.min() > -l21 / 1000)
 
 
 class L21Problem:
@@ -40,50 +60,78 @@ class L21Problem:
         self._batches = _make_batches(X, y, task)
         # The size at which a feature would explain its equal share of the ratings.
         energy = np.einsum("nf,nf->f", X, X)[: self.features]
-        self._natural_sizes = np.sqrt((y @ y + 1e-12) * self.tasks / self.features / np.where(energy, energy, 1))
-        self._sizes: Floats = self._natural_sizes
+        self._sizes: Floats = np.sqrt((y @ y + 1e-12) * self.tasks / self.features / np.where(energy, energy, 1))
 
     def solve(self, l21: float, l2: float) -> Floats:
         """Weights (tasks x features, then any intercept). Each call starts from the one before."""
         if l21 == 0:
-            return self._ridge(np.full(self.features, 1 / (2 * l2)))[1]
-        # A feature that was switched off has to be able to grow again.
-        sizes = np.maximum(self._sizes, 1e-3 * self._natural_sizes)
-        for _ in range(REWEIGHTING_STEPS):
-            start, gradient, weights = self._evaluate(sizes, l21, l2)
-            if np.abs(gradient) @ sizes <= TOLERANCE * start and gradient.min() > -0.01 * l21:
-                self._sizes = sizes
-                return weights
-            sizes = np.linalg.norm(weights[:, : self.features], axis=0)
+            return self._evaluate(np.ones(self.features), l21, l2).weights
+        point = self._evaluate(self._sizes, l21, l2)
+        # Reweighting cannot switch a feature on, so it is of little use once some are off.
+        for _ in range(REWEIGHTING_STEPS if self._sizes.all() else 0):
+            if not point.is_optimal(l21):
+                point = self._evaluate(np.linalg.norm(point.weights[:, : self.features], axis=0), l21, l2)
+        damping = 0.01
+        for _ in range(MOST_NEWTON_STEPS):
+            if point.is_optimal(l21):
+                break
+            tried = self._evaluate(self._newton_sizes(point, l21, l2, damping), l21, l2)
+            point, damping = (tried, damping / 10) if tried.value < point.value else (point, max(10 * damping, 1e-3))
+        self._sizes = point.sizes
+        return point.weights
 
-        unit = sizes + 0.1 * sizes.mean() + 1e-3 * self._natural_sizes
-
-        def scaled(relative: Floats) -> tuple[float, Floats]:
-            value, gradient, _ = self._evaluate(relative * unit, l21, l2)
-            return value / start, gradient * unit / start
-
-        bounds = [(0, None)] * self.features
-        options = {"ftol": 1e-10, "gtol": 0, "maxiter": 500, "maxcor": 30}
-        best = minimize(scaled, sizes / unit, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-        self._sizes = best.x * unit
-        return self._evaluate(best.x * unit, l21, l2)[2]
-
-    def _evaluate(self, sizes: Floats, l21: float, l2: float) -> tuple[float, Floats, Floats]:
-        """The objective at these sizes, its gradient, and the best weights for them."""
+    def _evaluate(self, sizes: Floats, l21: float, l2: float) -> _Point:
+        """Solve every task's ridge regression."""
         penalty = 2 * l2 * sizes + l21
-        value, weights, pull = self._ridge(sizes / penalty)
-        return value + l21 * sizes.sum() / 2, l21 / 2 * (1 - pull / penalty**2), weights
-
-    def _ridge(self, variances: Floats) -> tuple[float, Floats, Floats]:
-        """Every task's ridge regression: the least objective, the weights, and each feature's squared pull."""
-        variances = np.concatenate([variances, self._intercept_variance])
-        value, pulls = 0.0, np.empty((self.tasks, len(variances)))
+        variances = np.concatenate([sizes / penalty, self._intercept_variance])
+        value, pulls, grams = l21 * sizes.sum() / 2, np.empty((self.tasks, len(variances))), []
         for batch in self._batches:
-            gram = (batch.X * variances) @ batch.X.mT + np.eye(batch.y.shape[1])
-            residuals = np.linalg.solve(gram, batch.y[..., None]).mT
+            grams.append((batch.X * variances) @ batch.X.mT + np.eye(batch.y.shape[1]))
+            residuals = np.linalg.solve(grams[-1], batch.y[..., None]).mT
             value += np.vdot(residuals, batch.y) / 2
             pulls[batch.tasks] = (residuals @ batch.X)[:, 0]
-        return value, pulls * variances, np.square(pulls[:, : self.features]).sum(axis=0)
+        gradient = l21 / 2 * (1 - np.square(pulls[:, : self.features]).sum(axis=0) / penalty**2)
+        return _Point(sizes, value, gradient, pulls * variances, pulls, grams)
+
+    def _newton_sizes(self, point: _Point, l21: float, l2: float, damping: float) -> Floats:
+        """The sizes after one step, in the features that are on or want to be."""
+        live = np.flatnonzero((point.sizes > 0) | (point.gradient < 0))
+        penalty = 2 * l2 * point.sizes[live] + l21
+        pulls = point.pulls[:, None, live] * l21 / penalty**2
+        factors = [
+            (np.linalg.inv(np.linalg.cholesky(gram)) @ batch.X[..., live] * pulls[batch.tasks]).reshape(-1, len(live))
+            for batch, gram in zip(self._batches, point.grams, strict=True)
+        ]
+        diagonal = 2 * l2 / l21 * penalty * np.square(pulls).sum(axis=(0, 1))
+        sizes = point.sizes.copy()
+        sizes[live] += _step(np.concatenate(factors), diagonal, damping, point.gradient[live], -sizes[live])
+        return sizes
+
+
+def _step(factor: Floats, diagonal: Floats, damping: float, gradient: Floats, lowest: Floats) -> Floats:
+    """Newton's step for the Hessian `factor.T @ factor + diagonal`, which is too large to form.
+
+    What would fall below `lowest` is held there, and the rest is solved for again.
+    """
+    curvature = np.einsum("nf,nf->f", factor, factor) + diagonal
+    diagonal = diagonal + damping * curvature
+    step, free = np.zeros(len(gradient)), curvature > 0
+
+    def hessian_times(vector: Floats) -> Floats:
+        return free * (factor @ vector @ factor + diagonal * vector)
+
+    shape = len(step), len(step)
+    hessian = LinearOperator(shape, hessian_times, dtype=float)
+    scaling = LinearOperator(shape, lambda vector: vector / np.where(free, curvature, 1), dtype=float)
+    while True:
+        held = np.where(free, 0, lowest)
+        step = (
+            held
+            + cg(hessian, -free.astype(float) * gradient - hessian_times(held), free * step, rtol=0.01, M=scaling)[0]
+        )
+        if (step >= lowest).all():
+            return step
+        free &= step >= lowest
 
 
 def _make_batches(X: Floats, y: Floats, task: Ints) -> list[_Batch]:

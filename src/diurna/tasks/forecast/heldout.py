@@ -80,7 +80,6 @@ def paper_split(
                 continue
             tried = Validation(tables, label, [(train, validation)], settings, estimator).run(contest.candidates)
             candidate, validated, _ = tried.choose()
-            model = RatingModel.fit(tables, label, train, candidate, settings, estimator)
-            model = model.calibrated(validated, settings.forecast.interval)
+            model = tried.models[candidate].calibrated(validated, settings.forecast.interval)
             parts.append(hold_out(model, tables, train, test, settings)[COLUMNS].assign(fold=number))
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=[*COLUMNS, "fold"])

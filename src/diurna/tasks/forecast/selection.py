@@ -94,7 +94,8 @@ def forward_folds(table: pd.DataFrame, train: Bools, settings: Settings) -> list
 
 @dataclass
 class Validation:
-    """One rating's candidates, simplest first, each with its `forecasts` on the folds and the `columns` it read."""
+    """One rating's candidates, simplest first, each with its `forecasts` on the folds, the `columns` it read, and
+    among the `models` its last fold's."""
 
     tables: DayTables
     label: str
@@ -103,6 +104,7 @@ class Validation:
     estimator: Any = None
     forecasts: dict[Candidate, pd.DataFrame] = field(default_factory=dict)
     columns: dict[Candidate, set[str]] = field(default_factory=dict)
+    models: dict[Candidate, RatingModel] = field(default_factory=dict)
 
     def run(self, candidates: Sequence[Candidate]) -> Self:
         """Fit these on every fold, in place of any earlier try."""
@@ -115,7 +117,7 @@ class Validation:
                 rows = model.forecast(tables, until=table["date"][validation].max())
                 parts.append(rows[validation[rows.index] & rows["observed"].notna()])
                 self.columns[candidate].update(model.forecaster.sensor_columns)
-            self.forecasts[candidate] = pd.concat(parts)
+            self.forecasts[candidate], self.models[candidate] = pd.concat(parts), model
         return self
 
     @property
