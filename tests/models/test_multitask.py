@@ -53,6 +53,19 @@ def test_warm_starts_end_where_cold_ones_do(grid):
         assert objective(warm, *data) == pytest.approx(objective(MultiTaskL21(l21).fit(*data), *data), rel=1e-6)
 
 
+def test_the_optimum_is_reached_on_many_features_that_are_nearly_alike():
+    """At the optimum, the pull on a feature equals the penalty if it is used, and is no more if it is not."""
+    rng = np.random.default_rng(0)
+    tasks = np.repeat(np.arange(10), 20)
+    X = 0.5 + rng.normal(0, 0.1, (200, 8)).repeat(40, axis=1) + rng.normal(0, 0.01, (200, 320))
+    y = 50 + 100 * (X[:, 0] - X[:, 100]) + rng.normal(0, 10, 200)
+    for model in multitask_path(X, y, tasks, [1000, 100, 10, 1], l2=0.01):
+        pulls = ((y - model.predict(X, tasks))[:, None] * X).reshape(10, 20, -1).sum(axis=1) - 0.02 * model.coef_
+        norms, used = np.linalg.norm(pulls, axis=0), model.coef_.any(axis=0)
+        np.testing.assert_allclose(norms[used], model.l21, rtol=1e-3)
+        assert norms.max() < 1.001 * model.l21
+
+
 def test_a_stored_model_gives_an_unseen_task_the_mean_forecast(tmp_path):
     X, y, tasks = uneven_tasks()
     model = MultiTaskL21(intercept=True).fit(X, y, tasks.astype(str))

@@ -1,5 +1,6 @@
 import logging
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -21,6 +22,7 @@ def features(tmp_path_factory):
     [
         ("forecast", {"forecast": {"also_splits": ["user_dependent", "user_independent"]}}),
         ("forecast", {"autoencoder": {"epochs": 1000}}),
+        ("forecast", {"forecast": {"l21": list(range(1, 1000)), "days": 14}}),
         ("affect", {"affect": {"random_splits": 2000}}),
     ],
 )
@@ -43,6 +45,14 @@ def test_a_run_gives_one_estimate_for_all_its_tasks_before_the_first(features, m
     assert re.match(r"The rest of the run takes about \d+ minutes", words)
     assert "autoencoder.epochs" in words
     assert "affect.random_splits" in words
+
+
+def test_the_forecast_follows_the_plan_that_the_estimate_made(features):
+    features, settings = replace(features), make_settings({"forecast": {"features": "pca", "model": "multitask"}})
+    task_costs(features, settings, "forecast")
+    (planned,) = features.plans
+    diurna.run_forecast(features, settings)
+    assert list(features.plans) == [planned]
 
 
 def test_the_parts_add_up_and_a_short_job_says_nothing(caplog):

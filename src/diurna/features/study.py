@@ -1,10 +1,10 @@
 """The features of a whole study. Only the day table is held in memory; the rest is read a person at a time."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -59,6 +59,8 @@ class StudyFeatures:
     _people: dict[str, PersonFeatures]
     _days: pd.DataFrame
     calendar: Calendar
+    # The plans for learned features, which a run's estimate makes and its forecast then follows.
+    plans: dict[str, Any] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
         return f"StudyFeatures(people={len(self._people)}, days={len(self._days)}, channels={self.channels})"

@@ -1,12 +1,14 @@
 """How long a study's tasks will take, from its size and settings. The constants are one core's, and are rough."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+
+import pandas as pd
 
 from diurna.core.errors import DiurnaError, working_on
 from diurna.core.progress import Cost, announce, current_job
 from diurna.evaluation.sites import site_rows
+from diurna.evaluation.splits import forward_cut
 from diurna.features.study import StudyFeatures
 from diurna.settings import Settings
 from diurna.settings.screen import ScreenSettings, Span
@@ -19,7 +21,9 @@ REPORT_S_A_TASK, REPORT_S_A_PERSON = 1.0, 0.001
 ASSOCIATION_S_AN_ANSWER, USUAL_FEATURES = 5e-6, 8
 # All fits and forecasts of the forward split. The four folds of one of the paper's splits take this many times as long.
 FORECAST_S_AN_ANSWER, FORECAST_S_A_VALUE, FORECAST_LSTM_S_AN_ANSWER = 0.0003, 5e-6, 0.002
-PAPER_SPLIT_FITS = 2
+PAPER_SPLIT_FITS = 1.5
+# For each day that the model looks back, and each of its penalties.
+MULTITASK_S_A_VALUE = 1e-7
 AFFECT_S_A_PERSON, AFFECT_S_A_WINDOW, AFFECT_FITS_S_A_WINDOW = 0.05, 0.003, 0.0015
 RANDOM_SPLIT_S, RANDOM_SPLIT_S_A_WINDOW = 0.16, 0.0004
 SCREEN_S_A_FOLD, SCREEN_FITS_S_A_DAY = 0.15, 3e-5
@@ -48,7 +52,7 @@ def task_costs(features: StudyFeatures, settings: Settings, task: str) -> list[C
     parts = {
         "associations": _associations,
         "forecast": _forecast,
-        "autoencoder": _day_features,
+        "autoencoder": _reconstruction,
         "affect": _affect,
         "screen": _screening,
     }
@@ -73,24 +77,34 @@ def _associations(features: StudyFeatures, settings: Settings) -> Iterator[Cost]
 def _forecast(features: StudyFeatures, settings: Settings) -> Iterator[Cost]:
     chosen = settings.forecast
     answers = _answers(features) * (1 + PAPER_SPLIT_FITS * len(chosen.also_splits))
-    answer_s = FORECAST_S_AN_ANSWER + FORECAST_S_A_VALUE * features.days.shape[1] * (chosen.model == "personal")
+    value_s = {"personal": FORECAST_S_A_VALUE, "multitask": MULTITASK_S_A_VALUE * chosen.days * len(chosen.l21)}
+    answer_s = FORECAST_S_AN_ANSWER + value_s.get(chosen.model, 0) * features.days.shape[1]
     yield Cost(f"the {chosen.noun}", TASK_START_S + answers * answer_s)
     if chosen.model == "lstm":
         lstm_s = answers * FORECAST_LSTM_S_AN_ANSWER * (len(chosen.features) or 2)
         yield Cost(f"the {chosen.noun}'s LSTM", lstm_s, "name one kind in forecast.features" * (not chosen.features))
-    for cost in _day_features(features, settings):
-        yield cost._replace(seconds=cost.seconds * (1 + len(chosen.also_splits)))
+    if (reports := features.study.reports) is not None:
+        for cost in _day_features(features, settings, features.calendar.believed(reports)["date"]):
+            yield cost._replace(seconds=cost.seconds * (1 + len(chosen.also_splits)))
 
 
-def _day_features(features: StudyFeatures, settings: Settings) -> Iterator[Cost]:
-    """Every network counts, though one that has lost is not trained."""
+def _reconstruction(features: StudyFeatures, settings: Settings) -> Iterator[Cost]:
+    return _day_features(features, settings, features.recorded_days["date"])
+
+
+def _day_features(features: StudyFeatures, settings: Settings, dates: pd.Series) -> Iterator[Cost]:
+    """They are learned before the cut of `dates`. Every network counts, though one that has lost is not trained."""
     from diurna.features.learned.plan import learning_cost, plan_channels
+    from diurna.tasks.forecast.inputs import latest_share
     from diurna.tasks.forecast.rating import forecaster_class
     from diurna.tasks.forecast.selection import feature_kinds
 
+    if dates.empty:
+        return
     days, chosen = features.days, settings.forecast
-    training = days.sort_values("date").head(math.ceil(len(days) * chosen.cut * chosen.training_fraction))
-    for kind in feature_kinds(days, settings) if forecaster_class(settings).selections else ():
+    before_cut = (days["date"] < forward_cut(dates, chosen.cut)).to_numpy()
+    training = days[latest_share(days, before_cut, chosen.training_fraction)]
+    for kind in feature_kinds(training, settings) if forecaster_class(settings).selections else ():
         if kind != "crafted":
             plans, _ = plan_channels(features, training, kind, settings)
             yield learning_cost(plans, settings, encoded_days=len(days))

@@ -12,6 +12,7 @@ from diurna.core.channels import describe_channel
 from diurna.core.errors import DiurnaError
 from diurna.core.progress import Cost
 from diurna.core.quality import Note
+from diurna.core.storage import digest
 from diurna.features.curves import fastest_rate_hz
 from diurna.features.study import StudyFeatures
 from diurna.models.autoencoder.fitting import MIN_DAYS, held_back_days
@@ -88,6 +89,16 @@ def plan_channels(
     features: StudyFeatures, train_days: pd.DataFrame, kind: Kind, settings: Settings
 ) -> tuple[list[ChannelPlan], list[Note]]:
     """A plan for each channel that has enough of `train_days`. The channels share the budget equally."""
+    days_hash = pd.util.hash_pandas_object(train_days[["person", "date"]], index=False).sum()
+    if (key := digest(days_hash, kind, settings.model_dump(mode="json"))) not in features.plans:
+        features.plans[key] = _plan(features, train_days, kind, settings)
+    plans, notes = features.plans[key]
+    return plans, notes
+
+
+def _plan(
+    features: StudyFeatures, train_days: pd.DataFrame, kind: Kind, settings: Settings
+) -> tuple[list[ChannelPlan], list[Note]]:
     chosen = settings.autoencoder
     days, notes = _days_by_channel(features, train_days, chosen)
     share_s = _budget_s(chosen, max(map(len, days.values()))) / len(days)
