@@ -99,7 +99,7 @@ def _offsets_s(
     """What to add to each time to get the clock that dates it, and that of the person's zone. NaN is unknown."""
     absolute, zones = times.kinds == TimeKind.UTC, roster.zones_of(people)
     home_s = np.where(absolute, np.nan, 0)
-    homes = [(np.asarray(zones == zone), zone) for zone in set(zones[absolute]) - {""}]
+    homes = [(np.asarray(zones == zone), zone) for zone in set(zones[absolute].unique()) - {""}]
     for theirs, zone in (*homes, *travellers(people, roster, settings)):
         rows = absolute & theirs
         home_s[rows] = (wall_clock_ns(times.ns[rows], zone) - times.ns[rows]) / SECOND_NS

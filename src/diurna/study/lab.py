@@ -3,10 +3,11 @@
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
+import numpy as np
 import pandas as pd
 
 from diurna.core.quality import Note
@@ -24,8 +25,10 @@ CAUSES: dict[Cause, str] = {
 }
 MOST_SEEN_PERCENT = 10
 LONGEST_BLOCK_S = 86_400
-# The beats are left out, since they are most of the rows.
-EVENTS = "SELECT step, kind, time_s, content FROM lab_events WHERE session = ? AND kind != 'beats' ORDER BY id"
+# The beats are most of the rows. Written like this, the index skips them, while `!=` would look at each.
+EVENTS = """
+    SELECT step, kind, time_s, content FROM lab_events
+    WHERE (session = ?1 AND kind < 'beats') OR (session = ?1 AND kind > 'beats') ORDER BY +id"""
 
 
 @dataclass(frozen=True)
@@ -82,11 +85,16 @@ def recordings_folder(session: int) -> str:
     return f"laboratory/{session}/"
 
 
-def follow(session: sqlite3.Row, events: Iterable[sqlite3.Row]) -> list[Progress]:
+def parsed_json(texts: Iterable[str]) -> list[Any]:
+    """Each text's content. One call for all is several times as quick as one for each."""
+    return list(json.loads(f"[{','.join(texts)}]"))
+
+
+def follow(session: sqlite3.Row, events: Sequence[sqlite3.Row]) -> list[Progress]:
     """Each step of a row of `lab_sessions`, with its `EVENTS`."""
     steps = [Progress(Step(**step)) for step in json.loads(session["steps"])]
-    for number, kind, time_s, content in events:
-        own, values = steps[number], json.loads(content)
+    for (number, kind, time_s, _), values in zip(events, parsed_json(event[3] for event in events), strict=True):
+        own = steps[number]
         if kind == "begin":
             own.start_s = own.start_s or time_s
         elif kind == "end":
@@ -160,12 +168,15 @@ def read_laboratory(database: sqlite3.Connection) -> Laboratory | None:
     query = "SELECT lab_sessions.*, people.id AS name FROM lab_sessions JOIN people ON person = number ORDER BY 1"
     rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
     shifts_s: dict[int, dict[str, float]] = defaultdict(dict)
+    trials: list[list[dict[str, Any]]] = []
     for session in cursor.execute(query).fetchall():
-        steps = follow(session, cursor.execute(EVENTS, [session["id"]]))
+        steps = follow(session, cursor.execute(EVENTS, [session["id"]]).fetchall())
         keys = {"person": session["name"], "session": session["id"]}
         for own in steps:
             span_s = dict(zip(("start", "end"), own.sound_span_s or (own.start_s, own.end_s), strict=True))
-            rows["trials"] += [keys | {"step": own.step.kind, "block": own.step.block} | one for one in own.trials]
+            if own.trials:
+                rows["of_trials"].append(keys | {"step": own.step.kind, "block": own.step.block})
+                trials.append(own.trials)
             if own.step.kind == "break" and own.sound_span_s:
                 rows["breaks"].append(keys | span_s)
             elif own.step.label and own.start_s:
@@ -176,7 +187,9 @@ def read_laboratory(database: sqlite3.Connection) -> Laboratory | None:
     if not rows["blocks"]:
         return None
     breaks = pd.DataFrame(rows["breaks"], columns=["person", "session", "start", "end"])
-    return Laboratory(_dated(pd.DataFrame(rows["blocks"])), _dated(breaks), pd.DataFrame(rows["trials"]), shifts_s)
+    of_trials = pd.DataFrame(rows["of_trials"]).take(np.arange(len(trials)).repeat([len(own) for own in trials]))
+    table = of_trials.reset_index(drop=True).join(pd.DataFrame([one for own in trials for one in own]))
+    return Laboratory(_dated(pd.DataFrame(rows["blocks"])), _dated(breaks), table, shifts_s)
 
 
 def _describe_block(session: sqlite3.Row, steps: list[Progress], block: Progress) -> dict[str, Any]:

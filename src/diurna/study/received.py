@@ -1,6 +1,5 @@
 """What the service has received, as tables and folders that the study reads like its own. Nothing here writes."""
 
-import json
 import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from diurna.core.errors import DiurnaError
@@ -19,7 +19,7 @@ from diurna.core.storage import digest
 from diurna.readers.tables.table import Table
 from diurna.settings.service import USUAL_RATINGS
 from diurna.settings.study import SourceSettings, StudySettings, TableName
-from diurna.study.lab import Laboratory, read_laboratory
+from diurna.study.lab import Laboratory, parsed_json, read_laboratory
 from diurna.study.people import fold
 from diurna.study.sheet import Sheet
 
@@ -146,35 +146,34 @@ def _folders(database: sqlite3.Connection) -> dict[str, str]:
     }
 
 
-def _answers(database: sqlite3.Connection, kind: str) -> tuple[list[tuple[str, float, str, str]], list[Any]]:
-    """The rows, and what each one's JSON holds. The order of arrival decides only among those of the same moment."""
-    rows = database.execute(
-        "SELECT people.id, given_s, given, content FROM answers JOIN people ON person = number WHERE kind = ? "
-        "ORDER BY people.id, given_s, answers.id",
-        [kind],
-    ).fetchall()
-    return rows, json.loads(f"[{','.join(row[3] for row in rows)}]")
+def _answers(database: sqlite3.Connection, kind: str) -> tuple[pd.DataFrame, list[Any]]:
+    """`person`, `given_s` and `time` in that order, and what each row's JSON holds. Ties stay in order of arrival."""
+    # SQLite would jump about the table to give them in order, which takes several times as long.
+    query = "SELECT person, given_s, given, content FROM answers WHERE kind = ? ORDER BY id"
+    rows = pd.DataFrame(database.execute(query, [kind]).fetchall(), None, ["person", "given_s", "time", "json"], object)
+    ids = pd.Series(dict(database.execute("SELECT number, id FROM people ORDER BY id")), dtype="str")
+    places, given_s = ids.index.get_indexer(rows["person"].astype(int)), rows["given_s"].to_numpy(float)
+    order = np.lexsort([given_s, places])
+    columns = {"person": ids.array[places[order]], "given_s": given_s[order], "time": rows["time"].to_numpy()[order]}
+    return pd.DataFrame(columns), parsed_json(rows["json"].to_numpy()[order].tolist())
 
 
 def _reports(database: sqlite3.Connection, settings: StudySettings) -> Sheet:
     """A rating that is sent again for the same moment corrects the earlier one."""
-    times: dict[tuple[str, float], str] = {}
-    rows: dict[tuple[str, float], dict[str, float]] = {}
-    for (person, given_s, given, _), ratings in zip(*_answers(database, RATINGS), strict=True):
-        times[moment := (person, given_s)] = given
-        rows[moment] = rows[moment] | ratings if moment in rows else ratings
-    answered = {name for row in rows.values() for name in row}
+    rows, ratings = _answers(database, RATINGS)
+    answered = set[str]().union(*ratings)
     usual = {name: rating for name, rating in USUAL_RATINGS.items() if name in answered and not settings.ratings}
-    columns = {"person": pa.array([person for person, _ in times]), "time": pa.array(list(times.values()))}
-    for name in dict.fromkeys([*settings.ratings, *usual, *sorted(answered)]):
-        columns[name] = pa.array([row.get(name) for row in rows.values()], pa.float64())
+    names = list(dict.fromkeys([*settings.ratings, *usual, *sorted(answered)]))
+    is_last = ~rows.duplicated(["person", "given_s"], keep="last").to_numpy()
+    values = pd.DataFrame(ratings, columns=names, dtype=float).groupby(is_last.cumsum() - is_last).last()
+    columns = {name: rows.loc[is_last, name] for name in ("person", "time")} | dict(values.items())
     return Sheet(_table("reports", RATINGS, columns), lists_people=True, ratings=usual)
 
 
 def _assessments(database: sqlite3.Connection, instrument: str) -> Sheet:
     """Corrected ones stay in the table, so that no answer to item 9 is hidden. The last of a day gives the total."""
     rows, items = _answers(database, instrument)
-    columns = {"person": [row[0] for row in rows], "time": [row[2] for row in rows]}
+    columns = {name: rows[name].tolist() for name in ("person", "time")}
     for number, scores in enumerate(zip(*items, strict=True), 1):
         columns[f"{instrument}_{number}"] = ["" if score is None else ITEM_ANSWERS[score] for score in scores]
     return Sheet(_table("assessments", instrument, columns), lists_people=True)

@@ -144,7 +144,7 @@ class Sheet:
         `date` and `zone` are the columns that go with it. `zones` gives each person's zone, or "" for none.
         A cell that is no date is an error if the column is `required`.
         """
-        times, offsets_s = read_zoned_times(self.table, column, date, zone, set(zones) - {""})
+        times, offsets_s = read_zoned_times(self.table, column, date, zone, set(zones.unique()) - {""})
         self.table.refuse(
             np.isin(times.kinds, (TimeKind.UNREADABLE, TimeKind.ELAPSED)) & required,
             column,

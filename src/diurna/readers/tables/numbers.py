@@ -85,6 +85,7 @@ def _from_text(table: Table, column: int, words: Mapping[str, float]) -> Floats:
     def block(cells: pa.Array) -> Floats:
         plain = cells if mark == "." else _swap_marks(cells)
         try:
+            pc.cast(plain[:20], pa.float64())  # A cast fails only after it has worded an error for every cell.
             return np.asarray(pc.cast(plain, pa.float64()))
         except pa.ArrowInvalid:
             plain = pc.utf8_trim_whitespace(plain)
