@@ -77,6 +77,11 @@ def run_edges(*keys: NDArray[Any]) -> Ints:
     return np.flatnonzero(is_edge)
 
 
+def places_in_runs(lengths: Ints) -> Ints:
+    """For runs of these lengths laid end to end, each item's place in its run: [2, 3] gives [0, 1, 0, 1, 2]."""
+    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+
+
 def fill_missing(values: Array, filler: Array = 0.0) -> Array:
     xp = namespace(values)
     return xp.where(xp.isnan(values), filler, values)

@@ -137,6 +137,14 @@ def person_folds(people: ArrayLike, folds: int, seed: int, strata: ArrayLike | N
     return [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in masks]
 
 
+def fold_of_each_row(people: ArrayLike, folds: int, seed: int, strata: ArrayLike | None = None) -> Ints:
+    """The number of the one of `person_folds` that holds each row out."""
+    fold = np.zeros(np.size(people), dtype=int)
+    for number, (_, test) in enumerate(person_folds(people, folds, seed, strata)):
+        fold[test] = number
+    return fold
+
+
 def _paper_folds(part: Ints) -> list[Fold]:
     test = part == 0
     return [Fold(~test & (part != turn), part == turn, test) for turn in range(1, PAPER_PARTS)]

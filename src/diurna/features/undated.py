@@ -7,7 +7,7 @@ import pandas as pd
 
 from diurna.core.local_time import DAY
 from diurna.core.quality import Note, quality_table
-from diurna.study.joining import merged_assessments
+from diurna.study.assessments import merged_assessments
 
 if TYPE_CHECKING:
     from diurna.features.study import StudyFeatures

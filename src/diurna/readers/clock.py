@@ -31,6 +31,11 @@ def start_of(moment: datetime | None, timezone: str | None) -> tuple[int, Clock]
     return (int(local_to_utc(np.array([wall_ns]), timezone)[0][0]), "utc") if timezone else (wall_ns, "local")
 
 
+def offset_seconds(sign: str | bytes | None, hours: str | bytes | None, minutes: str | bytes | None) -> int:
+    """An offset from UTC, from its parts as a file's header writes them. A part that is left out is None."""
+    return (3600 * int(hours or 0) + 60 * int(minutes or 0)) * (-1 if sign in ("-", b"-") else 1)
+
+
 def local_to_utc(wall_ns: Ints, timezone: str) -> tuple[Ints, int]:
     """UTC for wall-clock times in file order, and how many of them lie in an hour that the clocks skipped."""
     if not len(wall_ns):

@@ -1,9 +1,9 @@
-"""Signals from the two things that devices store instead of timed samples: intervals and spans."""
+"""Signals from what devices store instead of timed samples: intervals, spans and placeholders."""
 
 import numpy as np
 import pandas as pd
 
-from diurna.core.arrays import Floats, Ints
+from diurna.core.arrays import Floats, Ints, places_in_runs
 from diurna.core.recording import MILLISECOND_NS, MINUTE_NS, SECOND_NS, Clock, Signal
 from diurna.readers.limits import MAX_EXPANDED_SAMPLES, refuse_above
 
@@ -39,12 +39,17 @@ def anchored(elapsed_ns: Ints, arrival_ns: Ints, prompt_within: int = PROMPT_WIT
     return np.where(latest_ns - time_ns < MINUTE_NS, latest_ns, time_ns)
 
 
+def without_zero_rates(signals: list[Signal]) -> list[Signal]:
+    """Devices write a heart rate of 0 where they found none."""
+    return [signal.take(signal.values != 0) if signal.channel == "hr_bpm" else signal for signal in signals]
+
+
 def spanned_minutes(name: str, first: Ints, stop: Ints) -> tuple[Ints, Ints]:
     """Every minute of each span, counted from 1970, and before it the number of its span."""
     lengths = np.maximum(stop - first, 0)
     refuse_above(lengths.sum(), MAX_EXPANDED_SAMPLES, "minutes in its intervals", name)
     span = np.repeat(np.arange(len(first)), lengths)
-    return span, (first - (np.cumsum(lengths) - lengths))[span] + np.arange(len(span))
+    return span, first[span] + places_in_runs(lengths)
 
 
 def sleep_by_minute(name: str, spans: list[tuple[int, int, bool]], clock: Clock) -> Signal:

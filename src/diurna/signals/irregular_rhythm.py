@@ -6,7 +6,7 @@ intervals resemble those a fixed number of beats before. docs/heartbeats.md give
 
 import numpy as np
 
-from diurna.core.arrays import Bools, Floats, Ints
+from diurna.core.arrays import Bools, Floats, Ints, places_in_runs
 from diurna.core.kernels import kernel
 
 PIECE_BEATS, LEAST_PAIRS = 80, 20
@@ -87,7 +87,7 @@ def _pieces(stretches: Ints, count: int) -> tuple[Ints, Ints]:
     """The first interval and the length of each piece. Each stretch is cut into equal ones of about 80 intervals."""
     sizes = np.diff(stretches, append=count)
     pieces = np.maximum(np.rint(sizes / PIECE_BEATS).astype(np.intp), 1)
-    place = np.arange(pieces.sum()) - np.repeat(np.cumsum(pieces) - pieces, pieces)
+    place = places_in_runs(pieces)
     firsts = np.repeat(stretches, pieces) + place * np.repeat(sizes, pieces) // np.repeat(pieces, pieces)
     return firsts, np.diff(firsts, append=count)
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from diurna.core.arrays import Floats
 from diurna.core.errors import DiurnaError
+from diurna.core.tables import KEYS
 from diurna.settings import Settings
 from diurna.settings.questionnaires import KNOWN, all_questionnaires
 from diurna.study.answer_times import drop_undated, read_answer_times, when_columns
@@ -53,11 +54,16 @@ def read_assessments(sheet: Sheet, roster: Roster, settings: Settings) -> pd.Dat
     sheet.drop(~kept, "row", "holds no score, or too few items")
     when = read_answer_times(sheet, roster.identify(sheet), roster, settings)
     rows = pd.concat([when, scores[kept].reset_index(drop=True)], axis=1)
-    rules = {name: "max" if name == "item9" else "last" for name in scores}
-    by_day = rows.sort_values("wall_ns", kind="stable").groupby(["person", "date"])
-    repeats = (by_day[list(scores)].count().max(axis=1) - 1).sum()
+    rows = rows.sort_values("wall_ns", kind="stable")[[*KEYS, *scores]]
+    repeats = (rows.groupby(KEYS).count().max(axis=1) - 1).sum()
     sheet.note("dropped", "assessment", "sent twice on one day: the last counts", repeats)
-    return by_day.agg(rules).reset_index()
+    return merged_assessments(rows)
+
+
+def merged_assessments(rows: pd.DataFrame) -> pd.DataFrame:
+    """One row a person and date, with the highest item 9."""
+    rules = {name: "max" if name == "item9" else "last" for name in rows.columns.drop(KEYS)}
+    return rows.groupby(KEYS, dropna=False).agg(rules).reset_index()
 
 
 def _nothing_to_score(sheet: Sheet, columns: PhqColumns) -> DiurnaError:

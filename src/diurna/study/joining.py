@@ -12,7 +12,7 @@ from diurna.readers.tables.times import TimeKind, read_times
 from diurna.settings import Settings
 from diurna.settings.study import RatingSettings
 from diurna.study.answer_days import one_row_a_day
-from diurna.study.assessments import read_assessments
+from diurna.study.assessments import merged_assessments, read_assessments
 from diurna.study.people import Roster, read_people
 from diurna.study.reports import Reports, read_reports
 from diurna.study.segment_sources import with_start_and_end
@@ -109,12 +109,6 @@ def join_assessments(sheets: list[Sheet], roster: Roster, settings: Settings) ->
     elif len(tables) < 2:
         return tables[0] if tables else None
     return merged_assessments(pd.concat(tables))
-
-
-def merged_assessments(rows: pd.DataFrame) -> pd.DataFrame:
-    """One row a person and date, with the highest item 9."""
-    rules = {name: "max" if name == "item9" else "last" for name in rows.columns.drop(["person", "date"])}
-    return rows.groupby(["person", "date"], dropna=False).agg(rules).reset_index()
 
 
 def _is_undated(sheet: Sheet) -> bool:

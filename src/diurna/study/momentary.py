@@ -7,13 +7,11 @@ import pandas as pd
 
 from diurna.core.errors import DiurnaError
 from diurna.core.recording import MINUTE_NS, Clock
-from diurna.readers.tables.times import TimeKind
 from diurna.settings import Settings
 from diurna.study.answer_times import read_answer_times, when_columns
 from diurna.study.people import Roster
-from diurna.study.segments import with_task
+from diurna.study.segments import read_moments, with_task
 from diurna.study.sheet import ADD_A_ZONE, Sheet
-from diurna.study.travel import travelled_ns, travellers
 
 
 def with_answers(
@@ -59,19 +57,10 @@ def _answers(report: Sheet, name: str, roster: Roster, settings: Settings) -> tu
     if not len(sheet.table):
         return pd.DataFrame(), "utc"
     (date, time, zone), people = when_columns(sheet), roster.identify(sheet)
-    zones = roster.zones_of(people)
-    times = sheet.times(date if time is None else time, date, zone, zones)[0]
-    moments_ns, local = times.ns.copy(), times.kinds != TimeKind.UTC
-    unplaced = local & np.asarray(zones == "")
-    sheet.table.refuse(unplaced & ~unplaced.all(), date, f", with no offset and no time zone. {ADD_A_ZONE}")
-    for own in set(zones[local]) - {""}:
-        rows = local & np.asarray(zones == own)
-        placed = pd.DatetimeIndex(moments_ns[rows]).tz_localize(own, ambiguous=True, nonexistent="shift_forward")
-        moments_ns[rows] = placed.asi8
-    for theirs, itinerary in travellers(people, roster, settings):
-        moments_ns[local & theirs] = travelled_ns(moments_ns[local & theirs], itinerary)
+    columns = date if time is None else time, date, zone
+    moments_ns, clock = read_moments(sheet, columns, people, roster, settings, exact=False)
     edges_ns = moments_ns - settings.affect.minutes_before * MINUTE_NS, moments_ns
     start, end = (pd.to_datetime(ns, unit="ns", utc=True) for ns in edges_ns)
     label = sheet.numbers(sheet.table.require(name))
     table = pd.DataFrame({"person": people, "start": start, "end": end, "label": label, "task": name, "answered": end})
-    return table, "local" if unplaced.any() else "utc"
+    return table, clock

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from diurna.core.arrays import Bools, Ints
+from diurna.core.arrays import Ints
 from diurna.core.recording import Clock
 from diurna.readers.tables.numbers import LABELLED, read_numbers
 from diurna.readers.tables.table import Table
@@ -16,6 +16,9 @@ from diurna.settings.study import StudySettings
 from diurna.study.people import Roster
 from diurna.study.sheet import ADD_A_ZONE, Sheet
 from diurna.study.travel import travelled_ns, travellers
+
+# The columns of the time, and of any date and zone that go with it.
+TimeColumns = tuple[int, int | None, int | None]
 
 
 def with_task(segments: pd.DataFrame) -> pd.DataFrame:
@@ -38,11 +41,8 @@ def read_segments(sheet: Sheet, roster: Roster, settings: StudySettings) -> tupl
     labelled = np.isfinite(numbers.values) if numeric else labelled
     sheet.drop(~labelled, "segment", "has no label")
     people = roster.identify(sheet)
-    zones = roster.zones_of(people)
-    moments_ns, local, clock = _moments_ns(sheet.table, [start, end], [date_column] * 2, zone_columns, zones)
-    for theirs, itinerary in travellers(people, roster, settings):
-        rows = local & np.tile(theirs, 2)
-        moments_ns[rows] = travelled_ns(moments_ns[rows], itinerary)
+    both, columns = _end_to_end(sheet.table, [start, end], [date_column] * 2, zone_columns)
+    moments_ns, clock = read_moments(Sheet(both), columns, pd.concat([people, people]), roster, settings, exact=True)
     start_ns, end_ns = np.split(moments_ns, 2)
     sheet.table.refuse(end_ns <= start_ns, end, ", which is not after the start. Correct it, with its date.")
     values = pd.Series(numbers.values[labelled])
@@ -74,26 +74,38 @@ def _one_spelling(sheet: Sheet, column: int) -> pd.Series:
     return commonest.astype("str")
 
 
-def _moments_ns(
-    table: Table, columns: list[int], date_columns: list[int | None], zone_columns: list[int | None], zones: pd.Series
-) -> tuple[Ints, Bools, Clock]:
-    """The columns' moments, end to end, and which have no offset. With no zone, those stay as they are."""
-    # Read as one column, so that what either shows of its spelling, such as the order of day and month, holds for both.
-    pairs = [[column for column in pair if column is not None] for pair in (columns, date_columns, zone_columns)]
-    given = [pair for pair in pairs if pair]
-    cells = [pa.chunked_array([table.text(column).combine_chunks() for column in pair]) for pair in given]
-    headings = [" or ".join(table.headings[column] for column in columns)]
-    headings += [table.headings[first] for first, _ in given[1:]]
-    both = replace(table, headings=headings, columns=cells, rows=np.tile(table.rows, 2))
-    zones = pd.concat([zones, zones], ignore_index=True)
-    times, _ = Sheet(both).times(0, 1 if pairs[1] else None, len(given) - 1 if pairs[2] else None, zones)
-    local = times.kinds != TimeKind.UTC
+def read_moments(
+    sheet: Sheet, columns: TimeColumns, people: pd.Series, roster: Roster, settings: StudySettings, *, exact: bool
+) -> tuple[Ints, Clock]:
+    """Each row's moment in UTC, and their clock. With no zone, local times stay as they are.
+
+    A time that the clocks skipped or showed twice is refused if it must be `exact`.
+    """
+    table, zones = sheet.table, roster.zones_of(people).reset_index(drop=True)
+    times = sheet.times(*columns, zones)[0]
+    moments_ns, local = times.ns.copy(), times.kinds != TimeKind.UTC
     unplaced = local & np.asarray(zones == "")
-    both.refuse(unplaced & ~unplaced.all(), 0, f", with no offset and no time zone. {ADD_A_ZONE}")
+    table.refuse(unplaced & ~unplaced.all(), columns[0], f", with no offset and no time zone. {ADD_A_ZONE}")
+    ambiguous, nonexistent = ("NaT", "NaT") if exact else (True, "shift_forward")
     for zone in set(zones[local]) - {""}:
         rows = local & np.asarray(zones == zone)
-        moments = pd.DatetimeIndex(times.ns).tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
+        moments = pd.DatetimeIndex(times.ns).tz_localize(zone, ambiguous=ambiguous, nonexistent=nonexistent)
         problem = f", a time that the clocks in {zone} skipped or showed twice. Add its offset, as in 01:30-05:00."
-        both.refuse(rows & moments.isna(), 0, problem)
-        times.ns[rows] = moments.asi8[rows]
-    return times.ns, local, "local" if unplaced.any() else "utc"
+        table.refuse(rows & moments.isna(), columns[0], problem)
+        moments_ns[rows] = moments.asi8[rows]
+    for theirs, itinerary in travellers(people, roster, settings):
+        moments_ns[local & theirs] = travelled_ns(moments_ns[local & theirs], itinerary)
+    return moments_ns, "local" if unplaced.any() else "utc"
+
+
+def _end_to_end(
+    table: Table, times: list[int], dates: list[int | None], zones: list[int | None]
+) -> tuple[Table, TimeColumns]:
+    """Each pair of columns as one, so that what either shows, such as the order of day and month, holds for both."""
+    pairs = [[column for column in pair if column is not None] for pair in (times, dates, zones)]
+    given = [pair for pair in pairs if pair]
+    cells = [pa.chunked_array([table.text(column).combine_chunks() for column in pair]) for pair in given]
+    headings = [" or ".join(table.headings[column] for column in times)]
+    headings += [table.headings[first] for first, _ in given[1:]]
+    both = replace(table, headings=headings, columns=cells, rows=np.tile(table.rows, 2))
+    return both, (0, 1 if pairs[1] else None, len(given) - 1 if pairs[2] else None)

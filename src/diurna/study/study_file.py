@@ -2,12 +2,12 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from diurna.core.errors import DiurnaError, refuse_broken_link
 from diurna.readers.tables.text import decode
@@ -66,13 +66,18 @@ def _from_here(overrides: Overrides) -> dict[str, Any]:
 
 def sound_settings(path: Path, overrides: Overrides) -> StudySettings:
     """The settings on how tables are read, without the lines and values that are wrong."""
+    given = [*_one_by_one(_legible_part(path)), *_one_by_one(_from_here(overrides))]
+    on_tables = (setting for setting in given if setting.keys().isdisjoint(["people", "channels", "ratings"]))
+    return StudySettings.model_validate(_those_accepted(StudySettings, on_tables))
+
+
+def _those_accepted(section: type[BaseModel], settings: Iterable[dict[str, Any]]) -> dict[str, Any]:
     sound: dict[str, Any] = {}
-    for setting in [*_one_by_one(_legible_part(path)), *_one_by_one(_from_here(overrides))]:
+    for setting in settings:
         with suppress(ValidationError):
-            if setting.keys().isdisjoint(["people", "channels", "ratings"]):
-                StudySettings.model_validate(merge(sound, setting))
-                sound = merge(sound, setting)
-    return StudySettings.model_validate(sound)
+            section.model_validate(merge(sound, setting))
+            sound = merge(sound, setting)
+    return sound
 
 
 def _legible_part(path: Path) -> dict[str, Any]:
@@ -102,11 +107,8 @@ def _one_by_one(settings: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _sound_source(given: Any) -> dict[str, Any]:
-    sound: dict[str, Any] = {}
-    for setting in _one_by_one(merge(given) if isinstance(given, Mapping | SourceSettings) else {}):
-        with suppress(ValidationError):
-            SourceSettings.model_validate(merge(sound, setting))
-            sound = merge(sound, setting)
+    settings = merge(given) if isinstance(given, Mapping | SourceSettings) else {}
+    sound = _those_accepted(SourceSettings, _one_by_one(settings))
     # Where it is not clear what a source feeds, it may hold a questionnaire.
     is_unclear = "table" not in sound and isinstance(given, Mapping) and "table" in given
     return sound | {"table": "assessments"} if is_unclear else sound

@@ -9,7 +9,7 @@ import numpy as np
 from diurna.core.arrays import Array, Floats, namespace
 from diurna.models.affect.linear import LinearScorer
 from diurna.models.affect.trees import Trees
-from diurna.models.contract.affect import AffectScorer
+from diurna.models.contract.affect import SYNTHETIC_WINDOWS, AffectScorer
 from diurna.settings import Settings
 
 TREES, TRIAL_TREES = 100, 25
@@ -17,7 +17,7 @@ MOST_ROWS_A_TREE = 3000
 # Keeps the logarithm of a unanimous vote finite.
 LEAST_VOTE = 0.005
 FEWEST_LEAF_WINDOWS, THRESHOLD_STEP_SD = 10, 0.1
-TEST_WINDOWS, SYNTHETIC_WINDOWS = 1024, 8192
+TEST_WINDOWS = 1024
 
 
 @dataclass(eq=False)

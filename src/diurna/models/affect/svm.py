@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from diurna.core.arrays import Array, Floats, matmul, namespace
-from diurna.models.contract.affect import FARTHEST_SD, AffectScorer, for_each_class
+from diurna.models.contract.affect import FARTHEST_SD, SYNTHETIC_WINDOWS, AffectScorer, for_each_class
 
 # The cost of fitting grows with the square of the rows, so it learns from a sample of at most this many.
 MOST_ROWS = 3000
 # Kernel values that are computed at once, so that they stay in the processor's cache.
 KERNEL_BLOCK = 2**17
-STAND_IN_CENTRES, SYNTHETIC_WINDOWS = 512, 8192
+STAND_IN_CENTRES = 512
 
 
 @dataclass(eq=False)

@@ -14,6 +14,8 @@ from diurna.settings import Settings
 # One wild feature must not outvote the others.
 FARTHEST_SD = 5
 UNSEEN_SCORE = -5.0
+# The made-up windows that a model's `stand_in` is fitted on.
+SYNTHETIC_WINDOWS = 8192
 
 
 @dataclass(eq=False)

@@ -17,6 +17,7 @@ from diurna.core.quality import Note
 from diurna.core.recording import MILLISECOND_NS, MINUTE_NS, SECOND_NS, Recording, Signal
 from diurna.readers.clock import start_of
 from diurna.readers.parts import PART_BYTES, with_clean_cuts
+from diurna.readers.series import without_zero_rates
 from diurna.readers.source import Source
 from diurna.readers.tables.rows import after_lines, as_utf8, head_as_utf8, head_lines, read_rows, separator_in
 from diurna.readers.tables.text import text_blocks
@@ -105,7 +106,7 @@ def _read_blocks(source: Source, settings: StudySettings, blocks: Iterator[bytes
             notes.append(Note("dropped", "line", "is all zeros, which ActiLife writes for no data", int(idle.sum())))
             rows, time_ns = rows[~idle], time_ns[~idle]
         signals = [Signal(channel, time_ns, rows[index].to_numpy(), clock) for index, channel in wanted.items()]
-        yield Recording(NAME, [s.take(s.values != 0) if s.channel == "hr_bpm" else s for s in signals], notes)
+        yield Recording(NAME, without_zero_rates(signals), notes)
 
 
 def _keeps_pace(body: bytes, separator: str, stamps: list[int], start: datetime, before: int, rate_hz: float) -> bool:

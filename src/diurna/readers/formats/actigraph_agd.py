@@ -11,6 +11,7 @@ from diurna.core.errors import DiurnaError
 from diurna.core.recording import Recording, Signal
 from diurna.readers.clock import start_of
 from diurna.readers.formats.actigraph import CHANNELS
+from diurna.readers.series import without_zero_rates
 from diurna.readers.source import Source
 from diurna.settings.study import StudySettings
 
@@ -47,4 +48,4 @@ def read(source: Source, settings: StudySettings) -> Recording:
         for name in rows.columns
         if name.lower() in CHANNELS
     ]
-    return Recording(NAME, [one.take(one.values != 0) if one.channel == "hr_bpm" else one for one in signals])
+    return Recording(NAME, without_zero_rates(signals))

@@ -20,6 +20,7 @@ from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.recording import SECOND_NS, Recording
 from diurna.readers.archive import Unpacking, members
+from diurna.readers.clock import offset_seconds
 from diurna.readers.formats.actigraph_agd import TICK_NS, TICKS_TO_1970
 from diurna.readers.limits import MAX_RAW_SAMPLES, MIB, refuse_above
 from diurna.readers.parts import PART_SAMPLES, axis_signals, join_parts
@@ -95,7 +96,7 @@ def _scales(source: Source, info: dict[str, str]) -> tuple[int, float, int]:
     zone = re.match(r"([+-]?)(\d\d?):(\d\d)", info.get("TimeZone", ""))
     if not 0 < rate_hz <= HIGHEST_RATE_HZ or not counts_a_g > 0 or not zone:
         raise DiurnaError(f"{source.name} does not state its rate, scale or time zone. Export it from ActiLife as CSV.")
-    return rate_hz, counts_a_g, (3600 * int(zone[2]) + 60 * int(zone[3])) * (-1 if zone[1] == "-" else 1)
+    return rate_hz, counts_a_g, offset_seconds(*zone.groups())
 
 
 def _unpack(packed: bytes) -> Counts:

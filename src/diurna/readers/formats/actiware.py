@@ -11,7 +11,7 @@ import pandas as pd
 from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.recording import SECOND_NS, Recording, Signal
-from diurna.readers.clock import start_of
+from diurna.readers.clock import offset_seconds, start_of
 from diurna.readers.source import Source
 from diurna.readers.tables.rows import as_utf8, head_as_utf8, read_rows, separator_in
 from diurna.settings.study import StudySettings
@@ -62,7 +62,7 @@ def read(source: Source, settings: StudySettings) -> Recording:
     start = _start(source, rows, int(elapsed_s[-1]), settings.spelling_of("recordings").date_order)
     offset_s = None
     if offset := OFFSET.search(header):
-        offset_s = (3600 * int(offset[2]) + 60 * int(offset[3])) * (-1 if offset[1] == "-" else 1)
+        offset_s = offset_seconds(*offset.groups())
         start = start.replace(tzinfo=timezone(timedelta(seconds=offset_s)))
     start_ns, clock = start_of(start, settings.timezone)
 

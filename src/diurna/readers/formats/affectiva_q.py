@@ -7,7 +7,7 @@ from itertools import pairwise
 from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.recording import Recording, Signal
-from diurna.readers.clock import start_of
+from diurna.readers.clock import offset_seconds, start_of
 from diurna.readers.source import Source
 from diurna.readers.tables.rows import after_lines, as_utf8, head_as_utf8, head_lines, read_rows, separator_in
 from diurna.settings.study import StudySettings
@@ -52,17 +52,17 @@ def _session(source: Source, content: bytes, settings: StudySettings) -> Recordi
     separator = separator_in(lines[first_row])
     rows, notes = read_rows(source.name, after_lines(content, first_row), separator, len(names), wanted)
 
-    start, offset = datetime.fromisoformat(stated[1]), None
+    start, offset_s = datetime.fromisoformat(stated[1]), None
     if names[0] == "time" and (shown := re.match(r"(\d\d?):(\d\d):(\d\d(?:\.\d+)?)[,;\t]", lines[first_row])):
         # An export of a selection begins later than the session that its header describes.
         midnight = start.replace(hour=0, minute=0, second=0, microsecond=0)
         first = midnight + timedelta(hours=int(shown[1]), minutes=int(shown[2]), seconds=float(shown[3]))
         start = first + timedelta(days=first < start - timedelta(minutes=1))
     if stated[3]:
-        offset = (-1 if stated[2] == "-" else 1) * timedelta(hours=int(stated[3]), minutes=int(stated[4] or 0))
-        start = start.replace(tzinfo=timezone(offset))
+        offset_s = offset_seconds(*stated.groups()[1:])
+        start = start.replace(tzinfo=timezone(timedelta(seconds=offset_s)))
     else:
         notes.append(Note("noted", "file", "states no offset from UTC, so its start is taken as local time"))
     start_ns, clock = start_of(start, settings.timezone)
     signals = [Signal.sampled(name, rows[i].to_numpy(), start_ns, float(rate[1]), clock) for i, name in wanted.items()]
-    return Recording(NAME, signals, notes, None if offset is None else int(offset.total_seconds()))
+    return Recording(NAME, signals, notes, offset_s)

@@ -9,7 +9,7 @@ from xml.parsers import expat
 
 import numpy as np
 
-from diurna.core.arrays import Floats, Ints
+from diurna.core.arrays import Floats, Ints, places_in_runs
 from diurna.core.channels import DAY_STEPS, MOST_STEPS_A_MINUTE
 from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
@@ -219,7 +219,7 @@ def _steps(source: Source, tables: list[Floats]) -> tuple[Signal, list[Note]]:
     shared = (length_s >= LONG_RECORD_S) | (kept[:, 2] > MOST_STEPS_A_MINUTE / 2)
     minutes = np.where(shared, np.ceil(length_s / 60), 1).astype(np.int64)
     refuse_above(minutes.sum(), MAX_EXPANDED_SAMPLES, "minutes of steps", source.name)
-    within = np.arange(minutes.sum()) - np.repeat(np.cumsum(minutes) - minutes, minutes)
+    within = places_in_runs(minutes)
     start_s, same_start = np.unique(np.repeat(kept[:, 0], minutes) + 60 * within, return_inverse=True)
     # In whole steps, so that a record's minutes add up to it exactly.
     steps, parts = np.repeat(kept[:, 2], minutes), np.repeat(minutes, minutes)

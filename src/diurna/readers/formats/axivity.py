@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from diurna.core.arrays import Ints
+from diurna.core.arrays import Ints, places_in_runs
 from diurna.core.quality import Note
 from diurna.core.recording import Recording, Signal
 from diurna.readers.clock import start_of
@@ -70,5 +70,5 @@ def _at_true_rate(nominal_ns: Ints, counts: Ints) -> Ints:
     steps_ns = np.diff(starts_ns, append=starts_ns[-1]) / counts
     steady = np.abs(steps_ns - set_step_ns) < RATE_TOLERANCE * set_step_ns
     steps_ns[~steady] = np.median(steps_ns[steady]) if steady.any() else set_step_ns
-    within = np.arange(len(nominal_ns)) - np.repeat(firsts, counts)
+    within = places_in_runs(counts)
     return np.asarray(np.repeat(starts_ns, counts) + np.rint(within * np.repeat(steps_ns, counts)).astype(np.int64))

@@ -13,16 +13,17 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 from diurna.core.arrays import Floats, Ints
 from diurna.core.errors import DiurnaError
-from diurna.core.recording import MILLISECOND_NS, Recording, Signal, find_stays
+from diurna.core.recording import Recording, Signal, find_stays
 from diurna.core.wording import describe_problem
+from diurna.readers.clock import start_of
 from diurna.readers.limits import MAX_DECODED_BYTES
 from diurna.readers.overlap import count_once
+from diurna.readers.series import summed_ns
 from diurna.readers.source import Source
 from diurna.settings.study import StudySettings
 
 NAME = "bursts of beats"
 SUFFIX = ".bursts.json"
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 EARLIEST, LATEST = datetime(2000, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzinfo=UTC)
 
 
@@ -127,5 +128,5 @@ def read(source: Source, settings: StudySettings) -> Recording:
 
 
 def _beats(burst: Burst) -> Signal:
-    rr_ms, start_ns = np.array(burst.rr_ms), (burst.start - EPOCH) // timedelta(microseconds=1) * 1000
-    return Signal("rr_ms", start_ns + np.rint(np.cumsum(rr_ms) * MILLISECOND_NS).astype(np.int64), rr_ms)
+    rr_ms = np.array(burst.rr_ms)
+    return Signal("rr_ms", start_of(burst.start, None)[0] + summed_ns(rr_ms), rr_ms)

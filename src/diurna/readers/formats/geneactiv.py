@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.recording import SECOND_NS, Recording, Signal
+from diurna.readers.clock import offset_seconds
 from diurna.readers.parts import PART_SAMPLES, axis_signals, decode_with_actfast, join_parts
 from diurna.readers.source import Source
 from diurna.settings.study import StudySettings
@@ -38,7 +39,7 @@ def read_parts(source: Source, settings: StudySettings) -> Iterator[Recording]:
     header = source.head.partition(PAGE_START)[0]
     if not CALIBRATION.search(header) or not (zone := ZONE.search(header)):
         raise DiurnaError(f"{source.name} has no readable calibration or time zone in its header. Extract it again.")
-    offset_s = (3600 * int(zone[2] or 0) + 60 * int(zone[3] or 0)) * (-1 if zone[1] == b"-" else 1)
+    offset_s = offset_seconds(*zone.groups())
     damaged = 0
     for text in _whole_pages(source):
         pages = PAGE.findall(text)

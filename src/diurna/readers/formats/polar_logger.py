@@ -11,7 +11,7 @@ from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.recording import DAY_NS, HOUR_NS, Clock, Recording, Signal
 from diurna.readers.clock import local_to_utc
-from diurna.readers.series import anchored, summed_ns
+from diurna.readers.series import anchored, summed_ns, without_zero_rates
 from diurna.readers.source import Source
 from diurna.readers.tables.rows import read_rows, split_at_headings, top_lines, with_times
 from diurna.settings.study import StudySettings
@@ -59,7 +59,7 @@ def read(source: Source, settings: StudySettings) -> Recording:
         for index, name in enumerate(names)
         if name in SCALED
     ]
-    signals = [signal.take(signal.values != 0) if signal.channel == "hr_bpm" else signal for signal in signals]
+    signals = without_zero_rates(signals)
     if light:
         signals.append(Signal("ppg", time_ns, rows[light].mean(axis=1).to_numpy(), clock))
     if interval is not None:

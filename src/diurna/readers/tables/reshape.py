@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from diurna.core.arrays import Floats
+from diurna.core.arrays import Floats, places_in_runs
 from diurna.core.errors import DiurnaError
 from diurna.core.patterns import COUNTS_S, compiled, field_names, fits_any
 from diurna.core.recording import DAY_NS, SECOND_NS
@@ -211,7 +211,7 @@ def _spread(table: Table) -> Table:
     longest = np.max(list(lengths.values()), axis=0)
     refuse_above(longest.sum(), MAX_EXPANDED_SAMPLES, "values in lists", table.name)
     row = np.repeat(np.arange(len(table)), longest)
-    step = np.arange(len(row)) - (np.cumsum(longest) - longest)[row]
+    step = places_in_runs(longest)
     long = table
     for place in lists:
         long = long.with_column(place, pa.nulls(len(table), pa.string()))

@@ -172,12 +172,8 @@ class Columns:
     @cached_property
     def measures(self) -> list[int]:
         """The numbers that are neither times nor labels of rows, and that vary within a person."""
-        clock = {
-            *self.moments,
-            *self.times_of_day,
-            self.days_from_1970,
-            *self.called(r"(.*_)?(id|index|offset|nr|no)|day|hour|unnamed.*"),
-        }
+        labels = self.called(r"(.*_)?(id|index|offset|nr|no)|day|hour|unnamed.*")
+        clock = {*self.moments, *self.times_of_day, self.days_from_1970, *labels}
         return [column for column in self.numbers if column not in clock and column not in self.traits]
 
     @cached_property

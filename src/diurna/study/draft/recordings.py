@@ -38,19 +38,15 @@ def draft_recordings(found: Columns, of_file: str, *, is_mixed: bool) -> Draft |
         return _intervals(draft, found, interval, of_file)
     if (step_s := name_clock(draft, found)) is None:
         return None
-    mapping, measures = (
-        draft.settings["columns"],
-        [at for at in found.measures if found.table.headings[at] not in draft.settings["columns"].values()],
-    )
+    mapping = draft.settings["columns"]
+    measures = [at for at in found.measures if found.table.headings[at] not in mapping.values()]
     if run := found.numbered_run():
         draft.settings["wide"] = run[0]
         stem = SPECIAL.sub("", run[0]).strip(" _.-") or "value"
         channel = channel_named(words_of(stem)) or channel_named(of_file) or of_file
         mapping |= {channel: stem} if channel != name_key(stem) else {}
-        draft.settings["keep"], draft.channels[channel] = (
-            [stem] * (channel not in mapping),
-            (stem, 3600 if "{hour}" in run[0] else 60),
-        )
+        draft.settings["keep"] = [stem] * (channel not in mapping)
+        draft.channels[channel] = stem, 3600 if "{hour}" in run[0] else 60
         return draft
     if lists := [
         at
@@ -73,9 +69,8 @@ def draft_recordings(found: Columns, of_file: str, *, is_mixed: bool) -> Draft |
         derived = found.with_word(named.DERIVED, measures)
         measures = [column for column in found.with_word(named.SENSED, measures) if column not in derived]
         _settle_nights(draft, found, found.with_word(named.NIGHT, measures))
-    if step_s < 600 and (
-        unsure := found.with_word("confidence|coverage|quality|accuracy|latitude|longitude", measures)
-    ):
+    if step_s < 600:
+        unsure = found.with_word("confidence|coverage|quality|accuracy|latitude|longitude", measures)
         measures = [column for column in measures if column not in unsure]
     if not measures and not is_mixed:
         measures = _with_words(draft, found)
@@ -86,9 +81,8 @@ def draft_recordings(found: Columns, of_file: str, *, is_mixed: bool) -> Draft |
         keep_columns(draft, found, measures)
     is_timed = "time" in mapping or any(not found.is_daily(column) for column in list(found.moments)[:1])
     if not is_mixed and is_timed and 64_800 < step_s < 108_000 and (sleep := found.with_word(named.NIGHT, measures)):
-        draft.settings["one_a_day"] = (
-            found.headings(found.with_word("minutes|duration|min", sleep)) or found.headings(sleep)
-        )[0]
+        lengths = found.with_word("minutes|duration|min", sleep) or sleep
+        draft.settings["one_a_day"] = found.table.headings[lengths[0]]
         draft.questions.append("Is each row a night, dated as written? The longest of a date stands for it.")
     return draft
 
@@ -115,11 +109,8 @@ def _name_channels(draft: Draft, found: Columns, measures: list[int], of_file: s
         if channel == "rr_ms" and np.nanmedian(values) < 3:
             draft.top_level["channels.rr_ms.unit"] = "s"
         lowest = np.nanmin(values)
-        if (
-            channel in ("spo2_pct", "hr_bpm")
-            and np.mean(values == lowest) > 0.02
-            and lowest < 0.7 * np.nanmedian(values)
-        ):
+        is_placeholder = np.mean(values == lowest) > 0.02 and lowest < 0.7 * np.nanmedian(values)
+        if channel in ("spo2_pct", "hr_bpm") and is_placeholder:
             draft.top_level[f"channels.{channel}.missing"] = [float(lowest)]
             draft.questions.append(f"Does {lowest:g} stand for no value? It is so common that it is taken so, above.")
 
@@ -129,15 +120,15 @@ def _with_words(draft: Draft, found: Columns) -> list[int]:
     for column in set(range(len(found.words))) - {found.person, *found.moments, *found.times_of_day, *found.numbers}:
         words = sorted(found.texts(column).unique())
         if 1 < len(words) <= MOST_CATEGORIES:
-            words.sort(
-                key=lambda word: next(
-                    (at for at, own in enumerate(LEVELS) if re.search(own, word.lower())), len(LEVELS)
-                )
-            )
+            words.sort(key=_level_of)
             draft.settings["words"] = {word: number for number, word in enumerate(words)}
             draft.questions.append("Are these the right numbers for the words?")
             return [column]
     return []
+
+
+def _level_of(word: str) -> int:
+    return next((level for level, pattern in enumerate(LEVELS) if re.search(pattern, word.lower())), len(LEVELS))
 
 
 def _intervals(draft: Draft, found: Columns, interval: tuple[int, int], of_file: str) -> Draft:

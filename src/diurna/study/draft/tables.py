@@ -48,10 +48,8 @@ def _subject_of(pattern: str) -> str:
 
 
 def _segments(found: Columns) -> Draft | None:
-    interval, others = (
-        find_interval(found),
-        [at for at in range(len(found.words)) if at not in (found.person, *found.moments)],
-    )
+    interval = find_interval(found)
+    others = [at for at in range(len(found.words)) if at not in (found.person, *found.moments)]
     labels = found.called(f"({named.LABELS})(_name|_type)?", others)
     labels = [column for column in labels if found.texts(column).nunique() <= 30]
     draft = new_draft(found, "segments")
@@ -85,11 +83,8 @@ def _segments(found: Columns) -> Draft | None:
 def _reports(found: Columns, of_file: str) -> Draft | None:
     draft, (ratings, mentions) = new_draft(found, "reports"), found.feelings()
     questions, answers = found.called(QUESTION.pattern), found.called(ANSWER.pattern, found.numbers)
-    if (
-        not ratings
-        and re.fullmatch(named.FEELINGS, of_file)
-        and (ratings := found.called("level|rating|answer", found.measures))
-    ):
+    is_named_by_file = not ratings and re.fullmatch(named.FEELINGS, of_file)
+    if is_named_by_file and (ratings := found.called("level|rating|answer", found.measures)):
         name_column(draft, found, of_file, ratings[0])
     asked = found.texts(questions[0]).unique() if questions and answers else []
     is_long = any(re.search(named.FEELINGS, question.lower()) for question in asked)
@@ -106,12 +101,9 @@ def _reports(found: Columns, of_file: str) -> Draft | None:
         bad = next((end for end, words in ends.items() if re.search(rf"(^|_)({words})($|_)", words_of(name))), "")
         values = found.numbers[column]
         draft.ratings[name] = Answers(float(np.nanmin(values)), float(np.nanmax(values)), bad)
-    others = [
-        column for column in found.measures if column not in ratings and not Sheet(found.table).is_bookkeeping(column)
-    ]
-    others = mentions + [
-        column for column in others if column not in mentions and not found.with_word(named.SENSED, [column])
-    ]
+    taken = {*ratings, *mentions, *found.with_word(named.SENSED, found.measures)}
+    is_bookkeeping = Sheet(found.table).is_bookkeeping
+    others = mentions + [column for column in found.measures if column not in taken and not is_bookkeeping(column)]
     if others:
         draft.questions.append(f"Are any of {some(found.headings(others))} ratings too? Keep and declare them.")
     return draft

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from diurna.core.arrays import Bools, Ints
+from diurna.core.arrays import Bools, Ints, places_in_runs
 from diurna.core.errors import DiurnaError
 from diurna.core.local_time import wall_clock_ns
 from diurna.core.parallel import map_in_order
@@ -184,7 +184,7 @@ def _lay_windows(segments: pd.DataFrame, window_s: int, settings: Settings) -> p
     segment = np.repeat(np.arange(len(segments)), counts)
     # The seconds just before an answer matter most, and are often all that a watch records.
     firsts_ns = np.where(_answered(segments), ends_ns - counts * window_ns, starts_ns)
-    at_ns = firsts_ns[segment] + (np.arange(len(segment)) - (np.cumsum(counts) - counts)[segment]) * window_ns
+    at_ns = firsts_ns[segment] + places_in_runs(counts) * window_ns
     laid = keys.iloc[segment].assign(start=at_ns, end=at_ns + window_ns, scored=True, trains=middle_s is None)
     if middle_s:
         two_labels = segments.groupby("task")["label"].transform("nunique") == 2

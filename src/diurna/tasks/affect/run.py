@@ -12,7 +12,7 @@ from diurna.core.errors import DiurnaError
 from diurna.core.parallel import map_in_order
 from diurna.core.quality import Note
 from diurna.core.tables import stack
-from diurna.evaluation.splits import person_folds
+from diurna.evaluation.splits import fold_of_each_row
 from diurna.features.person import PersonFeatures
 from diurna.features.study import StudyFeatures
 from diurna.settings import Settings
@@ -217,11 +217,7 @@ def _assign_folds(trainer: Trainer) -> Ints:
     if len(np.unique(trainer.targets[trains])) < 2:
         raise DiurnaError(f"every usable window has the label '{windows['label'][trains].iloc[0]}'. Two are needed.")
     rarity = 1 / windows.groupby("label")["person"].transform("nunique") if trainer.n_labels else 1
-    fold = np.zeros(len(windows), dtype=int)
-    folds = person_folds(windows["person"], trainer.settings.affect.folds, trainer.settings.seed, trains * rarity)
-    for turn, (_, test) in enumerate(folds):
-        fold[test] = turn
-    return fold
+    return fold_of_each_row(windows["person"], trainer.settings.affect.folds, trainer.settings.seed, trains * rarity)
 
 
 def _heldout_outputs(

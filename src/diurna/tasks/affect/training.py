@@ -11,7 +11,7 @@ import pandas as pd
 
 from diurna.core.arrays import Bools, Floats, Ints
 from diurna.core.progress import track
-from diurna.evaluation.splits import person_folds
+from diurna.evaluation.splits import fold_of_each_row
 from diurna.features.norms import Norm, NormKind
 from diurna.models.affect.calibration import calibration, scale_calibration
 from diurna.models.affect.own import OwnScorer
@@ -130,9 +130,7 @@ class Trainer:
         people = self.data.windows["person"][taken]
         if people.nunique() < LEAST_PEOPLE:
             return None
-        fold = np.zeros(len(people), dtype=int)
-        for turn, (_, test) in enumerate(person_folds(people, LEAST_PEOPLE, self.settings.seed)):
-            fold[test] = turn
+        fold = fold_of_each_row(people, LEAST_PEOPLE, self.settings.seed)
         data, targets = self.data.take(taken), self.targets[taken]
         part = Trainer(data, targets, self.n_labels, self.settings, self.estimator, self.feature_sets)
         head = part.train(candidates, fold).final
