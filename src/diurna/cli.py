@@ -111,6 +111,7 @@ def features(
     scheduler: Scheduler = None,
 ) -> None:
     """Write window, hour and day features, and what was dropped."""
+    _start_workers(path, scheduler)
     with diurna.use_scheduler(scheduler):
         tables = diurna.extract_features(path, out, _settings(assignments, timezone=timezone, preset=preset))
     _finish(tables.summary(), out)
@@ -127,6 +128,7 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Evaluate and fit every task that the study has labels for."""
+    _start_workers(study, scheduler)
     settings = _settings(assignments, preset=preset, seed=seed, timezone=timezone)
     results = diurna.run(study, out, settings, scheduler=scheduler)
     _finish(results.summary(), out / "report.html")
@@ -143,6 +145,7 @@ def predict(
     scheduler: Scheduler = None,
 ) -> None:
     """Apply a model to new days and new people, and raise alerts."""
+    _start_workers(study, scheduler)
     settings = _settings(assignments, timezone=timezone)
     predictions = diurna.predict(model, study, out, settings, date=date, scheduler=scheduler)
     _finish(predictions.summary(), out / "report.html")
@@ -356,6 +359,14 @@ def list_staff(study: StudyFolder) -> None:
 
 
 @contextmanager
+def _start_workers(study: Path, scheduler: str | None) -> None:
+    """Before the library is imported, so that the workers import it meanwhile. A count of folders must do for now."""
+    from diurna.core.parallel import expect_people
+
+    if scheduler is None:
+        expect_people(len(list(study.glob("recordings/*"))))
+
+
 def _store(study: Path, assignments: list[str] | None = None) -> Iterator["Store"]:
     from diurna.service.database import explaining_failures
     from diurna.service.store import Store

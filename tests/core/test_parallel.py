@@ -12,7 +12,8 @@ import pytest
 
 from diurna.core import parallel
 from diurna.core.errors import DiurnaError
-from diurna.core.parallel import map_in_order, use_scheduler
+from diurna.core.parallel import expect_people, map_in_order, map_in_threads, use_scheduler, while_workers_work
+from diurna.core.workers import end_idle_workers, has_idle_workers
 from diurna.study.cache_folder import study_cache_folder
 from tests.studies import features_of, random_day, write_study
 
@@ -51,6 +52,32 @@ def test_the_error_is_that_of_the_first_item_to_fail_and_later_jobs_still_run(mo
 def with_a_worker(monkeypatch):
     monkeypatch.setenv("DIURNA_JOBS", "2")
     monkeypatch.setattr(parallel, "WORTH_WORKERS_S", -1)
+
+
+def test_workers_start_early_for_many_people_and_work_while_this_process_does_its_chore(with_a_worker, tmp_path):
+    end_idle_workers()
+    expect_people(parallel.MANY_PEOPLE - 1)
+    assert not has_idle_workers()
+    expect_people(parallel.MANY_PEOPLE)
+    assert has_idle_workers()
+
+    def wait_for_all():
+        while len(list(tmp_path.iterdir())) < 3:
+            time.sleep(0.01)
+
+    with while_workers_work(wait_for_all):
+        found = map_in_order(
+            lambda name: (tmp_path / name).touch() or ("numba" in sys.modules and os.getpid()), "abc", ""
+        )
+    assert len(set(found)) == 1
+    assert found[0] not in (False, os.getpid())
+
+
+def test_threads_keep_the_order_of_results_and_of_errors(with_a_worker):
+    together = threading.Barrier(2, timeout=60)
+    assert map_in_threads(lambda item: (together.wait(), -item)[1], range(6), "") == [0, -1, -2, -3, -4, -5]
+    with pytest.raises(ValueError, match="'b'"):
+        map_in_threads(int, "1b2c", "")
 
 
 def test_a_worker_sees_a_changed_setting_and_its_warnings_reach_the_log(with_a_worker, monkeypatch, caplog):

@@ -6,9 +6,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import partial
+from importlib import import_module
 from typing import Any, TypeVar
 
 from diurna.core.errors import DiurnaError, working_on
@@ -27,9 +28,12 @@ RUNNING_WORKERS_GAIN = 4
 FIRST_ITEM_EXTRA_S = 2.0
 # Long enough to hide the cost of sending a batch, and short enough that all processes end together.
 BATCH_S = 0.2
+# Reading so many people is worth workers, however little each has recorded.
+MANY_PEOPLE = 300
 
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
 _in_worker = ContextVar("in_worker", default=False)
+_chore: ContextVar[Callable[[], None] | None] = ContextVar("chore", default=None)
 
 
 def map_in_order(function: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
@@ -49,6 +53,31 @@ def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item], de
         return [function(item) for item in track(items, description)]
     with using_at_most(1), ThreadPoolExecutor(jobs) as threads, closing(threads.map(function, items)) as results:
         return list(track(results, description, total=len(items)))
+
+
+def expect_people(count: int) -> None:
+    """For a large study, start the workers now. They import what reading needs while this process imports its own."""
+    # A failure comes again once workers are needed. By then, any answers to item 9 have been told.
+    with suppress(Exception):
+        if count >= MANY_PEOPLE and has_spare_cores():
+            with worker_pool(jobs := count_jobs() - 1) as workers:
+                for _ in range(jobs):
+                    workers.pool.submit(_import_for_reading)
+
+
+def _import_for_reading() -> None:
+    import_module("diurna.features.study")
+    import_module("numba")
+
+
+@contextmanager
+def while_workers_work(chore: Callable[[], None]) -> Iterator[None]:
+    """If a step in this block calls in workers, this process does the chore first. Done later, it would idle them."""
+    token = _chore.set(chore)
+    try:
+        yield
+    finally:
+        _chore.reset(token)
 
 
 def count_jobs() -> int:
@@ -76,8 +105,7 @@ def _on_this_machine(function: Callable[[Item], Result], items: Sequence[Item]) 
     for done, item in enumerate(items):
         worth_s = WORTH_WORKERS_S / (RUNNING_WORKERS_GAIN if has_idle_workers() else 1)
         if len(items) - done > 1 and item_s * (len(items) - done) > worth_s and (jobs := count_jobs()) > 1:
-            size = max(1, min(int(BATCH_S / max(item_s, 1e-6)), (len(items) - done) // (4 * jobs)))
-            yield from _with_workers(function, [items[at : at + size] for at in range(done, len(items), size)], jobs)
+            yield from _with_workers(function, list(_batches(items[done:], item_s, jobs)), jobs)
             return
         start = time.perf_counter()
         yield function(item)
@@ -86,14 +114,26 @@ def _on_this_machine(function: Callable[[Item], Result], items: Sequence[Item]) 
         item_s = later_s / done if done else took_s - FIRST_ITEM_EXTRA_S
 
 
+def _batches(items: Sequence[Item], item_s: float, jobs: int) -> Iterator[Sequence[Item]]:
+    """They shrink towards the end, so that no process waits long for another's last."""
+    first = 0
+    while first < len(items):
+        size = max(1, min(int(BATCH_S / max(item_s, 1e-6)), (len(items) - first) // (3 * jobs)))
+        yield items[first : first + size]
+        first += size
+
+
 def _with_workers(function: Callable[[Item], Result], batches: list[Sequence[Item]], jobs: int) -> Iterator[Result]:
     """This process is one of the `jobs`, so no time is lost while the others start."""
-    # A thread for each worker hands it one batch at a time, so that the others are still free for this process.
-    handing_out = ThreadPoolExecutor(jobs - 1)
+    # Each thread hands out one batch at a time, so that the others are still free for this process. With quick items
+    # a worker has two such threads, or it would idle while this process is too busy to send its next batch.
+    handing_out = ThreadPoolExecutor((jobs - 1) * min(2, len(batches[0])))
     taken: deque[Future[list[Result]]] = deque()
     with worker_pool(jobs - 1) as workers, using_at_most(1):
         try:
             offered = [handing_out.submit(_hand_over, workers, function, batch) for batch in batches]
+            if chore := _chore.get():
+                chore()
             for batch, future in zip(batches, offered, strict=True):
                 taken.append(_work_here(function, batch) if future.cancel() else future)
                 while taken and taken[0].done():

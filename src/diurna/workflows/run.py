@@ -1,7 +1,7 @@
 """The main job: every task that a study has labels for, evaluated and then fitted on all data."""
 
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -12,7 +12,7 @@ import pandas as pd
 
 from diurna.core.background import in_background
 from diurna.core.errors import DiurnaError, explaining_machine_faults, working_on
-from diurna.core.parallel import use_scheduler
+from diurna.core.parallel import use_scheduler, while_workers_work
 from diurna.core.progress import step
 from diurna.core.storage import write_json
 from diurna.core.wording import sentence_case
@@ -101,7 +101,8 @@ def run(
             raise DiurnaError(f"There is an estimator for {task!r}, but the study has labels for {', '.join(tasks)}.")
     output = nullcontext() if out is None else output_folder(out, "run", OUTPUTS, opened.inputs)
     with use_scheduler(scheduler), output as folder:
-        features = build_features(opened)
+        with while_workers_work(partial(_load_ahead, all_tasks(opened), will_report=bool(folder))):
+            features = build_features(opened)
         item9 = with_travellers_dates(item9, features.study, settings)
         announce_run(features, all_tasks(opened))
         results = run_tasks(features, estimators=estimators, item9=item9, will_report=bool(folder))
@@ -138,9 +139,8 @@ def run_tasks(
     if aside and "forecast" in tasks and not estimators:
         with in_background(partial(_with_tasks, replace(results, failures={}), aside, affect_model)) as wait:
             _with_tasks(results, [task for task in tasks if task not in aside], affect_model)
-            if will_report:
-                # This takes a second, and the other process is seldom done yet.
-                import_module("diurna.report.page")
+            # The other process is seldom done yet.
+            _load_ahead(tasks, will_report)
             with step(f"Waiting for {' and '.join(aside)}"):
                 theirs = wait()
         results.affect, results.screen = theirs.affect, theirs.screen
@@ -150,6 +150,15 @@ def run_tasks(
     if not (results.tasks or (results.associations and results.associations.has_estimates)):
         raise DiurnaError("\n".join(results.summary()))
     return results
+
+
+def _load_ahead(tasks: list[str], will_report: bool) -> None:
+    """What these tasks and the report need takes a second to load. A failure comes again where it can be dealt with."""
+    with suppress(Exception):
+        for task in tasks:
+            import_module(f"diurna.tasks.{task}.run")
+        if will_report:
+            import_module("diurna.report.page").load_ahead(tasks)
 
 
 def _with_tasks(results: StudyResults, tasks: list[str], affect_model: "AffectModel | None") -> StudyResults:
