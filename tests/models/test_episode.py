@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -7,11 +9,11 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from diurna.core.errors import DiurnaError
 from diurna.models.episode import EpisodeClassifier
-from diurna.models.episode.linear import LinearComponent, summarise, summary_layout
+from diurna.models.episode.linear import LinearComponent, share, summarise, summary_layout
 from diurna.models.episode.lstm import cut_sequences
-from diurna.models.episode.ridge import PENALTIES, ridge_path
+from diurna.models.episode.ridge import PENALTIES, RidgeTrials, ridge_path
 from diurna.models.histories import Histories, fit_series_scaler
-from diurna.models.splits import deal_into_parts, set_people_aside, undersample
+from diurna.models.splits import deal_into_parts, repeated_person_folds, set_people_aside, undersample
 from diurna.settings.screen import LstmSettings
 
 
@@ -35,6 +37,36 @@ def test_probabilities_are_calibrated_and_near_the_best_possible():
     for low in (0, 0.25, 0.5, 0.75):
         band = (probability >= low) & (probability < low + 0.25)
         assert y[band].mean() == pytest.approx(probability[band].mean(), abs=0.07)
+
+
+def test_shared_histories_give_the_fits_of_plain_ones():
+    X, y = worse_mornings(90, 0)
+    X.hourly[::7, 1], X.daily[::5, :, 1] = np.nan, np.nan
+    ages = np.random.default_rng(1).normal(size=(60, 1))
+
+    def probabilities(X):
+        training = X[:60]
+        changed = replace(training, daily=training.daily[:, :, :2], covariates=ages)
+        cases = [(training, 0), (changed, 0), (training, 1), (X[30:], 0)]
+        return [EpisodeClassifier(seed=seed).fit(own, y[:60]).predict_proba(own) for own, seed in cases]
+
+    np.testing.assert_allclose(probabilities(share(X)), probabilities(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("cases", [8, 13, 200])
+def test_a_fold_has_the_sums_of_products_that_the_covariates_leave_in_its_training_rows(cases):
+    rng = np.random.default_rng(cases)
+    covariates, y = rng.uniform(size=(cases, 2)), 1000 + rng.normal(size=cases)
+    # One feature is a covariate, one is zero, and one varies in a single case.
+    features = np.column_stack([rng.normal(size=(cases, 8)), covariates[:, 0], np.zeros(cases), np.arange(cases) == 0])
+    folds = repeated_person_folds(np.arange(cases) % 2, np.arange(cases), seed=0)[:1]
+    [(training, tests)] = RidgeTrials(features, y, covariates, folds).repeats
+    table = np.column_stack([features, y])
+    for (train, test), rows, (_, held) in zip(folds[0], training, tests, strict=True):
+        design = ((covariates - covariates[train].mean(axis=0)) / covariates[train].std(axis=0)).clip(-3, 3)
+        left = table - Ridge().fit(design[train], table[train]).predict(design)
+        np.testing.assert_allclose(rows.T @ rows, left[train].T @ left[train], atol=1e-7)
+        np.testing.assert_allclose(held, left[test, :-1], atol=1e-9)
 
 
 def test_a_pattern_that_summaries_miss_makes_a_sequence_model_win():

@@ -18,7 +18,7 @@ Array: TypeAlias = Any
 
 def namespace(array: Array) -> Any:
     """The module whose functions work on this array: `numpy` or `ndonnx`."""
-    return array.__array_namespace__()
+    return np if isinstance(array, np.ndarray) else array.__array_namespace__()
 
 
 def ratio(top: Any, bottom: Any) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from operator import attrgetter
 from typing import Literal
 
 import pandas as pd
@@ -49,7 +50,7 @@ QUALITY_COLUMNS = ["person", "file", "date", "channel", "action", "unit", "count
 
 def quality_table(notes: Iterable[Note]) -> pd.DataFrame:
     """The rows of `quality.csv`. Notes that count nothing are left out."""
-    rows = [vars(note) | {"file": legible(note.file), "reason": legible(note.reason)} for note in notes if note.count]
-    return pd.DataFrame(rows, columns=QUALITY_COLUMNS).astype(
-        dict.fromkeys(QUALITY_COLUMNS, "str") | {"count": "int64"}
-    )
+    notes = [note for note in notes if note.count]
+    columns = {name: list(map(attrgetter(name), notes)) for name in QUALITY_COLUMNS}
+    columns |= {name: list(map(legible, columns[name])) for name in ("file", "reason")}
+    return pd.DataFrame({name: pd.array(own, "int64" if name == "count" else "str") for name, own in columns.items()})

@@ -35,27 +35,32 @@ def class_metrics(
         [_aucs(observed == label, probabilities[:, label], person, weights) for label in range(len(labels))]
     )
     overall = _overall(confusion) | {name: _mean(each[name]) for name in ("precision", "recall", "f1", "auc")}
-    counts = confusion[0].astype(int)
-    return {
-        "rows": len(observed),
-        "people": weights.shape[1],
-        "refused": int(counts[:, -1].sum()),
-        **{name: _interval(values) for name, values in overall.items()},
-        "classes": {
-            label: {name: _interval(values[:, at]) for name, values in each.items()} for at, label in enumerate(labels)
-        },
-        "confusion": {"labels": list(labels), "counts": counts[:, :-1].tolist(), "refused": counts[:, -1].tolist()},
+    classes = {
+        label: {name: _interval(values[:, at]) for name, values in each.items()} for at, label in enumerate(labels)
     }
+    return _with_counts(overall, confusion, weights.shape[1], labels) | {"classes": classes}
 
 
 def binary_metrics(
     observed: Ints, predicted: Ints, probability: Floats, people: ArrayLike, seed: int = 0
 ) -> dict[str, Any]:
     """As `class_metrics`, but precision, recall, specificity, F1 and AUC are those of class 1."""
-    both = np.column_stack([1 - probability, probability])
-    metrics = class_metrics(observed, predicted, both, people, ["0", "1"], seed)
-    positive = metrics.pop("classes")["1"]
-    return metrics | {name: positive[name] for name in ("precision", "recall", "specificity", "f1", "auc")}
+    person, weights = draw_people(people, seed)
+    confusion = _confusions(observed, predicted, person, weights, 2)
+    positive = {name: values[:, 1] for name, values in _each_class(confusion).items() if name != "accuracy"}
+    figures = _overall(confusion) | positive | {"auc": _aucs(observed == 1, probability, person, weights)}
+    return _with_counts(figures, confusion, weights.shape[1], ["0", "1"])
+
+
+def _with_counts(figures: dict[str, Floats], confusion: Floats, people: int, labels: Sequence[str]) -> dict[str, Any]:
+    counts = confusion[0].astype(int)
+    return {
+        "rows": int(counts.sum()),
+        "people": people,
+        "refused": int(counts[:, -1].sum()),
+        **{name: _interval(values) for name, values in figures.items()},
+        "confusion": {"labels": list(labels), "counts": counts[:, :-1].tolist(), "refused": counts[:, -1].tolist()},
+    }
 
 
 def balanced_accuracy(observed: Ints, predicted: Ints, people: ArrayLike, n_classes: int, seed: int = 0) -> Interval:

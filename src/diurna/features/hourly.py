@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from diurna.core.arrays import Array, Floats, Ints, known_mean, namespace
+from diurna.core.arrays import Array, Floats, Ints, namespace
 from diurna.core.channels import ACCELERATION, Kind
 from diurna.features.day_grid import MOVEMENT_UNITS, DayGrid, log_movement
 from diurna.settings.screen import ScreenSettings
@@ -68,11 +68,11 @@ def _by_hour(values: Floats, starts: Ints, hours: int) -> Floats:
 
 
 def _hourly_means(by_hour: Floats, settings: ScreenSettings) -> Floats:
-    means = by_hour.mean(axis=2)
-    # Most hours have no gap, and a plain mean is far quicker.
-    has_gap = np.isnan(means)
-    means[has_gap] = known_mean(by_hour[has_gap], min_share=settings.min_hour_share)
-    return np.asarray(means)
+    """The missing minutes are overwritten."""
+    missing = np.isnan(by_hour)
+    by_hour[missing] = 0
+    minutes = 60 - missing.sum(axis=2, dtype=np.int8)
+    return np.asarray(by_hour.sum(axis=2) / np.where(minutes >= 60 * settings.min_hour_share, minutes, np.nan))
 
 
 def hours_from_windows(

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from diurna.core.arrays import Array, Floats, fill_missing, known_mean, known_sd, namespace
+from diurna.core.arrays import Array, Floats, fill_missing, known_mean, namespace
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,8 @@ class Scaler:
     @classmethod
     def fit(cls, values: Floats, limit_sd: float = np.inf) -> Self:
         """From the rows of a table."""
-        return cls._of(fill_missing(known_mean(values, 0)), known_sd(values, 0), limit_sd)
+        mean = known_mean(values, 0)
+        return cls._of(fill_missing(mean), np.sqrt(known_mean((values - mean) ** 2, 0)), limit_sd)
 
     @classmethod
     def fit_series(cls, series: Iterable[Floats], limit_sd: float = np.inf) -> Self:

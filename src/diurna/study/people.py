@@ -17,6 +17,7 @@ from diurna.study.sheet import Sheet
 
 # Without people.csv, an id that has no recordings is taken for a slip unless it is on this many rows.
 ROWS_OF_A_REAL_PERSON = 3
+WHOLE_NUMBER = re.compile(r"([0-9]+)\.0")
 MAX_AGE_YEARS = 120
 AGE_BAND = (
     r"^(?:[<>≤≥]=?|under|over)? *([0-9]+(?:\.[0-9]+)?) *(?:(?:[-\u2013\u2014]|to) *([0-9]+))? *(?:y|yrs|years)? *"
@@ -31,7 +32,7 @@ def fold(person: str) -> str:
 
 def as_typed(person: str) -> str:
     """A file system may store an accent apart from its letter, and pandas may write 15 as 15.0."""
-    return re.sub(r"^([0-9]+)\.0$", r"\1", normalize("NFC", person))
+    return found[1] if (found := WHOLE_NUMBER.fullmatch(person)) else normalize("NFC", person)
 
 
 def _loosely(person: str) -> str:

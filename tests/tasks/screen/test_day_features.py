@@ -71,3 +71,13 @@ def test_a_history_is_the_same_whichever_others_are_gathered_with_it(tmp_path):
         alone = gather(features, rows.iloc[[row]], settings, None, inputs)[0]
         np.testing.assert_array_equal(alone.daily[0], histories.daily[row])
         np.testing.assert_array_equal(alone.hourly[0], histories.hourly[row])
+
+
+def test_the_days_family_has_the_heart_features_of_people_with_rr_intervals(tmp_path):
+    diurna.simulate_study(tmp_path, ["cohort"], people=1, days=14)
+    features = features_of(tmp_path)
+    rows = features.days[["person", "date"]].iloc[[3]]
+    settings = features.study.settings.screen.model_copy(update={"days": 3, "use": ("days",)})
+    histories, inputs, _, _ = gather(features, rows, settings, None)
+    found = histories.daily[0, :, inputs.measures.index(("days", "waking_rmssd_ms"))]
+    np.testing.assert_allclose(found, features.days["waking_rmssd_ms"][:3], rtol=1e-6)

@@ -251,7 +251,7 @@ def person_cuts(
 def _days_before(dates: np.ndarray, grid: DayGrid, settings: ScreenSettings) -> tuple[Ints, Ints]:
     """The grid's row of each day that the histories need, or -1 if it was not recorded, and their `places` in those."""
     wanted = days_since_1970(dates)[:, None] + np.arange(-settings.days, 0)
-    days = np.unique(wanted)
+    days = np.unique(wanted) if len(dates) > 1 else wanted[0]
     rows = grid.day_numbers.searchsorted(days)
     return np.where(rows < grid.day_numbers.searchsorted(days, side="right"), rows, -1), days.searchsorted(wanted)
 
