@@ -9,6 +9,7 @@ STAGE_VERSIONS = {
     "windows": 1,  # the windows of every sensor, for affect
     "encoders": 3,  # trained day models
     "codes": 2,  # learned features of each day
+    "screening": 1,  # the rows that `predict` has screened
     "variants": 14,  # the results that `compare` stores
 }
 

@@ -10,15 +10,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from diurna.core.arrays import Floats
+from diurna.core.arrays import Floats, Ints
 from diurna.core.local_time import Itinerary
 from diurna.core.memory import keep_freed_memory
 from diurna.core.parallel import map_in_order
 from diurna.core.quality import Note, quality_table
+from diurna.core.version import STAGE_VERSIONS
 from diurna.features.catalogue import Catalogue
 from diurna.features.daily import computable, uncached_columns
 from diurna.features.day_grid import DayGrid
 from diurna.features.extract import column_name
+from diurna.features.kept_rows import key_of
 from diurna.features.night_shifts import with_night_shifts_dated
 from diurna.features.person import PersonFeatures
 from diurna.features.refresh import refresh_person
@@ -72,6 +74,17 @@ class StudyFeatures:
         return self._days
 
     @cached_property
+    def day_keys(self) -> Ints:
+        """For each row of `days`, a number that changes whenever the samples of that day or the one before can."""
+        of_files = {name: person.day_keys() for name, person in self._people.items()}
+        start = {
+            name: f"{STAGE_VERSIONS['tables']}:{one.source.cleaning_key}:{name}" for name, one in self._people.items()
+        }
+        dates = np.datetime_as_string(self._days["date"].to_numpy(), "D").tolist()
+        days = zip(self._days["person"].tolist(), dates, strict=True)
+        return np.array([key_of(f"{start[name]}:{date}:{of_files[name][date]}") for name, date in days], np.int64)
+
+    @cached_property
     def catalogue(self) -> Catalogue:
         """The entries of this study's features, with those of channels that have one value a day."""
         raw = {column_name(channel) for person in self._people.values() for channel in person.raw_channels}
@@ -96,6 +109,10 @@ class StudyFeatures:
     def person(self, person: str) -> PersonFeatures:
         # A copy, so that the tables it loads are freed with it.
         return replace(self._people[person])
+
+    def withheld(self, person: str) -> dict[str, set[pd.Timestamp]]:
+        """For a channel, the person's dates on which it is taken as missing."""
+        return self._people[person].withheld
 
     def without(self, withheld: dict[str, dict[str, set[pd.Timestamp]]]) -> "StudyFeatures":
         """The same features with, for some people and channels, some dates taken as missing."""

@@ -74,7 +74,7 @@ NO_TABLES = Tables(
 
 def write_tables(tables: Tables, path: Path) -> None:
     # The other tables would shrink little.
-    parts = (_packed(tables.by_name[name], compressed=name == "minutes") for name in PARTS)
+    parts = (packed(tables.by_name[name], compressed=name == "minutes") for name in PARTS)
     about = {"version": STAGE_VERSIONS["tables"], "notes": tables.notes, "day_keys": tables.day_keys}
     write_sealed(about | {"periods": tables.periods}, path, parts)
 
@@ -97,7 +97,7 @@ def read_tables(path: Path) -> Tables | None:
     for name, number in PARTS.items():
         if (part := read_part(path, number)) is None:
             return None
-        by_name[name] = _unpacked(part)
+        by_name[name] = unpacked(part)
     return Tables(by_name, [Note(**note) for note in about["notes"]], about["day_keys"], periods)
 
 
@@ -106,10 +106,10 @@ def read_table(path: Path, name: str) -> Columns:
     if (part := read_part(path, PARTS[name])) is None:
         path.unlink(missing_ok=True)
         raise changed_error(path)
-    return _unpacked(part)
+    return unpacked(part)
 
 
-def _packed(table: Columns, compressed: bool) -> bytes:
+def packed(table: Columns, compressed: bool) -> bytes:
     """The columns' bytes, and then a line of JSON that lists them. Text is stored as numbers into a list of labels.
 
     Arrow's own format takes many times as long over a table of many short columns.
@@ -124,10 +124,10 @@ def _packed(table: Columns, compressed: bool) -> bytes:
             kind = values.dtype.str
         blocks += [block, bytes(-len(block) % ALIGNMENT)]
         listed.append((name, kind, len(block), labels if labels is None else labels.tolist()))
-    return b"".join([*blocks, b"\n", json.dumps([len(table["date"]), compressed, listed]).encode()])
+    return b"".join([*blocks, b"\n", json.dumps([len(next(iter(table.values()))), compressed, listed]).encode()])
 
 
-def _unpacked(part: bytes) -> Columns:
+def unpacked(part: bytes) -> Columns:
     """The columns may be read-only."""
     rows, compressed, listed = json.loads(part[part.rindex(b"\n") :])
     table, start, whole = {}, 0, memoryview(part)

@@ -1,5 +1,6 @@
 """Saving a model's state as JSON and safetensors, and loading it from any format that a release has written."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ import numpy as np
 from safetensors import SafetensorError
 
 from diurna.core.errors import DiurnaError
-from diurna.core.storage import read_arrays, read_json, write_arrays, write_json, written_whole
+from diurna.core.storage import digest, read_arrays, read_json, write_arrays, write_json, written_whole
 from diurna.core.version import __version__
 from diurna.models.state import FORMAT_VERSION, Migrations, StateReader, StateWriter
 
@@ -46,6 +47,12 @@ class Stored:
                 return _read(cls, {"format_version": 1, "state": folder}, {}, folder)
             arrays = read_arrays(folder / ARRAYS_FILE) if (folder / ARRAYS_FILE).exists() else {}
             return _read(cls, read_json(folder / STATE_FILE), arrays, folder)
+
+
+def fingerprint(model: object) -> str:
+    """A name that changes with anything that the model stores. It must refer to no files."""
+    state = (writer := StateWriter(Path())).write(model)
+    return digest(state, [(one.shape, hashlib.sha256(one.tobytes()).hexdigest()) for one in writer.arrays.values()])
 
 
 def save_as_file(model: object, path: Path) -> None:

@@ -195,10 +195,12 @@ def _screen(
     screen: "ScreenModel", features: StudyFeatures, dates: list[pd.Timestamp] | None, watch: Watch
 ) -> pd.DataFrame:
     """As `ScreenModel.predict`. The earlier dates that the watch needs are screened in the same pass."""
+    from diurna.tasks.screen.nightly import screen_rows
+
     asked, tables = screen.rows_of(features, dates), []
     for label, model in screen.outcomes.items():
         watched = watch.screening_rows(model, screen.rows_of(features))
-        found = model.predict_rows(features, asked.merge(watched, "outer"))
+        found = screen_rows(model, features, asked.merge(watched, "outer"))
         watch.screening(model, watched.merge(found))
         tables.append(asked.merge(found).assign(label=label))
     return pd.concat(tables, ignore_index=True)

@@ -15,7 +15,7 @@ from diurna.core.quality import Note
 from diurna.core.tables import KEYS, stack
 from diurna.features.catalogue.days import learned_name
 from diurna.features.learned.channel import ChannelEncoder, fit_channel, prepared_days
-from diurna.features.learned.codes import day_codes, fingerprint
+from diurna.features.learned.codes import day_codes
 from diurna.features.learned.format_1 import read_encoder
 from diurna.features.learned.plan import ChannelPlan, learning_cost, plan_channels
 from diurna.features.study import StudyFeatures
@@ -90,17 +90,8 @@ class DayEncoder(Stored):
         A channel's columns are NaN on a day that has too little of it.
         """
         table = _rows(features, days)
-        codes = np.full((len(table), len(self.columns)), np.nan)
-        shared = {channel: fingerprint(encoder.model) for channel, encoder in self.channels.items()}
-        dates = table["date"].to_numpy()
-        for person, rows in track(list(table.groupby("person").indices.items()), "Encoding days"):
-            source, first = features.person(str(person)), 0
-            for channel, encoder in self.channels.items():
-                model = encoder.model_of(source.person)
-                name = shared[channel] if model is encoder.model else fingerprint(model)
-                codes[rows, first : first + len(model.kept)] = day_codes(source, channel, dates[rows], model, name)
-                first += len(model.kept)
-        return pd.concat([table, pd.DataFrame(codes, columns=self.columns)], axis=1)
+        codes = np.hstack([np.empty((len(table), 0)), *day_codes(features, table, self.channels)])
+        return pd.concat([table[KEYS], pd.DataFrame(codes, columns=self.columns)], axis=1)
 
     def giving(self, columns: set[str]) -> "DayEncoder":
         """The same encoder without the channels that give none of these columns."""
@@ -179,5 +170,5 @@ class DayEncoder(Stored):
 
 
 def _rows(features: StudyFeatures, days: pd.DataFrame | None) -> pd.DataFrame:
-    table = features.days[KEYS]
+    table = features.days[KEYS].assign(key=features.day_keys)
     return (table if days is None else table.merge(days[KEYS].drop_duplicates(), on=KEYS)).reset_index(drop=True)

@@ -1,0 +1,58 @@
+"""What a model gave for each of a study's days, kept so that a nightly job asks it about the new days alone.
+
+Each row has a key: a number that changes with all that it was computed from, as `StudyFeatures.day_keys` do.
+"""
+
+import hashlib
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from diurna.core.arrays import Ints
+from diurna.core.locks import locked
+from diurna.core.storage import digest, read_part, write_sealed
+from diurna.features.tables import Columns, packed, unpacked
+from diurna.study.cache_folder import read_label
+
+if TYPE_CHECKING:
+    from diurna.features.study import StudyFeatures
+
+# Like any folder beside the people's own, it is deleted when someone leaves the study.
+FOLDER = "by-day"
+
+
+def key_of(text: str) -> int:
+    """Keys are combined by adding them, and the sum wraps round."""
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], signed=True)
+
+
+class KeptRows:
+    """The rows with some `keys`, of which `is_missing` marks those that must be computed. They are in one file for
+    everyone, since a file for each person would cost more than the new day does."""
+
+    def __init__(self, features: "StudyFeatures", name: str, keys: Ints) -> None:
+        self._features, self._keys = features, keys
+        self._path = features.cache_folder / FOLDER / digest(name)
+        self._kept = unpacked(part) if (part := read_part(self._path, 1)) else {"key": keys[:0]}
+        self.is_missing = ~pd.Index(keys).isin(self._kept["key"])
+
+    def completed(self, new: Columns, current: Ints) -> Columns:
+        """All the rows, given the missing ones. Others stay in the file if their keys are among the `current`."""
+        table = self._kept
+        if self.is_missing.any():
+            stays = pd.Index(table["key"]).isin(np.concatenate([current, self._keys]))
+            new = {"key": self._keys[self.is_missing]} | new
+            table = {name: np.concatenate([table[name][stays], new[name]]) for name in new} if stays.any() else new
+            self._write(table)
+        rows = pd.Index(table["key"]).get_indexer(self._keys)
+        return {name: values[rows] for name, values in table.items() if name != "key"}
+
+    def _write(self, table: Columns) -> None:
+        """Not if someone has left the study since this job began."""
+        cache = self._features.cache_folder
+        if read_label(cache):
+            with locked(cache / "lock"):
+                if (label := read_label(cache)) and set(label.people).issuperset(self._features.study.people.index):
+                    self._path.parent.mkdir(exist_ok=True)
+                    write_sealed(None, self._path, [packed(table, compressed=False)])
