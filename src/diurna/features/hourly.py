@@ -40,10 +40,15 @@ def channel_series(
 
 def _slow_acceleration(grid: DayGrid) -> dict[str, Floats]:
     """Acceleration that is sampled too seldom to give `motion_g` still shows movement, as change between minutes."""
-    axes = [axis for axis in ACCELERATION if axis in grid.channels] or list(grid.channels.keys() & {"acc_g"})
-    if not axes:
+    names = [name for name in (*ACCELERATION, "acc_g") if name in grid.channels]
+    if not names:
         return {}
-    change = np.linalg.norm([np.diff(grid.channels[axis], prepend=np.nan) for axis in axes], axis=0)
+    # Each day goes by the axes that it has, or else by their magnitude, whatever other days have.
+    used = np.array([~np.isnan(grid.channels[name]).all(axis=1, keepdims=True) for name in names])
+    if names[-1] == "acc_g":
+        used[-1] &= ~used[:-1].any(axis=0)
+    steps = np.where(used, [np.diff(grid.channels[name], prepend=np.nan) for name in names], 0)
+    change = np.where(used.any(axis=0), np.linalg.norm(steps, axis=0), np.nan)
     found = {"log_acc_change_g": log_movement(change, "motion_g")}
     if "acc_g" in grid.channels:
         found["acc_g"] = grid.channels["acc_g"].copy()

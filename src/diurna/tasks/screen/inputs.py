@@ -11,11 +11,13 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Floats, Ints, known_mean, run_edges
+from diurna.core.channels import BEAT_CHANNELS
 from diurna.core.local_time import days_since_1970
 from diurna.core.parallel import map_in_order
 from diurna.core.quality import Note
 from diurna.features.day_grid import DayGrid
 from diurna.features.hourly import valid_days
+from diurna.features.measures import LOOK_BACK_DAYS
 from diurna.features.person import PersonFeatures
 from diurna.features.rhythm import rests_on_sleep
 from diurna.features.series import WindowScores, build_series, day_measures, days_afresh, grid_before, spot_readings
@@ -144,7 +146,7 @@ def _daily_cuts(
 
 def _day_table(features: StudyFeatures, people: pd.Index) -> pd.DataFrame:
     """These people's days. One that is withheld also bears on the sleep and rhythm of the next."""
-    withheld = [person for person in people if features.person(person).withheld]
+    withheld = [person for person in people if features.withheld(person)]
     days = features.days[features.days["person"].isin(people.drop(withheld))]
     return pd.concat([days, *features.map_people(days_afresh, "Finding sleep and rhythms", withheld)])
 
@@ -211,6 +213,9 @@ def _from_minutes(
     """For a person and their dates: the hourly series, what else the day table lacks (a day at a time), and notes."""
     # A copy, so that the tables it loads are freed with it.
     person, dates = replace(job[0]), job[1]
+    # A new model's notes cover all days, and the norms of heartbeats rest on them.
+    if not with_wear and set(BEAT_CHANNELS).isdisjoint(person.raw_channels):
+        person = replace(person, since=dates.min() - np.timedelta64(settings.days + LOOK_BACK_DAYS, "D"))
     grid = grid_before(person, dates.max())
     scores = partial(affect_scores, settings=settings, affect_model=affect_model)
     hourly, notes = person_cuts(person, dates, settings, scores, grid)
