@@ -12,6 +12,7 @@ import os
 import platform
 import tempfile
 import zlib
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -31,8 +32,8 @@ from tests.studies import features_of, series, write_study
 
 RECORD = Path(__file__).with_name("stages.json")
 MOST_BYTES = 50_000
-TOLERANCES = {"samples": 1e-7, "tables": 1e-4, "windows": 1e-4, "encoders": 1e-2, "codes": 1e-2, "variants": 1e-2}
 TRAINED = ("encoders", "codes", "variants")
+TOLERANCES = {"samples": 1e-7} | dict.fromkeys(("tables", "windows", "screening"), 1e-4) | dict.fromkeys(TRAINED, 1e-2)
 PLATFORM = digest(
     [platform.system(), platform.libc_ver(), get_host_cpu_name(), get_host_cpu_features().flatten()],
     [version(name) for name in ("numba", "numpy", "pandas", "scikit-learn", "scipy", "statsmodels", "torch")],
@@ -131,6 +132,14 @@ def codes(folder):
         yield encoder.kind, figures(encoder.transform(features)[encoder.columns].abs())
 
 
+def screening(folder):
+    """A stored model, on the study that is kept beside it."""
+    fixtures = Path(__file__).parent / "fixtures"
+    model = diurna.load_model(fixtures / "model_v2/all_tasks/model")
+    model = replace(model, forecast=None, affect=None)
+    yield "stored", figures(diurna.predict(model, fixtures / "model_v1/study").screening)
+
+
 def variants(folder):
     diurna.simulate_study(folder, people=12, days=14)
     settings = {
@@ -142,7 +151,7 @@ def variants(folder):
         yield task, figures(diurna.compare(folder, {"task": task, "variants": {task: {task: chosen}}}).errors)
 
 
-STAGES = {stage.__name__: stage for stage in (samples, tables, windows, encoders, codes, variants)}
+STAGES = {stage.__name__: stage for stage in (samples, tables, windows, encoders, codes, screening, variants)}
 
 
 def changes(stage, found, record):

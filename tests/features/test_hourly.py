@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from diurna.core.arrays import impute_hours
 from diurna.features.day_grid import DayGrid
-from diurna.features.hourly import hours_from_minutes, hours_from_windows, series_starts, valid_days
+from diurna.features.hourly import channel_series, hours_from_minutes, hours_from_windows, series_starts, valid_days
 from diurna.features.window_weights import window_weights
 from diurna.settings import make_settings
 
@@ -60,3 +60,11 @@ def test_a_window_counts_by_its_quality_and_uncertain_variability_not_at_all(var
     values, minute = np.tile([30.0, 46, 210], 4), 480 + 5 * np.arange(12)
     hourly = hours_from_windows(values, window_weights(windows, variability), 0 * minute, minute, EIGHT, PAPER)
     assert hourly[0, 0] == pytest.approx(expected)
+
+
+def test_a_days_slow_acceleration_does_not_depend_on_the_axes_of_other_days():
+    steps, missing = np.tile([1.0, 1.5], 720), np.full(1440, np.nan)
+    channels = {"acc_g": [steps, 9 * steps], "acc_x_g": [missing, 0.6 * steps], "acc_y_g": [missing, 0.8 * steps]}
+    grid = DayGrid(pd.date_range("2024-03-01", periods=2), {name: np.array(own) for name, own in channels.items()})
+    found = channel_series(grid, lambda _: "level", np.array([480, 480]), PAPER)["log_acc_change_g"]
+    np.testing.assert_allclose(found, np.log1p(0.5 / 0.005))

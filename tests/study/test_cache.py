@@ -92,7 +92,8 @@ def test_damaged_encoders_and_codes_are_rebuilt(tmp_path, damage):
     def codes():
         return DayEncoder.fit(features, features.days, "temporal", features.study.settings).transform(features)
 
-    expected, stored = codes(), {path: path.read_bytes() for path in features.cache_folder.rglob("*.safetensors")}
+    expected, folder = codes(), features.cache_folder
+    stored = {path: path.read_bytes() for path in (*folder.rglob("*.safetensors"), *folder.glob("by-day/*"))}
     assert len(stored) == 3
     for path in stored:
         damage(path)
