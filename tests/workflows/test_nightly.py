@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import diurna
-from diurna.features.kept_rows import FOLDER
+from diurna.features.kept_rows import FOLDER, KeptRows
 from diurna.tasks.screen.model import ScreenModel
 from diurna.tasks.screen.nightly import screen_rows
 from diurna.workflows.stored_model import StudyModel
@@ -109,7 +109,8 @@ def test_no_row_stays_of_someone_who_has_left_even_if_a_job_still_knows_them(mod
     rows, kept = model.screen.rows_of(running), running.cache_folder / FOLDER
     screen_rows(model.screen, running, rows[:5])
     assert kept.exists()
+    late = KeptRows(running, "anything", running.day_keys, running.day_keys)
     diurna.forget_person("b")
     assert not kept.exists()
-    screen_rows(model.screen, running, rows)
+    assert late.completed({"date": rows["date"].to_numpy()})["date"].size == len(rows)
     assert not kept.exists()

@@ -28,20 +28,23 @@ def key_of(text: str) -> int:
 
 
 class KeptRows:
-    """The rows with some `keys`, of which `is_missing` marks those that must be computed. They are in one file for
-    everyone, since a file for each person would cost more than the new day does."""
+    """The rows with some `keys`, of which `is_missing` marks those that must be computed.
 
-    def __init__(self, features: "StudyFeatures", name: str, keys: Ints) -> None:
-        self._features, self._keys = features, keys
+    They are in one file for everyone, since a file for each person would cost more than the new day does. Other rows
+    stay in it if their keys are among the `current`.
+    """
+
+    def __init__(self, features: "StudyFeatures", name: str, keys: Ints, current: Ints) -> None:
+        self._features, self._keys, self._current = features, keys, current
         self._path = features.cache_folder / FOLDER / digest(name)
         self._kept = unpacked(part) if (part := read_part(self._path, 1)) else {"key": keys[:0]}
         self.is_missing = ~pd.Index(keys).isin(self._kept["key"])
 
-    def completed(self, new: Columns, current: Ints) -> Columns:
-        """All the rows, given the missing ones. Others stay in the file if their keys are among the `current`."""
+    def completed(self, new: Columns) -> Columns:
+        """All the rows, given the missing ones."""
         table = self._kept
         if self.is_missing.any():
-            stays = pd.Index(table["key"]).isin(np.concatenate([current, self._keys]))
+            stays = pd.Index(table["key"]).isin(np.concatenate([self._current, self._keys]))
             new = {"key": self._keys[self.is_missing]} | new
             table = {name: np.concatenate([table[name][stays], new[name]]) for name in new} if stays.any() else new
             self._write(table)

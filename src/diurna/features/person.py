@@ -17,7 +17,7 @@ from diurna.core.local_time import Itinerary, Zone, local_days
 from diurna.core.quality import Note
 from diurna.core.recording import DAY_NS, SECOND_NS, Clock, Signal, Signals
 from diurna.core.storage import digest
-from diurna.features.summaries import summarise_hours
+from diurna.features.summaries import MINUTE_KEYS, summarise_hours
 from diurna.features.tables import BY_PERIOD, MOMENT, Columns, Period, between, joined, read_table, to_arrow
 from diurna.features.window_arrays import WindowArrays
 from diurna.features.withholding import withhold
@@ -32,7 +32,8 @@ class PersonFeatures:
 
     `tables_file` is None with no dated samples. `withheld` has, for a channel, dates on which it counts as missing.
     With `until`, the tables have only its dates, each up to that minute on the clock. With `since`, they start on that
-    date, and earlier `periods` are not read. `found_zone` is `timezone`, if that is known already.
+    date, and earlier `periods` are not read. With `only_channels`, the minutes have no others but `worn`.
+    `found_zone` is `timezone`, if that is known already.
     """
 
     source: PersonSource
@@ -41,6 +42,7 @@ class PersonFeatures:
     withheld: dict[str, set[pd.Timestamp]] = field(default_factory=dict)
     until: dict[str, int] | None = None
     since: np.datetime64 | None = None
+    only_channels: Collection[str] | None = None
     periods: list[Period] = field(default_factory=list)
     found_zone: Zone | None = None
 
@@ -192,7 +194,8 @@ class PersonFeatures:
             return joined([], name)
         periods = [one for one in self.periods if self.since is None or np.datetime64(one.last_date) >= self.since]
         files = [*(self.source.cache / one.file for one in periods if name in BY_PERIOD), self.tables_file]
-        return joined([between(read_table(file, name), self.since) for file in files], name)
+        columns = {*MINUTE_KEYS, "worn", *self.only_channels} if self.only_channels and name == "minutes" else None
+        return joined([between(read_table(file, name, columns), self.since) for file in files], name)
 
 
 def _travelled_keys(at_home: dict[str, str], itinerary: Itinerary) -> dict[str, str]:

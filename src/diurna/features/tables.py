@@ -7,7 +7,7 @@ that one more day leaves it alone.
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -101,12 +101,12 @@ def read_tables(path: Path) -> Tables | None:
     return Tables(by_name, [Note(**note) for note in about["notes"]], about["day_keys"], periods)
 
 
-def read_table(path: Path, name: str) -> Columns:
+def read_table(path: Path, name: str, columns: Collection[str] | None = None) -> Columns:
     """From a file that was sound when the job began. If it no longer is, the job stops, and the next rebuilds it."""
     if (part := read_part(path, PARTS[name])) is None:
         path.unlink(missing_ok=True)
         raise changed_error(path)
-    return unpacked(part)
+    return unpacked(part, columns)
 
 
 def packed(table: Columns, compressed: bool) -> bytes:
@@ -127,18 +127,19 @@ def packed(table: Columns, compressed: bool) -> bytes:
     return b"".join([*blocks, b"\n", json.dumps([len(next(iter(table.values()))), compressed, listed]).encode()])
 
 
-def unpacked(part: bytes) -> Columns:
-    """The columns may be read-only."""
+def unpacked(part: bytes, columns: Collection[str] | None = None) -> Columns:
+    """All columns, or those among `columns`. They may be read-only."""
     rows, compressed, listed = json.loads(part[part.rindex(b"\n") :])
     table, start, whole = {}, 0, memoryview(part)
     for name, kind, size, labels in listed:
-        block = whole[start : start + size]
+        block, start = whole[start : start + size], start + size + -size % ALIGNMENT
+        if columns is not None and name not in columns:
+            continue
         if kind == SERIES:
             values = from_arrow_stream(bytes(block))[name].to_numpy()
         else:
             values = np.frombuffer(LZ4.decompress(block, rows * np.dtype(kind).itemsize) if compressed else block, kind)
         table[name] = values if labels is None else np.array(labels, object)[values]
-        start += size + -size % ALIGNMENT
     return table
 
 

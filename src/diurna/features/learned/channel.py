@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -55,7 +55,8 @@ def fit_channel(
     people = [(str(person), dates) for person, dates in plan.days.groupby("person")["date"]]
 
     def read(person: str, dates: pd.Series) -> Iterator[Floats]:
-        days = prepared_days(features.person(person), plan.channel, dates, plan.samples_per_minute, plan.options)
+        own = replace(features.person(person), only_channels=[plan.channel])
+        days = prepared_days(own, plan.channel, dates, plan.samples_per_minute, plan.options)
         return (day for _, day in days)
 
     days = store(
@@ -86,6 +87,12 @@ def fit_channel(
 def prepared_days(
     person: PersonFeatures, channel: str, dates: pd.Series | pd.DatetimeIndex, samples_per_minute: int, options: Options
 ) -> Iterator[tuple[pd.Timestamp, Floats]]:
-    # The rate is settled by now. A new person with a slower device is interpolated to it, not refused.
+    return prepare_days(curves_at_rate(person, channel, dates, samples_per_minute), options)
+
+
+def curves_at_rate(
+    person: PersonFeatures, channel: str, dates: pd.Series | pd.DatetimeIndex, samples_per_minute: int
+) -> Iterator[tuple[pd.Timestamp, Floats]]:
+    """The rate is settled by now. A new person with a slower device is interpolated to it, not refused."""
     wrist = person.source.settings.wrist.model_copy(update={"upsample": True})
-    return prepare_days(day_curves(person, channel, samples_per_minute / 60, wrist, dates), options)
+    return day_curves(person, channel, samples_per_minute / 60, wrist, dates)

@@ -20,11 +20,11 @@ def screen_rows(model: ScreenModel, features: StudyFeatures, rows: pd.DataFrame)
     if rows.empty:
         return model.predict_rows(features, rows)
     keys = _keys(model, features, pd.concat([rows, model.rows_of(features)]))
-    kept, new = KeptRows(features, f"screening for {model.outcome.label}", keys[: len(rows)]), {}
+    kept, new = KeptRows(features, f"screening for {model.outcome.label}", keys[: len(rows)], keys), {}
     if kept.is_missing.any():
         found = model.predict_rows(features, rows[kept.is_missing]).drop(columns=KEYS).astype({"predicted": float})
         new = {str(name): column.to_numpy() for name, column in found.items()}
-    return rows.reset_index(drop=True).assign(**kept.completed(new, keys)).astype({"predicted": "Int64"})
+    return rows.reset_index(drop=True).assign(**kept.completed(new)).astype({"predicted": "Int64"})
 
 
 def _keys(model: ScreenModel, features: StudyFeatures, rows: pd.DataFrame) -> Ints:
