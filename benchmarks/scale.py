@@ -164,30 +164,38 @@ def nightly(work):
 
 
 def one_more_day(work, days, people=200, daily_files=False):
-    """Minute-level channels, ratings and a PHQ-9 each fortnight, so that the model forecasts and screens."""
+    """Minute-level channels, ratings and a PHQ-9 each fortnight, so that the model forecasts and screens.
+
+    `run` screens only the days of assessments, so the first night screens all the others.
+    """
     study = work / "study"
-    simulate_study(study, ["ratings"], people=people, days=days + 1)
+    simulate_study(study, ["ratings"], people=people, days=days + 2)
     reports = pd.read_csv(study / "reports.csv", parse_dates=["date"])
-    last, uploads = reports["date"].max(), {}
+    last = reports["date"].max()
+    first_new, uploads = last - pd.Timedelta(days=1), {}
     for file in list(study.glob("recordings/*/*.parquet")):
         table = pd.read_parquet(file)
-        late = table["time"] >= last.tz_localize("America/Chicago")
+        dates = table["time"].dt.tz_localize(None).dt.normalize()
         file.unlink()
-        names = table["time"].dt.tz_localize(None).dt.normalize() if daily_files else np.zeros(len(table))
-        for number, (_, rows) in enumerate(table[~late].groupby(names[~late])):
-            rows.to_parquet(file.with_stem(f"{file.stem}_{number}"), index=False)
-        uploads[file.with_stem(f"{file.stem}_new")] = table[late]
+        for date, rows in table.groupby(dates if daily_files else dates.where(dates >= first_new, dates.min())):
+            path = file.with_stem(f"{file.stem}_{date:%Y-%m-%d}")
+            if date < first_new:
+                rows.to_parquet(path, index=False)
+            else:
+                uploads[date, path] = rows
     fortnights = pd.Grouper(key="date", freq="14D", label="right")
     stress = reports.groupby(["person", fortnights])["stress"].mean().dropna()
     assessments = (20 * stress.rank(pct=True) ** 2).round().rename("phq9").reset_index()
-    assessments[assessments["date"] < last].to_csv(study / "assessments.csv", index=False)
-    reports[reports["date"] < last].to_csv(study / "reports.csv", index=False)
+    assessments[assessments["date"] < first_new].to_csv(study / "assessments.csv", index=False)
+    reports[reports["date"] < first_new].to_csv(study / "reports.csv", index=False)
     predict = ["predict", work / "run/model", study, "-o"]
     figures = {"first_run": timed("run", study, "-o", work / "run")}
-    for file, table in uploads.items():
-        table.to_parquet(file)
-    reports.to_csv(study / "reports.csv", index=False)
-    figures["one_more_day"] = timed(*predict, work / "nightly")
+    for night, today in (("first_night", first_new), ("later_night", last)):
+        for date, path in uploads:
+            if date == today:
+                uploads[date, path].to_parquet(path, index=False)
+        reports[reports["date"] <= today].to_csv(study / "reports.csv", index=False)
+        figures[night] = timed(*predict, work / "nightly")
     figures["one_date"] = timed(*predict, work / "one_date", "--date", (last + pd.Timedelta(days=1)).date())
     figures["first_predict"] = timed(*predict, work / "afresh", DIURNA_CACHE=str(work / "empty"))
     for name in ("forecasts.csv", "screening.csv", "alerts.csv"):
