@@ -51,8 +51,11 @@ def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item], de
     """As `map_in_order`, for arithmetic on large arrays that the items share. NumPy then lets other threads run."""
     if _in_worker.get() or (jobs := count_jobs()) == 1:
         return [function(item) for item in track(items, description)]
-    with using_at_most(1), ThreadPoolExecutor(jobs) as threads, closing(threads.map(function, items)) as results:
-        return list(track(results, description, total=len(items)))
+    with using_at_most(1), ThreadPoolExecutor(jobs) as threads:
+        try:
+            return list(track(threads.map(function, items), description, total=len(items)))
+        finally:
+            threads.shutdown(cancel_futures=True)
 
 
 def expect_people(count: int) -> None:
