@@ -15,6 +15,7 @@ TARGETS = {
     "eda_day": 50,
     "e4_day": 50,
     "minute_counts": 20,
+    "minute_arrays": 20,
     "multitask": 20,
     "associations": 30,
     "autoencoder": 5,
