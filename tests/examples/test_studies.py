@@ -8,10 +8,10 @@ import pytest
 
 import diurna
 from diurna.settings import make_settings
-from diurna.study.cache import load_signals, person_sources, refresh_files
+from diurna.study.cache import load_signals, person_sources
 from examples.studies import build_study
 from tests.studies import features_of
-from tests.study.laid_out import cached_files
+from tests.study.laid_out import cached_files, refreshed_files
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.toml"))
 
@@ -62,7 +62,7 @@ EDITS = {
 
 def first_persons_samples(study):
     source = next(iter(person_sources(study)))
-    signals = [one for file in refresh_files(source) for one in load_signals(source, file, 0, 2**62)]
+    signals = [one for file in refreshed_files(source) for one in load_signals(source, file, 0, 2**62)]
     return sorted((one.time_ns.tobytes(), one.values.tobytes(), one.channel) for one in signals)
 
 

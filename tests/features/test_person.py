@@ -84,7 +84,7 @@ def test_a_file_is_read_again_when_its_companion_arrives(study, tmp_path):
 def test_days_do_not_depend_on_how_they_are_batched(study, tmp_path, monkeypatch):
     whole = features_of(study).days
     monkeypatch.setattr(new_days, "BATCH_SAMPLES", 1)
-    monkeypatch.setattr(cache, "ROW_GROUP_SAMPLES", 500)
+    monkeypatch.setattr(cache, "CHUNK_SAMPLES", 500)
     pd.testing.assert_frame_equal(features_of(shutil.copytree(study, tmp_path / "copy")).days, whole)
 
 

@@ -14,11 +14,12 @@ from diurna.core.errors import DiurnaError
 from diurna.readers.dispatch import read_in_parts, read_recording
 from diurna.readers.formats import actigraph_gt3x, axivity, geneactiv
 from diurna.settings.study import StudySettings
-from diurna.study.cache import load_signals, person_sources, refresh_files
+from diurna.study.cache import load_signals, person_sources
 from diurna.study.export import open_export
 from tests.readers import research_files as files
 from tests.readers.device_files import ZONE, edf_bytes, lines, read_as, seconds, wfdb
 from tests.readers.research_files import AXES, counts, gt3x_bytes, gt3x_record
+from tests.study.laid_out import refreshed_files
 
 
 @pytest.fixture
@@ -212,7 +213,7 @@ def test_a_file_is_cached_in_parts_as_it_is_read_whole(tmp_path, monkeypatch, mo
     monkeypatch.setattr(module, "PART_SAMPLES", part_samples)
     assert sum(bool(part.signals) for part in read_in_parts(path, StudySettings(), ZONE)) > 1
     (source,) = person_sources(open_export(path, {"timezone": ZONE}))
-    (file,) = refresh_files(source)
+    (file,) = refreshed_files(source)
     cached = {signal.channel: signal for signal in load_signals(source, file, 0, 2**62)}
     for signal in whole.signals:
         np.testing.assert_array_equal(cached[signal.channel].values, signal.values)
@@ -224,7 +225,7 @@ def test_parts_come_sorted_from_the_cache_after_a_clock_was_set_back(tmp_path, m
     monkeypatch.setattr(axivity, "PART_SAMPLES", 120)
     (tmp_path / "a.cwa").write_bytes(files.cwa_bytes(np.array([600.0, 0.0]), counts(160)))
     (source,) = person_sources(open_export(tmp_path / "a.cwa"))
-    (signal,) = load_signals(source, refresh_files(source)[0], 0, 2**62, ["acc_x_g"])
+    (signal,) = load_signals(source, refreshed_files(source)[0], 0, 2**62, ["acc_x_g"])
     np.testing.assert_array_equal(256 * signal.values, counts(160)[np.r_[80:160, :80], 0])
 
 

@@ -6,6 +6,11 @@ from diurna.study.cache import load_signals, person_sources, refresh_files
 from diurna.study.folder import open_study
 
 
+def refreshed_files(source):
+    with source.lock():
+        return refresh_files(source)
+
+
 def lay_out(folder, files, toml=None):
     """`files` maps a path to its text or table. The study.toml lies beside the folder `data`, and is returned."""
     for name, content in files.items():
@@ -18,7 +23,7 @@ def lay_out(folder, files, toml=None):
 
 
 def cached_files(path):
-    return {source.person: (source, refresh_files(source)) for source in person_sources(open_study(path))}
+    return {source.person: (source, refreshed_files(source)) for source in person_sources(open_study(path))}
 
 
 def samples(path):

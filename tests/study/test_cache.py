@@ -2,7 +2,6 @@
 
 import gc
 import shutil
-from contextlib import suppress
 
 import pandas as pd
 import pytest
@@ -110,7 +109,7 @@ def test_a_damaged_variant_is_run_again(rated, damage):
 
 
 @DAMAGES
-@pytest.mark.parametrize("files", ["samples-*.parquet", "tables-*"])
+@pytest.mark.parametrize("files", ["samples-*.lz4", "tables-*"])
 def test_damage_under_a_running_job_stops_it_and_the_next_job_is_sound(study, damage, files):
     features = features_of(study)
     expected = contents(features)
@@ -120,14 +119,14 @@ def test_damage_under_a_running_job_stops_it_and_the_next_job_is_sound(study, da
     assert_same(contents(features_of(study)), expected)
 
 
-def test_no_damage_to_the_footer_of_samples_goes_unnoticed(tmp_path):
+def test_no_damage_to_samples_goes_unnoticed(tmp_path):
     person = features_of(write_study(tmp_path, {"a/1.csv": series("2024-01-01", 6, steps=range(6))})).person("a")
-    (path,) = person.source.cache.glob("samples-*.parquet")
+    (path,) = person.source.cache.glob("samples-*.lz4")
     sound = path.read_bytes()
-    for at in range(len(sound) - 8 - int.from_bytes(sound[-8:-4], "little"), len(sound)):
+    for at in range(len(sound)):
         path.write_bytes(sound[:at] + bytes([sound[at] ^ 4]) + sound[at + 1 :])
-        with suppress(OSError):
-            assert person.signals(0, 2**62)["steps"].values.tolist() == [*range(6)]
+        with pytest.raises(OSError, match="during this run"):
+            person.signals(0, 2**62)
 
 
 def test_a_file_of_zeros_is_damaged_too(study):

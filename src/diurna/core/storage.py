@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,21 +70,32 @@ def write_sealed(content: Any, path: Path, more_parts: Iterable[bytes] = ()) -> 
     """Write a file whole, in parts that are read and checked one at a time. The first is `content` as JSON."""
     with written_whole(path) as draft, draft.open("wb") as file:
         for part in (json.dumps(content, default=vars).encode(), *more_parts):
-            file.writelines([PART_HEADER.pack(len(part), zlib.crc32(part, CHECKSUM_START)), part])
+            write_part(part, file)
+
+
+def write_part(part: bytes, file: BinaryIO) -> None:
+    file.writelines([PART_HEADER.pack(len(part), zlib.crc32(part, CHECKSUM_START)), part])
 
 
 def read_part(path: Path, number: int) -> bytes | None:
     """None if the file is missing, or the part is not as it was written."""
-    with working_on(path), suppress(FileNotFoundError, struct.error), path.open("rb") as file:
-        size, end = os.fstat(file.fileno()).st_size, 0
-        for _ in range(number + 1):
-            file.seek(end)
-            length, checksum = PART_HEADER.unpack(file.read(PART_HEADER.size))
-            if (end := end + PART_HEADER.size + length) > size:
-                return None
-        if zlib.crc32(part := file.read(length), CHECKSUM_START) == checksum:
-            return part
+    with working_on(path), suppress(FileNotFoundError), path.open("rb") as file:
+        return next_part(file, skipped=number)
     return None
+
+
+def next_part(file: BinaryIO, skipped: int = 0) -> bytes | None:
+    """The part that starts at the file's position, or a later one. None if it is not as it was written."""
+    size, end = os.fstat(file.fileno()).st_size, file.tell()
+    for _ in range(skipped + 1):
+        file.seek(end)
+        if len(header := file.read(PART_HEADER.size)) < PART_HEADER.size:
+            return None
+        length, checksum = PART_HEADER.unpack(header)
+        if (end := end + PART_HEADER.size + length) > size:
+            return None
+    part = file.read(length)
+    return part if zlib.crc32(part, CHECKSUM_START) == checksum else None
 
 
 def read_sealed(path: Path) -> Any:

@@ -63,7 +63,7 @@ def day_features(grid: DayGrid, families: Collection[str]) -> dict[str, Floats]:
     array([1., 1.])
     """
     columns: dict[str, Floats] = {}
-    entries = computable(families, grid.channels) if len(grid.dates) else []
+    entries = computable(families, grid.channels) if grid.days else []
     for (function, channel), served in groupby(entries, lambda one: (one.function, one.channel)):
         found, names = resolve_name(function)(grid, channel), [one.name for one in served]
         table = np.array([found[name] if isinstance(found, dict) else found for name in names], float)

@@ -20,7 +20,7 @@ EVENING_H = 20
 
 def heart_measures(windows: WindowArrays, grid: DayGrid, timezone: Zone) -> dict[str, Floats]:
     """For each of the grid's dates, geometric means of the waking windows and of those in the main sleep."""
-    (day, minute), sleep, days = grid_cells(windows, grid, timezone), grid.sleep, len(grid.dates)
+    (day, minute), sleep, days = grid_cells(windows, grid, timezone), grid.sleep, grid.days
     asleep, hour = asleep_windows(windows, grid, day, minute), minute / 60
     moves_show_sleep = np.asarray(sleep.asleep.any(axis=1))[day]
     has_sleep = np.bincount(day, asleep, days)[day] + moves_show_sleep > 0

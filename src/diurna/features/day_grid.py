@@ -1,16 +1,16 @@
 """A person's channels as arrays with a row a day and a column a wall-clock minute."""
 
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from diurna.core.arrays import Floats, Ints, run_edges
 from diurna.core.errors import DiurnaError
 from diurna.core.kernels import kernel, kernel_input
-from diurna.core.local_time import MINUTES_PER_DAY, days_since_1970
+from diurna.core.local_time import MINUTES_PER_DAY, USUAL_WALL_MINUTES, days_since_1970
 from diurna.features.summaries import Minutes, channels_in
 from diurna.features.timeline import Timeline, on_grid
 
@@ -21,11 +21,10 @@ if TYPE_CHECKING:
 MOVEMENT_UNITS = {"activity": 1.0, "motion_g": 0.005, "steps": 1.0}
 
 
-@dataclass(frozen=True)
 class DayGrid:
     """One person's channels, with a row a day and a column a wall-clock minute.
 
-    Attributes
+    Parameters
     ----------
     dates : pandas.DatetimeIndex
         The local dates, in order. They need not be consecutive.
@@ -39,15 +38,14 @@ class DayGrid:
     [nan, 1440.0, nan]
     """
 
-    dates: pd.DatetimeIndex
-    channels: dict[str, Floats]
-    # The table's own rows, which keep the minutes that a change of the clocks repeats, as `Timeline` takes them.
-    _rows: tuple[Ints, dict[str, Floats], Ints | None] | None = field(default=None, repr=False)
-
-    def __post_init__(self) -> None:
+    def __init__(self, dates: ArrayLike, channels: dict[str, Floats]) -> None:
+        self._dates, self.channels = np.asarray(dates), channels
+        self.day_numbers = days_since_1970(self._dates)
+        # The table's own rows, which keep the minutes that a change of the clocks repeats, as `Timeline` takes them.
+        self._rows: tuple[Ints, dict[str, Floats], Ints | None] | None = None
         # Kernels check no index, and would read past an array of another shape.
-        for name, values in self.channels.items():
-            if values.shape != (shape := (len(self.dates), MINUTES_PER_DAY)):
+        for name, values in channels.items():
+            if values.shape != (shape := (self.days, MINUTES_PER_DAY)):
                 raise DiurnaError(f"{name} has the shape {values.shape}. With a row a date, it must be {shape}.")
 
     @classmethod
@@ -60,15 +58,20 @@ class DayGrid:
         edges = run_edges(date.view(np.int64))
         days, rows_a_day, cells = len(edges) - 1, edges[1:] - edges[:-1], None
         whole_days = (rows_a_day == MINUTES_PER_DAY).all()
-        if not (whole_days and (wall_minute.reshape(days, MINUTES_PER_DAY) == np.arange(MINUTES_PER_DAY)).all()):
+        if not (whole_days and (wall_minute.reshape(days, MINUTES_PER_DAY) == USUAL_WALL_MINUTES).all()):
             cells = (np.arange(days) * MINUTES_PER_DAY).repeat(rows_a_day) + wall_minute
         columns = {name: np.asarray(minutes[name], float) for name in channels_in(minutes)}
-        channels = {name: on_grid(values, cells, days, np.nan) for name, values in columns.items()}
-        return cls(pd.DatetimeIndex(date[edges[:-1]]), channels, (rows_a_day, columns, cells))
+        grid = cls(date[edges[:-1]], {name: on_grid(values, cells, days, np.nan) for name, values in columns.items()})
+        grid._rows = rows_a_day, columns, cells
+        return grid
+
+    @property
+    def days(self) -> int:
+        return len(self.day_numbers)
 
     @cached_property
-    def day_numbers(self) -> Ints:
-        return days_since_1970(self.dates.values)
+    def dates(self) -> pd.DatetimeIndex:
+        return pd.DatetimeIndex(self._dates)
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -76,7 +79,7 @@ class DayGrid:
         if self._rows:
             return Timeline(self.day_numbers, *self._rows)
         columns = {name: values.ravel() for name, values in self.channels.items()}
-        return Timeline(self.day_numbers, np.full(len(self.dates), MINUTES_PER_DAY), columns)
+        return Timeline(self.day_numbers, np.full(self.days, MINUTES_PER_DAY), columns)
 
     @cached_property
     def sleep(self) -> "Sleep":
@@ -116,6 +119,8 @@ def _slide(values: Floats, reach: int, means: Floats) -> None:
 
 def log_movement(values: Floats, channel: str) -> Floats:
     """Counts span orders of magnitude, so they are compared as logarithms. No movement stays 0."""
-    amounts = np.asarray(np.maximum(values, 0) / MOVEMENT_UNITS.get(channel, 1.0))
+    amounts = np.asarray(np.maximum(values, 0.0))
+    if (unit := MOVEMENT_UNITS.get(channel, 1.0)) != 1:
+        amounts /= unit
     amounts += 1
     return np.log(amounts, out=amounts)

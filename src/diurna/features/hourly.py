@@ -18,7 +18,7 @@ NOT_SERIES = {"worn", "asleep", "acc_g", "enmo_g", "device_temp_c", *ACCELERATIO
 
 def series_starts(grid: DayGrid, settings: ScreenSettings) -> Ints:
     """The minute at which each day's series start. A day whose waking is unknown starts by the clock."""
-    by_clock = np.full(len(grid.dates), settings.first_hour * 60)
+    by_clock = np.full(grid.days, settings.first_hour * 60)
     if settings.align == "clock":
         return by_clock
     return np.where(grid.sleep.wake_h >= 0, np.rint(grid.sleep.wake_h * 60), by_clock).astype(np.int64)

@@ -1,10 +1,11 @@
 """A person's table of sleep, rhythm and heart measures, which grows by its last days."""
 
 from diurna.core.local_time import Zone, days_since_1970
+from diurna.core.recording import DAY_NS
 from diurna.features.daily import computable, uncached_columns
 from diurna.features.day_grid import DayGrid
 from diurna.features.sleep import distance_from_usual
-from diurna.features.tables import Columns, between, joined
+from diurna.features.tables import MOMENT, Columns, between, joined
 from diurna.features.window_arrays import WindowArrays
 
 # A day's sleep is looked for from the day before. Stillness is judged against the movement since the noon before, and
@@ -15,7 +16,7 @@ LOOK_BACK_DAYS = 4
 def updated_measures(old: Columns, first_change: str, tables: dict[str, Columns], timezone: Zone) -> Columns:
     """The `old` rows before a date, and new ones from minutes and windows that start `LOOK_BACK_DAYS` before it."""
     grid, windows = DayGrid.from_minutes(tables["minutes"]), WindowArrays(tables["windows"])
-    new: Columns = {"date": grid.dates.to_numpy()}
+    new: Columns = {"date": (grid.day_numbers * DAY_NS).view(MOMENT)}
     # A person with no channel for any of them is spared the work.
     if "asleep" in grid.channels or computable(["rhythm"], grid.channels) or len(windows):
         new |= uncached_columns(grid, windows, timezone, ["sleep", "rhythm"])

@@ -4,13 +4,14 @@ None depends on how many days were recorded. Interdaily stability does (it falls
 place is taken by each day's correlation with the day before.
 """
 
-from typing import Any, NamedTuple
+import math
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from diurna.core.arrays import Bools, Floats, Ints, ratio
-from diurna.core.kernels import kernel
+from diurna.core.kernels import kernel, kernel_input
 from diurna.core.local_time import PERIODS
 from diurna.features.day_grid import MOVEMENT_UNITS, DayGrid, log_movement, moving_mean
 
@@ -24,6 +25,7 @@ AWAKE_OR_ASLEEP = (
     *("awake_log_mean", "awake_log_sd", "awake_still_share", "awake_rmssd_ratio", "asleep_log_mean"),
     *(f"log_p{share}" for share in PERCENTILES),
 )
+OF_WAKING_HOURS = {*AWAKE_OR_ASLEEP, "log_peak_31min", "chance_of_stopping"} - {"asleep_log_mean"}
 MEASURES = (
     *AWAKE_OR_ASLEEP,
     *("log_peak_31min", "chance_of_stopping", "chance_of_starting", "autocorrelation", "stability"),
@@ -31,75 +33,37 @@ MEASURES = (
     *("log_m10", "log_l5", "m10_onset_h", "relative_amplitude", "intradaily_variability"),
     *(f"log_{name}" for name in NIGHT_PERIODS),
 )
+HOURS_NEEDED = np.array([[MIN_WAKING_HOURS if name in OF_WAKING_HOURS else MIN_HOURS] for name in MEASURES])
 # How long after each hour the others come. The day wraps round, so that a night which spans midnight is one run.
 HOURS_LATER = (np.arange(24) - np.arange(24)[:, None]) % 24
+# For M10 and then L5, and for each first hour, whether an hour is in the run.
+RUN_HOURS = np.array([[10], [5]])
+IS_IN_RUN = (RUN_HOURS[:, None] > HOURS_LATER).astype(float)
 MIN_RUN_SHARE = 0.6
 # Numbers that differ by less than this share of their size are the same.
 ROUNDING = 1e-12
+# A minute whose logarithm is under this is still.
+STILL_LOG = math.log(2)
 
 
-class _Minutes(NamedTuple):
-    """Arrays of (day, minute). `before` has the values of a minute earlier."""
+class _OfMinutes(NamedTuple):
+    """A value a day. The chance of stopping is the inverse of the mean length of a bout of movement, and that of
+    starting the inverse of that of a still spell."""
 
-    values: Floats
-    before: Floats
-    logs: Floats
-    known: Bools
-    still: Bools
-    moving: Bools
-    asleep: Bools
-
-
-class _Moments(NamedTuple):
-    """A value a row, of the chosen places in two arrays. The SD of a constant is 0, however its mean was rounded."""
-
-    chosen: Floats
     mean: Floats
-    sd: Floats
-    second_mean: Floats
-    second_sd: Floats
-    correlation: Floats
-
-
-def _among(chosen: Bools, first: Floats, second: Floats | None = None) -> _Moments:
-    """The moments of each row's chosen values."""
-    moments = np.empty((len(_Moments._fields), len(chosen)))
-    _find_moments(chosen, first, first if second is None else second, moments)
-    return _Moments(*moments)
-
-
-@kernel(fastmath={"reassoc"})
-def _find_moments(chosen: Bools, first: Floats, second: Floats, moments: Floats) -> None:
-    rows, columns = chosen.shape
-    for row in range(rows):
-        count = total = second_total = squares = second_squares = products = np.float64(0)
-        for at in range(columns):
-            is_chosen, one, other = chosen[row, at], first[row, at], second[row, at]
-            count += 1.0 if is_chosen else 0.0
-            total += one if is_chosen else 0.0
-            second_total += other if is_chosen else 0.0
-        mean, second_mean = total / count, second_total / count
-        for at in range(columns):
-            is_chosen, one, other = chosen[row, at], first[row, at] - mean, second[row, at] - second_mean
-            squares += one * one if is_chosen else 0.0
-            second_squares += other * other if is_chosen else 0.0
-            products += one * other if is_chosen else 0.0
-        sd, second_sd = np.sqrt(squares / count), np.sqrt(second_squares / count)
-        sd, second_sd = sd * (sd > ROUNDING * abs(mean)), second_sd * (second_sd > ROUNDING * abs(second_mean))
-        correlation = products / count / (sd * second_sd) if sd * second_sd > 0 else np.nan
-        for place, moment in enumerate((count, mean, sd, second_mean, second_sd, correlation)):
-            moments[place, row] = moment
-
-
-def _share(flags: Bools, chosen: Bools) -> Floats:
-    return ratio((flags & chosen).sum(axis=1, dtype=np.int16), chosen.sum(axis=1, dtype=np.int16))
-
-
-def _earlier(rows: NDArray[Any]) -> NDArray[Any]:
-    """Each column's forerunner. That of the first is 0."""
-    earlier = np.empty_like(rows)
-    earlier[:, 0], earlier[:, 1:] = 0, rows[:, :-1]
-    return earlier
+    awake_minutes: Floats
+    awake_log_mean: Floats
+    awake_log_sd: Floats
+    awake_still_share: Floats
+    awake_rmssd_ratio: Floats
+    chance_of_stopping: Floats
+    log_mean: Floats
+    log_sd: Floats
+    variation: Floats
+    still_share: Floats
+    asleep_log_mean: Floats
+    autocorrelation: Floats
+    chance_of_starting: Floats
 
 
 def rhythm_measures(grid: DayGrid, channel: str) -> dict[str, Floats]:
@@ -126,23 +90,22 @@ def rhythm_measures(grid: DayGrid, channel: str) -> dict[str, Floats]:
     >>> rhythm_measures(grid, "activity")["activity_m10_onset_h"]
     array([7., 7.])
     """
-    values = np.array(grid.channels[channel], float, order="C")
-    logs = log_movement(values, channel)
-    still, moving = logs < np.log(2), logs >= np.log(2)
-    minutes = _Minutes(values, _earlier(values), logs, still | moving, still, moving, grid.sleep.asleep)
-    by_hour = _among(minutes.known.reshape(-1, 60), values.reshape(-1, 60), logs.reshape(-1, 60))
-    counts, hourly, hourly_logs = (row.reshape(-1, 24) for row in (by_hour.chosen, by_hour.mean, by_hour.second_mean))
-    seen = counts >= MIN_HOUR_MINUTES
-    hours = seen.sum(axis=1)
-    peak = log_movement(np.fmax.reduce(moving_mean(values, 31), axis=1), channel)
-    found = {"log_peak_31min": peak, **_waking_measures(minutes)}
-    table = np.full((len(MEASURES), len(values)), np.nan)
-    table[[MEASURES.index(name) for name in found]] = np.where(hours >= MIN_WAKING_HOURS, [*found.values()], np.nan)
-    if (is_whole := hours >= MIN_HOURS).any():
-        seen &= is_whole[:, None]
-        found = _whole_day_measures(minutes, channel) | _nonparametric(hourly, seen, channel)
-        found |= _hourly_measures(hourly_logs, seen, grid)
-        table[[MEASURES.index(name) for name in found]] = np.where(is_whole, [*found.values()], np.nan)
+    values, days = kernel_input(grid.channels[channel], float), grid.days
+    logs, awake_logs = log_movement(values, channel), np.empty(values.shape)
+    by_hour, by_day = np.empty((3, days, 24)), np.empty((len(_OfMinutes._fields), days))
+    _measure_minutes(values, logs, np.ascontiguousarray(grid.sleep.asleep), by_hour, by_day, awake_logs)
+    minutes, seen = _OfMinutes(*by_day), by_hour[0] >= MIN_HOUR_MINUTES
+    # Percentiles describe intensity with no cut-points, which differ between devices.
+    awake_logs.sort()
+    ranks = np.multiply.outer(PERCENTILES, minutes.awake_minutes.astype(int) - 1) // 100
+    found = {f"log_p{share}": row for share, row in zip(PERCENTILES, awake_logs[np.arange(days), ranks], strict=True)}
+    peak = np.fmax.reduce(moving_mean(values, 31), axis=1)
+    found["log_peak_31min"], found["log_of_mean"] = log_movement(np.array([peak, minutes.mean]), channel)
+    found |= minutes._asdict()
+    if (is_whole := (hours := seen.sum(axis=1)) >= MIN_HOURS).any():
+        found |= _hourly_measures(*np.where(seen & is_whole[:, None], by_hour[1:], np.nan), grid, channel)
+    missing = np.full(days, np.nan)
+    table = np.where(hours >= HOURS_NEEDED, [found.get(name, missing) for name in MEASURES], np.nan)
     return {f"{channel}_{name}": row for name, row in zip(MEASURES, table, strict=True)}
 
 
@@ -151,80 +114,142 @@ def rests_on_sleep(name: str) -> bool:
     return name in {f"{channel}_{measure}" for channel in MOVEMENT_UNITS for measure in AWAKE_OR_ASLEEP}
 
 
-def _waking_measures(minutes: _Minutes) -> dict[str, Floats]:
-    """The chance of stopping is the inverse of the mean length of a bout of movement."""
-    values, before, logs, known, still, moving, asleep = minutes
-    is_awake = known & ~asleep
-    awake, steps = _among(is_awake, logs, values), _among(is_awake & _earlier(is_awake), values - before)
-    # Percentiles describe intensity with no cut-points, which differ between devices.
-    ordered, ranks = np.where(is_awake, logs, np.inf), np.outer(PERCENTILES, awake.chosen.astype(int) - 1) // 100
-    ordered.sort()
-    percentiles = np.where(ranks >= 0, ordered[np.arange(len(logs)), ranks], np.nan)
-    return {
-        "awake_log_mean": awake.mean,
-        "awake_log_sd": awake.sd,
-        "awake_still_share": _share(still, is_awake),
-        "awake_rmssd_ratio": ratio(np.hypot(steps.mean, steps.sd), awake.second_mean),
-        "chance_of_stopping": _share(still, known & _earlier(moving)),
-        **{f"log_p{share}": row for share, row in zip(PERCENTILES, percentiles, strict=True)},
-    }
+@kernel(fastmath={"reassoc"})
+def _measure_minutes(
+    values: Floats, logs: Floats, asleep: Bools, by_hour: Floats, by_day: Floats, awake_logs: Floats
+) -> None:
+    """Fill `by_day` in the order of `_OfMinutes`, and `by_hour` with the known minutes, their mean and their mean log.
+
+    `awake_logs` are NaN in sleep. Squares are of distances from the day's mean, so that little is lost to rounding.
+    """
+    for day in range(len(values)):
+        own, own_logs, sleeps = values[day], logs[day], asleep[day]
+        count = total = log_total = 0.0
+        for hour in range(24):
+            amounts, amount_logs = own[60 * hour :], own_logs[60 * hour :]
+            known = hour_total = hour_log_total = 0.0
+            for at in range(60):
+                amount, log = amounts[at], amount_logs[at]
+                if log >= 0:
+                    known += 1.0
+                    hour_total += amount
+                    hour_log_total += log
+            by_hour[0, day, hour], by_hour[1, day, hour] = known, hour_total / known
+            by_hour[2, day, hour] = hour_log_total / known
+            count, total, log_total = count + known, total + hour_total, log_total + hour_log_total
+        mean, log_mean = total / count, log_total / count
+
+        squares = log_squares = still = asleep_logs = 0.0
+        awake = awake_total = awake_log_total = awake_log_squares = awake_still = 0.0
+        for at in range(len(own)):
+            amount, log, is_awake = own[at], own_logs[at], not sleeps[at]
+            awake_logs[day, at] = log if is_awake else np.nan
+            if log >= 0:
+                is_still, log_square = log < STILL_LOG, (log - log_mean) * (log - log_mean)
+                squares += (amount - mean) * (amount - mean)
+                log_squares += log_square
+                still += is_still
+                asleep_logs += log * (not is_awake)
+                awake += is_awake
+                awake_total += amount * is_awake
+                awake_log_total += log * is_awake
+                awake_log_squares += log_square * is_awake
+                awake_still += is_still & is_awake
+
+        pairs = earlier = later = earlier_squares = later_squares = products = 0.0
+        steps = step_squares = were_still = stops = starts = 0.0
+        for at in range(len(own) - 1):
+            one, other, log, next_log = own[at] - mean, own[at + 1] - mean, own_logs[at], own_logs[at + 1]
+            is_awake = not (sleeps[at] | sleeps[at + 1])
+            if log + next_log >= 0:
+                pairs += 1.0
+                earlier, earlier_squares = earlier + one, earlier_squares + one * one
+                later, later_squares = later + other, later_squares + other * other
+                products += one * other
+                steps += is_awake
+                step_squares += (other - one) * (other - one) * is_awake
+                were_still += log < STILL_LOG
+                stops += (log >= STILL_LOG) & (next_log < STILL_LOG)
+                starts += (log < STILL_LOG) & (next_log >= STILL_LOG)
+
+        earlier, later, awake_log_mean = earlier / pairs, later / pairs, awake_log_total / awake
+        spreads = _sd(earlier_squares / pairs, earlier, mean) * _sd(later_squares / pairs, later, mean)
+        measures = (
+            mean,
+            awake,
+            awake_log_mean,
+            _sd(awake_log_squares / awake, awake_log_mean - log_mean, log_mean),
+            awake_still / awake,
+            math.sqrt(step_squares / steps) * awake / awake_total if awake_total > 0 else np.nan,
+            stops / (pairs - were_still),
+            log_mean,
+            _sd(log_squares / count, 0.0, log_mean),
+            _sd(squares / count, 0.0, mean) / mean if mean > 0 else np.nan,
+            still / count,
+            asleep_logs / (count - awake),
+            (products / pairs - earlier * later) / spreads if spreads > 0 else np.nan,
+            starts / were_still,
+        )
+        for place in range(len(measures)):
+            by_day[place, day] = measures[place]
 
 
-def _whole_day_measures(minutes: _Minutes, channel: str) -> dict[str, Floats]:
-    """The chance of starting is the inverse of the mean length of a still spell."""
-    values, before, logs, known, still, moving, asleep = minutes
-    day = _among(known, values, logs)
-    return {
-        "log_of_mean": log_movement(day.mean, channel),
-        "log_mean": day.second_mean,
-        "log_sd": day.second_sd,
-        "variation": ratio(day.sd, day.mean),
-        "still_share": _share(still, known),
-        "asleep_log_mean": _among(known & asleep, logs).mean,
-        "autocorrelation": _among(known & _earlier(known), values, before).correlation,
-        "chance_of_starting": _share(moving, known & _earlier(still)),
-    }
+@kernel()
+def _sd(mean_square: float, mean_distance: float, centre: float) -> float:
+    """From distances to a centre. That of a constant is 0, however they were rounded."""
+    variance = mean_square - mean_distance * mean_distance
+    return 0.0 if variance <= ROUNDING * (mean_square + ROUNDING * centre * centre) else math.sqrt(variance)
 
 
-def _hourly_measures(logs: Floats, seen: Bools, grid: DayGrid) -> dict[str, Floats]:
-    """Those of the hourly means of the logarithms. The cosine's peak is counted from 03:00 to 27:00."""
+def _hourly_measures(hourly: Floats, logs: Floats, grid: DayGrid, channel: str) -> dict[str, Floats]:
+    """From each hour's mean and mean log, which are NaN if it was not seen. The cosine peaks from 03:00 to 27:00."""
+    seen, changes, yesterday = ~np.isnan(hourly), np.full(hourly.shape, np.nan), grid.yesterday(logs)
+    changes[:, 1:] = (hourly[:, 1:] - hourly[:, :-1]) ** 2
+    # On the hours that both days have.
+    both = logs + 0 * yesterday, yesterday + 0 * logs
+    nights = (np.where(hours, logs, np.nan) for hours in NIGHT_PERIODS.values())
+    means, distances, sds = _moments(np.array([*both, logs, hourly, changes, *nights]))
+    covariance = (distances[0] * distances[1]).sum(axis=1)
     _, amplitude, peak_h = fit_cosine(logs, seen)
-    yesterday = grid.yesterday(np.where(seen, logs, np.nan))
+
+    # The mean of each run of 10 hours and of 5, by its first hour.
+    counts, totals = np.vecdot(np.array([seen, np.where(seen, hourly, 0)])[:, :, None, None], IS_IN_RUN)
+    runs = totals / np.where(counts >= MIN_RUN_SHARE * RUN_HOURS, counts, np.nan)
+    most, least = np.fmax.reduce(runs[:, 0], axis=1), np.fmin.reduce(runs[:, 1], axis=1)
+    log_m10, log_l5 = log_movement(np.array([most, least]), channel)
     return {
         "amplitude": amplitude,
-        "acrophase_h": np.where(_among(seen, logs).sd > 0, (peak_h - 3) % 24 + 3, np.nan),
-        "stability": _among(seen & ~np.isnan(yesterday), logs, yesterday).correlation,
-        **{f"log_{name}": _among(seen & hours, logs).mean for name, hours in NIGHT_PERIODS.items()},
-    }
-
-
-def _nonparametric(hourly: Floats, seen: Bools, channel: str) -> dict[str, Floats]:
-    """The most active 10 hours, the least active 5, relative amplitude and intradaily variability."""
-    hourly = np.where(seen, hourly, 0)
-    tens, fives = (_run_means(hourly, seen, hours) for hours in (10, 5))
-    most, least = np.fmax.reduce(tens, axis=1), np.fmin.reduce(fives, axis=1)
-    changes = _among(seen & _earlier(seen), (hourly - _earlier(hourly)) ** 2).mean
-    return {
-        "log_m10": log_movement(most, channel),
-        "log_l5": log_movement(least, channel),
-        "m10_onset_h": (tens >= (most - ROUNDING * abs(most))[:, None]).argmax(axis=1).astype(float),
+        "acrophase_h": np.where(sds[2] > 0, (peak_h - 3) % 24 + 3, np.nan),
+        "stability": ratio(covariance, (~np.isnan(both[0])).sum(axis=1) * sds[0] * sds[1]),
+        "intradaily_variability": ratio(means[4], sds[3] ** 2),
+        **{f"log_{name}": row for name, row in zip(NIGHT_PERIODS, means[5:], strict=True)},
+        "log_m10": log_m10,
+        "log_l5": log_l5,
+        "m10_onset_h": (runs[:, 0] >= (most - ROUNDING * abs(most))[:, None]).argmax(axis=1),
         "relative_amplitude": ratio(most - least, most + least),
-        "intradaily_variability": ratio(changes, _among(seen, hourly).sd ** 2),
     }
 
 
-def _run_means(hourly: Floats, seen: Bools, hours: int) -> Floats:
-    """The mean of the run of this many hours that starts at each hour."""
-    in_run = (hours > HOURS_LATER).astype(float)
-    counts = np.vecdot(seen[:, None], in_run)
-    return ratio(np.vecdot(hourly[:, None], in_run), counts * (counts >= MIN_RUN_SHARE * hours))
+def _moments(series: Floats) -> tuple[Floats, Floats, Floats]:
+    """Along the last axis: the known values' mean, their distances from it, which are 0 elsewhere, and their SD."""
+    known = ~np.isnan(series)
+    share = ratio(1, known.sum(axis=-1))
+    means = np.where(known, series, 0).sum(axis=-1) * share
+    distances = np.where(known, series - means[..., None], 0)
+    sds = np.sqrt(np.vecdot(distances, distances) * share)
+    return means, distances, sds * (sds > ROUNDING * abs(means))
 
 
 def fit_cosine(days: Floats, weights: Bools | Ints) -> tuple[Floats, Floats, Floats]:
     """The level, amplitude and peak hour of the 24 h cosine that fits each row best. Columns divide the day evenly."""
-    angle = (np.arange(days.shape[1]) + 0.5) * (2 * np.pi / days.shape[1])
-    basis = np.array([np.ones(len(angle)), np.cos(angle), np.sin(angle)])
+    basis = _cosine_basis(days.shape[1])
     weighted = basis * weights[:, None, :]
     gram = weighted @ basis.T + 1e-9 * np.eye(3)
     level, cosine, sine = np.linalg.solve(gram, weighted @ np.where(weights, days, 0)[:, :, None])[:, :, 0].T
     return level, np.hypot(cosine, sine), np.arctan2(sine, cosine) * (12 / np.pi)
+
+
+@cache
+def _cosine_basis(columns: int) -> Floats:
+    angle = (np.arange(columns) + 0.5) * (2 * np.pi / columns)
+    return np.array([np.ones(columns), np.cos(angle), np.sin(angle)])

@@ -70,7 +70,7 @@ def build_series(
     """
     grid = grid or DayGrid.from_minutes(person.arrays("minutes"))
     series = PersonSeries(grid.dates)
-    if not len(grid.dates):
+    if not grid.days:
         return series
     starts = series_starts(grid, settings)
     if {"arousal", "valence", "heart"} & set(settings.use) and len(windows := _windows_on(grid, person)):
@@ -123,7 +123,7 @@ def _add_beats(
 def days_afresh(person: PersonFeatures) -> pd.DataFrame:
     """The person's rows of ``StudyFeatures.days``, with sleep and rhythm found again from their minutes."""
     grid = DayGrid.from_minutes(person.arrays("minutes"))
-    found = uncached_columns(grid, _windows_on(grid, person), person.timezone) if len(grid.dates) else {}
+    found = uncached_columns(grid, _windows_on(grid, person), person.timezone) if grid.days else {}
     return pd.DataFrame(found | person.arrays("days")).assign(person=person.person)
 
 

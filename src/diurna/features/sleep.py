@@ -5,16 +5,16 @@ A sleep belongs to the date that shows it to be over, so a day's result never re
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import reduce
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from diurna.core.arrays import Bools, Floats, Ints, find_spans, known_mean, list_spans
 from diurna.core.channels import is_vital_sign
-from diurna.core.kernels import kernel
+from diurna.core.kernels import kernel, kernel_input
 from diurna.core.local_time import MINUTES_PER_DAY
 from diurna.features.day_grid import MOVEMENT_UNITS, DayGrid, moving_mean
 from diurna.features.episodes import AWAKE_MINUTES, Episode, flagged_episodes, still_episodes
@@ -62,8 +62,6 @@ class Sleep:
     ----------
     asleep : ndarray of bool
         For each day and wall-clock minute, whether the days so far show the person asleep, in any sleep or nap.
-    state : ndarray
-        1 asleep, 0 awake or NaN, in hindsight: an evening's minutes rest on the next day too.
     onset_h, wake_h : ndarray
         The clock's hours from the midnight that starts the day, so 23:00 the night before is -1.
     length_h : ndarray
@@ -75,13 +73,18 @@ class Sleep:
     """
 
     asleep: Bools
-    state: Floats
+    _find_state: Callable[[], Floats] = field(repr=False)
     onset_h: Floats
     wake_h: Floats
     length_h: Floats
     efficiency: Floats
     other_h: Floats
     other_count: Floats
+
+    @cached_property
+    def state(self) -> Floats:
+        """For each minute, 1 asleep, 0 awake or NaN, in hindsight: an evening's minutes rest on the next day too."""
+        return self._find_state()
 
     @property
     def midpoint_h(self) -> Floats:
@@ -107,6 +110,10 @@ class _Sleeps(NamedTuple):
     longest_minutes: int
     evening: Episode = Episode(0, 0)
     is_log: bool = False
+
+    @property
+    def has_main_sleep(self) -> bool:
+        return bool(self.episodes) and MIN_SLEEP_MINUTES <= self.episodes[0].minutes <= self.longest_minutes
 
     def shows_edge(self, first: int) -> bool:
         beyond = self.signal.known[max(first, 0) : max(first + EDGE_MINUTES, 0)]
@@ -149,31 +156,26 @@ def find_sleep(grid: DayGrid) -> Sleep:
     >>> find_sleep(grid).wake_h
     array([7., 7.])
     """
-    measures = np.full((6, len(grid.dates)), np.nan)
-    if not len(grid.dates) or grid.channels.keys().isdisjoint({"asleep", *SLEEP_CHANNELS}):
-        shape = len(grid.dates), MINUTES_PER_DAY
-        return Sleep(np.zeros(shape, dtype=bool), np.full(shape, np.nan), *measures)
-    line = grid.timeline
-    asleep, state = np.zeros(line.length, dtype=bool), np.full(line.length, np.nan)
-    values = line.series("asleep")
-    flag = _Signal(values >= 0.5, ~np.isnan(values), is_flag=True)
-    awake_since = None
-    for day, sleeps in enumerate(_by_day(grid, flag)):
-        first = line.day_starts[day]
+    measures = np.full((6, grid.days), np.nan)
+    if not grid.days or grid.channels.keys().isdisjoint({"asleep", *SLEEP_CHANNELS}):
+        shape = grid.days, MINUTES_PER_DAY
+        return Sleep(np.zeros(shape, dtype=bool), partial(np.full, shape, np.nan), *measures)
+    line, never = grid.timeline, np.zeros(grid.timeline.length, dtype=bool)
+    flag = _Signal(never, never, is_flag=True)
+    if "asleep" in grid.channels:
+        flag = _Signal((values := line.series("asleep")) >= 0.5, ~np.isnan(values), is_flag=True)
+    asleep, by_day = flag.resting.copy(), _by_day(grid, flag)
+    for day, sleeps in enumerate(by_day):
         for start, end in () if sleeps.signal.is_flag else (*sleeps.episodes, sleeps.evening):
-            asleep[max(start, first) : end] = True
-        if sleeps.episodes and MIN_SLEEP_MINUTES <= sleeps.episodes[0].minutes <= sleeps.longest_minutes:
+            asleep[max(start, line.day_starts[day]) : end] = True
+        if sleeps.has_main_sleep:
             measures[:, day] = _measure(sleeps, line, day)
-            awake_since = _mark_state(state, sleeps, awake_since if day and line.day_ends[day - 1] == first else None)
-        else:
-            awake_since = None
-    np.copyto(state, flag.resting, where=flag.known)
-    return Sleep(line.on_grid(asleep | flag.resting, False), line.on_grid(state, np.nan), *measures)
+    return Sleep(line.on_grid(asleep, False), partial(_find_state, by_day, flag, line), *measures)
 
 
 def find_intense(grid: DayGrid, thresholds: Mapping[Any, float]) -> Bools:
     """The minutes in which any channel of movement, averaged over three, reaches its threshold."""
-    intense = np.zeros((len(grid.dates), MINUTES_PER_DAY), dtype=bool)
+    intense = np.zeros((grid.days, MINUTES_PER_DAY), dtype=bool)
     for channel in MOVEMENT_UNITS.keys() & grid.channels.keys():
         limit: float | Floats | None = thresholds.get(channel, INTENSE.get(channel))
         if limit is None:
@@ -292,7 +294,7 @@ def _movement_level(grid: DayGrid, movement: Mapping[str, Floats]) -> Floats:
         recent = _since_noon(grid, channel)
         recent.sort()
         levels.append(np.empty(line.length))
-        _scale(series, recent, np.array([*line.day_starts, line.length]), levels[-1])
+        _scale(kernel_input(series, float), recent, np.array([*line.day_starts, line.length]), levels[-1])
     return reduce(lambda best, other: np.where(np.isnan(best), other, best), levels)
 
 
@@ -336,6 +338,15 @@ def _measure(sleeps: _Sleeps, line: Timeline, day: int) -> tuple[float, ...]:
     efficiency = np.count_nonzero(sleeps.signal.resting[start:end]) / known
     length_h = np.nan if math.isnan(onset_h + wake_h) else (end - start) / 60
     return onset_h, round(wake_h, 12), length_h, efficiency, sum(one.minutes for one in others) / 60, len(others)
+
+
+def _find_state(by_day: list[_Sleeps], flag: _Signal, line: Timeline) -> Floats:
+    state, awake_since = np.full(line.length, np.nan), None
+    for day, sleeps in enumerate(by_day):
+        follows_on = day and line.day_ends[day - 1] == line.day_starts[day]
+        awake_since = _mark_state(state, sleeps, awake_since if follows_on else None) if sleeps.has_main_sleep else None
+    np.copyto(state, flag.resting, where=flag.known)
+    return line.on_grid(state, np.nan)
 
 
 def _mark_state(state: Floats, sleeps: _Sleeps, awake_since: int | None) -> int:

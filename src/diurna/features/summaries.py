@@ -1,5 +1,6 @@
 """Masked summaries of the minute table: by hour, by day and by the paper's four periods."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -21,6 +22,7 @@ WEAR_DAY_STARTS_H = 4
 # What a day's minutes are summed over, in hours on the clock.
 SPANS = {"": (0, 24), **PERIODS, "waking": WAKING_HOURS, "from_morning": (WEAR_DAY_STARTS_H, 24)}
 IS_IN_SPAN = np.array([[first <= hour < last for first, last in SPANS.values()] for hour in range(24)])
+COVERAGE_NAMES = ["coverage", *(f"coverage_{period}" for period in PERIODS)]
 MINUTES, KNOWN, TOTAL, SQUARES, LEAST, MOST = range(6)
 
 # The minute table, or its columns as arrays.
@@ -28,8 +30,8 @@ Minutes: TypeAlias = pd.DataFrame | Mapping[str, Any]
 
 
 class _Sums(NamedTuple):
-    """Arrays of (span, group): the minutes, how many have a value, and those values' sum, squared distances from
-    their mean, and limits."""
+    """Arrays of (series, span, group): the minutes, how many have a value, and those values' sum, squared distances
+    from their mean, and limits."""
 
     minutes: Floats
     known: Floats
@@ -39,12 +41,13 @@ class _Sums(NamedTuple):
     most: Floats
 
     @classmethod
-    def of_runs(cls, values: Floats, edges: Ints, groups: Ints, is_in_span: Bools) -> Self:
+    def of_runs(cls, series: list[Floats], edges: Ints, groups: Ints, is_in_span: Bools) -> Self:
         """Each run of minutes between two `edges` belongs to one of the rising `groups`, and to some spans of it."""
-        sums = np.zeros((len(cls._fields), is_in_span.shape[1], groups.max(initial=-1) + 1))
-        sums[LEAST] = sums[MOST] = np.nan
-        _add_runs(kernel_input(values, float), edges, groups, is_in_span, sums)
-        return cls(*sums)
+        sums = np.zeros((len(series), is_in_span.shape[1], groups[-1] + 1 if len(groups) else 0, len(cls._fields)))
+        sums[..., LEAST:] = np.nan
+        for values, own in zip(series, sums, strict=True):
+            _add_runs(kernel_input(values, float), edges, groups, is_in_span, own)
+        return cls(*sums.transpose(3, 0, 1, 2))
 
     def statistics(self) -> dict[str, Floats]:
         """All are NaN for a span with no value."""
@@ -68,16 +71,16 @@ def _add_runs(values: Floats, edges: Ints, groups: Ints, is_in_span: Bools, sums
         known, total, squares, least, most = 0.0, 0.0, 0.0, np.inf, -np.inf
         for at in range(first, last):
             value = values[at]
-            known += 0.0 if np.isnan(value) else 1.0
-            total += 0.0 if np.isnan(value) else value
+            if not math.isnan(value):
+                known, total = known + 1, total + value
             least = value if value < least else least
             most = value if value > most else most
-        mean = total / max(known, 1.0)
+        mean = total / known
         for at in range(first, last):
             distance = values[at] - mean
-            squares += 0.0 if np.isnan(distance) else distance * distance
+            squares += 0.0 if math.isnan(distance) else distance * distance
         for span in range(is_in_span.shape[1]):
-            own = sums[:, span, group]
+            own = sums[span, group]
             own[MINUTES] += (last - first) * is_in_span[run, span]
             if known and is_in_span[run, span]:
                 if own[KNOWN]:
@@ -117,10 +120,9 @@ def summarise_hours(minutes: Mapping[str, Any], times: pd.DatetimeIndex, setting
         "hour": wall_minute[starts] // 60,
         "coverage": np.add.reduceat(covered_minutes(minutes), starts) / lengths,
     }
-    for channel in channels_in(minutes):
-        sums = _Sums.of_runs(minutes[channel], edges, np.arange(len(starts)), np.ones((len(starts), 1), bool))
-        hours[channel] = sums.statistics()[main_statistic(settings.kind_of(channel))][0]
-    return hours
+    channels, runs = channels_in(minutes), (edges, np.arange(len(starts)), np.ones((len(starts), 1), bool))
+    found = _Sums.of_runs([minutes[channel] for channel in channels], *runs).statistics()
+    return hours | {name: found[main_statistic(settings.kind_of(name))][at, 0] for at, name in enumerate(channels)}
 
 
 def summarise_days(minutes: Minutes, settings: StudySettings) -> dict[str, Floats]:
@@ -155,23 +157,26 @@ def summarise_days(minutes: Minutes, settings: StudySettings) -> dict[str, Float
     hour = wall_minute.astype(np.int16) // 60
     edges = run_edges(date, hour)
     dates = date[edges[:-1]]
-    runs = edges, (dates != np.append(dates[:1], dates[:-1])).cumsum(), IS_IN_SPAN[hour[edges[:-1]]]
+    groups = np.zeros(len(dates), np.int64)
+    np.cumsum(dates[1:] != dates[:-1], out=groups[1:])
     day, *_, waking, from_morning = range(len(SPANS))
 
-    worn = _Sums.of_runs(np.where(covered_minutes(minutes), wall_minute, np.nan), *runs)
-    names = ["coverage", *(f"coverage_{period}" for period in PERIODS)]
-    columns = dict(zip(names, ratio(worn.known, worn.minutes), strict=False))
-    columns |= {"first_worn_h": worn.least[from_morning] / 60, "last_worn_h": (worn.most[day] + 1) / 60}
-    for channel in channels_in(minutes):
-        sums = _Sums.of_runs(np.asarray(minutes[channel]), *runs)
-        found, statistics = sums.statistics(), STATISTICS[settings.kind_of(channel)]
-        if "sum" in statistics:
-            is_partial = found["coverage"] < WHOLE_SHARE
-            is_partial[day] = sums.known[waking] < WHOLE_SHARE * sums.minutes[waking]
-            found["sum"][is_partial] = np.nan
-        columns[summary_name(channel, "coverage")] = found["coverage"][day]
-        for name in statistics:
-            columns |= zip([summary_name(channel, name, span) for span in ("", *PERIODS)], found[name], strict=False)
+    # The last series is the time on the clock while the device was worn.
+    channels, worn = channels_in(minutes), np.where(covered_minutes(minutes), wall_minute, np.nan)
+    series = [*(np.asarray(minutes[channel]) for channel in channels), worn]
+    sums = _Sums.of_runs(series, edges, groups, IS_IN_SPAN[hour[edges[:-1]]])
+    found = sums.statistics()
+    is_partial = found["coverage"] < WHOLE_SHARE
+    is_partial[:, day] = sums.known[:, waking] < WHOLE_SHARE * sums.minutes[:, waking]
+    found["sum"][is_partial] = np.nan
+    columns = dict(zip(COVERAGE_NAMES, ratio(sums.known[-1], sums.minutes[-1]), strict=False))
+    columns |= {"first_worn_h": sums.least[-1, from_morning] / 60, "last_worn_h": (sums.most[-1, day] + 1) / 60}
+    for at, channel in enumerate(channels):
+        columns[summary_name(channel, "coverage")] = found["coverage"][at, day]
+        for name in STATISTICS[settings.kind_of(channel)]:
+            columns |= zip(
+                [summary_name(channel, name, span) for span in ("", *PERIODS)], found[name][at], strict=False
+            )
     return columns
 
 

@@ -41,7 +41,9 @@ class Timeline:
         self._places = np.arange(rows_a_day.sum()) + skipped.repeat(rows_a_day) if skipped[-1] else slice(None)
 
     def series(self, channel: str) -> Floats:
-        """A channel's value at each place. One that the person lacks is NaN throughout."""
+        """A channel's value at each place. One that the person lacks is NaN throughout. Only read it."""
+        if channel in self._columns and len(self._columns[channel]) == self.length:
+            return self._columns[channel]
         values = np.full(self.length, np.nan)
         if channel in self._columns:
             values[self._places] = self._columns[channel]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from diurna.core.arrays import Bools, Floats, Ints, count_by_row, has_values, row_spans, span_flags
+from diurna.core.arrays import Bools, Floats, Ints, count_by_row, has_values, row_spans
 from diurna.core.channels import ACCELERATION, is_vital_sign
 from diurna.features.day_grid import MOVEMENT_UNITS
 from diurna.features.minutes import NIGHT_MINUTES, longest_silence
@@ -60,8 +60,8 @@ def infer_off(today: Mapping[str, Floats], settings: WristSettings, yesterday: M
     off = stuck & idle & unmeasured
     # Some software fills the hours that were marked as off with the mean count.
     if "activity" in minutes and (filled := _is_stuck(minutes["activity"], above=NOISE_COUNTS)).any():
-        varies = [len(np.unique(row[first:])) > STUCK_READINGS for row, first in zip(movement, firsts, strict=True)]
-        off |= filled & doubtful & np.array(varies)[:, None]
+        for row in filled.any(axis=1).nonzero()[0]:
+            off[row] |= filled[row] & doubtful[row] & (len(np.unique(movement[row, firsts[row] :])) > STUCK_READINGS)
     if is_measured.any():
         # A gap in the recording does not end a spell, as when a device stops storing while it lies still.
         at_rest = idle & (still | _between_values(unmeasured))
@@ -118,12 +118,10 @@ def _is_stuck(values: Floats, above: float = -np.inf) -> Bools:
 
 def _long_spans(flags: Bools, shortest: int | Ints) -> Bools:
     """The runs of true flags that are long enough, which may be another length in each row."""
-    rows, starts, ends = row_spans(flags, np.min(shortest))
-    kept = ends - starts >= (shortest if isinstance(shortest, int) else shortest[rows])
-    if not kept.any():
-        return np.zeros(flags.shape, bool)
-    before = rows[kept] * flags.shape[1]
-    return span_flags(before + starts[kept], before + ends[kept], flags.size).reshape(flags.shape)
+    long, least = np.zeros(flags.shape, bool), np.full(len(flags), shortest).tolist()
+    for row, start, end in zip(*(each.tolist() for each in row_spans(flags, min(least))), strict=True):
+        long[row, start:end] = end - start >= least[row]
+    return long
 
 
 def _between_values(is_missing: Bools) -> Bools:

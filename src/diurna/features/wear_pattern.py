@@ -35,7 +35,7 @@ def wear_measures(days: Mapping[str, Floats]) -> dict[str, Floats]:
 def minutes_worn(person: PersonFeatures, grid: DayGrid) -> WearPattern:
     """For each of the grid's dates the `hours` worn, when each of the `channels` was, and the lost `beats`."""
     pattern: WearPattern = {}
-    worn = np.zeros((len(grid.dates), MINUTES_PER_DAY), bool)
+    worn = np.zeros((grid.days, MINUTES_PER_DAY), bool)
     for channel in grid.channels.keys() - {"worn", "asleep"}:
         known = ~np.isnan(grid.channels[channel])
         worn |= known

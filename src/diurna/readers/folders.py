@@ -27,10 +27,12 @@ def list_files(folder: Path) -> list[Path]:
         files.append(Path(error.filename))
 
     for parent, folders, names in os.walk(folder, followlinks=True, onerror=keep_unlisted):
-        if (real := os.path.realpath(parent)) in visited:
-            folders.clear()
-            continue
-        visited.add(real)
+        # Only a folder within another can be a link back.
+        if visited or folders:
+            if (real := os.path.realpath(parent)) in visited:
+                folders.clear()
+                continue
+            visited.add(real)
         folders[:] = sorted(name for name in folders if not is_litter(name))
         files.extend(Path(parent, name) for name in names if not is_litter(name))
     return sorted(files)

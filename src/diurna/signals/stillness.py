@@ -34,47 +34,42 @@ FLOOR_MINUTES, FLOOR_CHANGES, FLOOR_SPREAD = SPELL_MINUTES // 2, 8, 0.25
 
 def still_counts(counts: Floats, midnight: int) -> Bools:
     """The minutes of activity counts that show no more than a device's own noise."""
-    still, hums = np.empty(counts.shape, bool), np.empty(len(counts), bool)
+    still = np.empty(counts.shape, bool)
     # The noise depends on how the device lies, so each day has its own.
     for first, end in ((0, midnight), (midnight, counts.shape[1])):
-        _find_hum(counts, first, end, hums)
-        ceilings = noise_ceilings(counts, np.full(len(counts), first), NOISE_COUNTS, end)
-        ceilings[hums] = NOISE_COUNTS
-        np.less_equal(counts[:, first:end], ceilings[:, None], out=still[:, first:end])
+        ceilings, hums = _noise(counts, np.full(len(counts), first), end, NOISE_COUNTS)
+        np.less_equal(counts[:, first:end], np.where(hums, NOISE_COUNTS, ceilings)[:, None], out=still[:, first:end])
     return still
 
 
+def noise_ceilings(movement: Floats, firsts: Ints, highest_floor: float) -> Floats:
+    """What a sensor's noise stays under in each row, from its place in `firsts` on. It is 0 if none is seen."""
+    return _noise(movement, firsts, movement.shape[1], highest_floor)[0]
+
+
+def _noise(movement: Floats, firsts: Ints, end: int, highest_floor: float) -> tuple[Floats, Bools]:
+    ceilings, hums = np.zeros(len(movement)), np.empty(len(movement), bool)
+    _find_noise(movement, firsts, end, float(highest_floor), ceilings, hums)
+    return ceilings, hums
+
+
 @kernel()
-def _find_hum(counts: Floats, first: int, end: int, hums: Bools) -> None:
-    """Whether small whole counts repeat from minute to minute in this part of each row, as a device's noise does."""
-    for row in range(len(counts)):
-        own, repeats = counts[row, first:end], 0
+def _find_noise(movement: Floats, firsts: Ints, end: int, highest_floor: float, ceilings: Floats, hums: Bools) -> None:
+    """A row hums if small whole counts repeat from minute to minute. It has a ceiling if its quietest stretch wavers
+    closely around a floor."""
+    for row in range(len(movement)):
+        own, repeats = movement[row, firsts[row] : end], 0
         for at in range(len(own) - 1):
             repeats += (own[at] <= NOISE_COUNTS) & (own[at] == own[at + 1]) & (own[at] == np.rint(own[at]))
         hums[row] = repeats >= NOISE_REPEAT_SHARE * (len(own) - 1)
-
-
-def noise_ceilings(movement: Floats, firsts: Ints, highest_floor: float, end: int | None = None) -> Floats:
-    """What a sensor's noise stays under, if its quietest stretch wavers closely around a floor. Else 0.
-
-    Each row is searched from its place in `firsts`, up to `end`.
-    """
-    ceilings = np.zeros(len(movement))
-    _find_ceilings(movement, firsts, movement.shape[1] if end is None else end, float(highest_floor), ceilings)
-    return ceilings
-
-
-@kernel()
-def _find_ceilings(movement: Floats, firsts: Ints, end: int, highest_floor: float, ceilings: Floats) -> None:
-    for row in range(len(movement)):
         least, quietest = np.inf, 0
-        for first in range(firsts[row], end - FLOOR_MINUTES + 1, FLOOR_MINUTES):
-            total, block = 0.0, movement[row, first:]
+        for first in range(0, len(own) - FLOOR_MINUTES + 1, FLOOR_MINUTES):
+            total, block = 0.0, own[first:]
             for at in range(FLOOR_MINUTES):
                 total += block[at]
             if total < least:
                 least, quietest = total, first
-        floor, squares, changes, block = least / FLOOR_MINUTES, 0.0, 0, movement[row, quietest:]
+        floor, squares, changes, block = least / FLOOR_MINUTES, 0.0, 0, own[quietest:]
         if 0 < floor <= highest_floor:
             for at in range(FLOOR_MINUTES):
                 squares += (block[at] - floor) * (block[at] - floor)
@@ -97,7 +92,10 @@ def _find_epochs(values: Floats, epochs: Ints) -> None:
         epoch, changes, changed = 60, 0, 0
         for at in range(1, values.shape[1]):
             if values[row, at] > values[row, at - 1] or values[row, at] < values[row, at - 1]:
-                epoch = math.gcd(epoch, at - changed) if changes else epoch
+                # The greatest common divisor, which is quicker to compile so than as `math.gcd`.
+                rest = (at - changed) * (changes > 0)
+                while rest:
+                    epoch, rest = rest, epoch % rest
                 changes, changed = changes + 1, at
                 if epoch == 1:
                     break

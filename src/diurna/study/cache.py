@@ -1,22 +1,20 @@
-"""Each person's recordings as Parquet, kept outside the study. A file is read again only when it changes."""
+"""Each person's checked samples, kept outside the study. A file is read again only when it changes."""
 
 import os
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from pathlib import Path
+from typing import BinaryIO, cast
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
-from pyarrow.fs import LocalFileSystem
 
 from diurna.core.arrays import Floats, Ints
-from diurna.core.errors import DiurnaError, changed_error, is_machine_fault, working_on
-from diurna.core.local_time import day_starts_ns, local_dates
+from diurna.core.errors import DiurnaError
+from diurna.core.local_time import day_edges_ns, day_starts_ns, local_dates, local_day
 from diurna.core.locks import Lease, locked, mark_used
 from diurna.core.quality import Note
 from diurna.core.recording import DAY_NS, SECOND_NS, Clock, Recording, Signal, Stay
@@ -31,26 +29,16 @@ from diurna.settings.study import RECORDING_KEYS
 from diurna.study.cache_folder import LEASES, label_cache, person_folder, study_cache_folder
 from diurna.study.folder import Study
 from diurna.study.reading import file_state, read_file_in_parts
+from diurna.study.sample_file import Place, read_chunks, write_chunk
 from diurna.study.shared_tables import PIECES, with_own_rows
 from diurna.study.sources import Part
 
-# A row group is the least that can be read, so it bounds the waste in loading one day of a long file.
-ROW_GROUP_SAMPLES = 2**15
+# A chunk is the least that can be read, so it bounds the waste in loading one day of a long file.
+CHUNK_SAMPLES = 2**15
 # So many of a person's samples stay in memory between being cached and being summarised.
 JUST_READ_SAMPLES = 2**20
 # In a person's folder, the list of their files and the start of the names of those files' samples.
 INDEX, SAMPLES = "samples-index", "samples-"
-SCHEMA = pa.schema([pa.field("time_ns", pa.int64(), nullable=False), pa.field("value", pa.float64(), nullable=False)])
-DISK = LocalFileSystem()
-WRITING = {
-    "compression": "lz4",
-    "use_dictionary": False,
-    "column_encoding": {"time_ns": "DELTA_BINARY_PACKED", "value": "BYTE_STREAM_SPLIT"},
-    "write_batch_size": ROW_GROUP_SAMPLES,
-    "write_statistics": False,
-    "write_page_checksum": True,
-    "store_schema": False,
-}
 
 
 @dataclass(frozen=True)
@@ -58,7 +46,7 @@ class PersonSource:
     """All that is needed to work on one person, small enough to send to another process.
 
     `reading_key` stands for the settings by which files are read, and `cleaning_key` for those that clean signals.
-    Given `just_read`, small files leave their row groups there as they are cached, and need not be read back.
+    Given `just_read`, small files leave their chunks there as they are cached, and need not be read back.
     """
 
     person: str
@@ -83,7 +71,7 @@ class PersonSource:
         self.cache.parents[1].mkdir(mode=0o700, parents=True, exist_ok=True)
         return locked(self.cache / "lock")
 
-    def cached(self, start: str) -> list[str]:
+    def cached(self, start: str | tuple[str, ...]) -> list[str]:
         """The names in the person's folder that start like this, with any drafts that a killed job left."""
         return [name for name in os.listdir(self.cache) if name.lstrip(".").startswith(start)]  # noqa: PTH208
 
@@ -92,9 +80,9 @@ class PersonSource:
 class CachedFile:
     """What one file held.
 
-    `chunks` has the channel and the first and last time of each row group, and `steps_s` the time between samples.
-    `stored_state` is the size and times of the Parquet file as it was written. `stays` and `local_channels` are the
-    recording's. `samples_by_date` goes by the dates at home.
+    `chunks` has the channel and the first and last time of each chunk, and `places` where it is in the file of samples.
+    `stored_state` is that file's size and times as it was written. `steps_s` has the time between samples, and
+    `samples_by_date` goes by the dates at home. `stays` and `local_channels` are the recording's.
     """
 
     name: str
@@ -108,11 +96,12 @@ class CachedFile:
     stored_state: list[int] | None = None
     stays: list[Stay] = field(default_factory=list)
     local_channels: list[str] = field(default_factory=list)
+    places: list[Place] = field(default_factory=list)
 
     def spans_that_fit(self, channels: Collection[str]) -> list[tuple[int, int]]:
         """All time, in spans whose samples of these channels fit in memory."""
         firsts_ns = [first_ns for channel, first_ns, _ in self.chunks if channel in channels]
-        return cut_time(np.array(firsts_ns, np.int64), ROW_GROUP_SAMPLES)
+        return cut_time(np.array(firsts_ns, np.int64), CHUNK_SAMPLES)
 
 
 def person_sources(study: Study) -> list[PersonSource]:
@@ -142,8 +131,7 @@ def person_sources(study: Study) -> list[PersonSource]:
 
 
 def refresh_files(source: PersonSource) -> list[CachedFile]:
-    """Bring the cache up to date with the person's files. The caller holds the person's lock."""
-    source.cache.mkdir(parents=True, exist_ok=True)
+    """Bring the cache up to date with the person's files. The caller holds their lock, which makes their folder."""
     known = {entry["key"]: entry for entry in read_sealed(source.cache / INDEX) or ()}
     reading = STAGE_VERSIONS["samples"], source.reading_key, source.timezone, source.clock_shift_ns
 
@@ -158,18 +146,19 @@ def refresh_files(source: PersonSource) -> list[CachedFile]:
             continue
         try:
             parts = read_file_in_parts(part.source(), name, source.settings, source.timezone)
-            files.append(_store(CachedFile(name, key), parts, replace(source, clock_shift_ns=shift_ns)))
+            files.append(_store(CachedFile(name, key), parts, source, shift_ns))
         except DiurnaError as error:
             # A failure is not remembered: its cause may lie outside the file, such as a missing header file.
             failures.append(CachedFile(name, "", notes=[Note("dropped", "file", str(error), file=name)]))
 
     states = {file.key: file.stored_state for file in files}
-    outdated = set(source.cached(SAMPLES)) - {INDEX, *map(_samples_name, states)}
+    cached = source.cached((SAMPLES, PIECES))
+    outdated = set(cached) - {PIECES, INDEX, *map(_samples_name, states)}
     for name in outdated.intersection(map(_samples_name, known)):
         mark_used(source.cache / name)
     if states != {key: entry["stored_state"] for key, entry in known.items()}:
         write_sealed(files, source.cache / INDEX)
-    pieces = set((source.cache / PIECES).iterdir() if source.cached(PIECES) else ())
+    pieces = set((source.cache / PIECES).iterdir() if PIECES in cached else ())
     pieces -= {part.path for part in source.recordings}
     source.lease.clear([*map(source.cache.joinpath, outdated), *pieces])
     return files + failures
@@ -193,8 +182,8 @@ def _layout_key(part: Part) -> list[object]:
     return [part.layout.model_dump(mode="json", exclude={"files"}), part.fields] if part.layout.files else []
 
 
-def _store(file: CachedFile, parts: Iterator[Recording], source: PersonSource) -> CachedFile:
-    """Write each part as it comes. A file with no samples gets no Parquet file."""
+def _store(file: CachedFile, parts: Iterator[Recording], source: PersonSource, shift_ns: int) -> CachedFile:
+    """Write each part as it comes. A file with no samples gets no file in the cache."""
     path, writer, kept = source.cache / _samples_name(file.key), None, list[Signal]()
     room = JUST_READ_SAMPLES - sum(len(chunk) for chunks in (source.just_read or {}).values() for chunk in chunks)
     with ExitStack() as stack:
@@ -204,12 +193,13 @@ def _store(file: CachedFile, parts: Iterator[Recording], source: PersonSource) -
             file.stays.extend(part.stays)
             file.local_channels[:] = sorted({*file.local_channels, *part.local_channels})
             if part.signals and writer is None:
-                draft = stack.enter_context(written_whole(path))
-                writer = stack.enter_context(pq.ParquetWriter(draft, SCHEMA, DISK, **WRITING))
+                writer = stack.enter_context(stack.enter_context(written_whole(path)).open("wb"))
             for signal in part.signals:
-                signal = _shifted(signal, source) if source.clock_shift_ns else signal
+                signal = _shifted(signal, source.zone, shift_ns) if shift_ns else signal
                 _describe(signal, source.zone, file)
-                chunks, room = _write_chunks(signal, writer), room - len(signal)
+                chunks = [signal.take(slice(at, at + CHUNK_SAMPLES)) for at in range(0, len(signal), CHUNK_SAMPLES)]
+                file.places.extend(write_chunk(one, cast(BinaryIO, writer)) for one in chunks)
+                room -= len(signal)
                 file.chunks.extend((signal.channel, int(one.time_ns[0]), int(one.time_ns[-1])) for one in chunks)
                 kept = kept + chunks if room >= 0 else []
     if room < -JUST_READ_SAMPLES:
@@ -228,7 +218,8 @@ def _describe(signal: Signal, zone: str, file: CachedFile) -> None:
     """Add the signal's clock, dates and step to what is known of its file."""
     file.clocks[:] = sorted({*file.clocks, signal.clock})
     _count_by_date(signal, zone, file.samples_by_date)
-    steps_ns = np.diff(signal.time_ns[:2000])
+    first_ns = signal.time_ns[:2000]
+    steps_ns = first_ns[1:] - first_ns[:-1]
     steps_ns = steps_ns[steps_ns > 0]
     # Of a count that omits its zeros, only the shortest steps show the rate. Beats have none.
     if len(steps_ns) >= 20 and signal.channel != "rr_ms":
@@ -238,54 +229,36 @@ def _describe(signal: Signal, zone: str, file: CachedFile) -> None:
         file.steps_s.setdefault(signal.channel, (below + beyond * (above - below)) / SECOND_NS)
 
 
-def _shifted(signal: Signal, source: PersonSource) -> Signal:
+def _shifted(signal: Signal, zone: str, shift_ns: int) -> Signal:
     """Correct the clock. Daily values, which all stand at midnight, have a date and no time to correct."""
     if signal.clock == "none":
         return signal
     # The first two samples settle it for all but daily values.
     parts = (signal.time_ns[:2], signal.time_ns)
-    if all((day_starts_ns(local_dates(part, source.zone), source.zone) == part).all() for part in parts):
+    if all((day_starts_ns(local_dates(part, zone), zone) == part).all() for part in parts):
         return signal
-    return replace(signal, time_ns=signal.time_ns + source.clock_shift_ns)
+    return replace(signal, time_ns=signal.time_ns + shift_ns)
 
 
 def _count_by_date(signal: Signal, zone: str, counts: dict[str, int]) -> None:
-    dates, starts_ns = _dates_around(*(signal.time_ns[[0, -1]] // DAY_NS).tolist(), zone)
-    edges = signal.time_ns.searchsorted(starts_ns).tolist()
-    for date, first, last in zip(dates, edges, [*edges[1:], len(signal)], strict=True):
-        if last > first:
-            counts[date] = counts.get(date, 0) + last - first
+    # A local date is within a day of UTC's.
+    first, last = int(signal.time_ns[0]) // DAY_NS - 1, int(signal.time_ns[-1]) // DAY_NS + 1
+    dates, edges_ns = _dates_between(first, last, zone)
+    edges = signal.time_ns.searchsorted(edges_ns).tolist()
+    for date, (start, end) in zip(dates, pairwise(edges), strict=True):
+        if end > start:
+            counts[date] = counts.get(date, 0) + end - start
 
 
 @lru_cache(maxsize=64)
-def _dates_around(first_day: int, last_day: int, zone: str) -> tuple[list[str], Ints]:
-    """The local dates that these days of UTC can touch, and when each starts. A file's channels share them."""
-    dates = np.arange(first_day - 1, last_day + 2).astype("datetime64[D]")
-    return dates.astype(str).tolist(), day_starts_ns(pd.DatetimeIndex(dates.astype("datetime64[ns]")), zone)
-
-
-def _write_chunks(signal: Signal, writer: pq.ParquetWriter) -> list[Signal]:
-    chunks = [signal.take(slice(at, at + ROW_GROUP_SAMPLES)) for at in range(0, len(signal), ROW_GROUP_SAMPLES)]
-    for chunk in chunks:
-        writer.write_table(pa.Table.from_arrays([pa.array(chunk.time_ns), pa.array(chunk.values)], schema=SCHEMA))
-    return chunks
+def _dates_between(first: int, last: int, zone: str) -> tuple[list[str], Ints]:
+    """The dates of these days since 1970, and their edges. A file's channels share them."""
+    days = [local_day(number, zone) for number in range(first, last + 1)]
+    return [day.iso_date for day in days], day_edges_ns(days)
 
 
 def _samples_name(key: str) -> str:
-    return f"{SAMPLES}{key}.parquet"
-
-
-@contextmanager
-def _cached_parquet(path: Path) -> Iterator[pq.ParquetFile]:
-    """A file that was sound when the job began. If it no longer is, the job stops, and the next one rebuilds it."""
-    try:
-        with working_on(path), pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as parquet:
-            yield parquet
-    except (OSError, ValueError, pa.ArrowException) as error:
-        if is_machine_fault(error):
-            raise
-        path.unlink(missing_ok=True)
-        raise changed_error(path) from None
+    return f"{SAMPLES}{key}.lz4"
 
 
 def load_signals(
@@ -313,23 +286,11 @@ def load_signals(
 
 
 def _read_samples(source: PersonSource, file: CachedFile, wanted: Iterable[list[int]]) -> Iterator[tuple[Ints, Floats]]:
-    """The times and values of each of these lists of row groups."""
+    """The times and values of each of these lists of chunks."""
     if chunks := (source.just_read or {}).get(file.key):
         for groups in wanted:
             time_ns, values = zip(*((chunks[group].time_ns, chunks[group].values) for group in groups), strict=True)
             yield np.concatenate(time_ns), np.concatenate(values, dtype=float)
     else:
-        with _cached_parquet(source.cache / _samples_name(file.key)) as parquet:
-            yield from (_read_row_groups(parquet, file, groups) for groups in wanted)
-
-
-def _read_row_groups(parquet: pq.ParquetFile, file: CachedFile, groups: list[int]) -> tuple[Ints, Floats]:
-    """One at a time, since Arrow keeps the memory that it has used. Its own arrays are read-only, too."""
-    edges = list(accumulate((parquet.metadata.row_group(group).num_rows for group in groups), initial=0))
-    time_ns, values = np.empty(edges[-1], np.int64), np.empty(edges[-1])
-    for group, (first, last) in zip(groups, pairwise(edges), strict=True):
-        time_ns[first:last], values[first:last] = parquet.read_row_group(group, use_threads=False).columns
-        # Only Parquet's pages have checksums. Its count of rows has none.
-        if file.chunks[group][2] not in time_ns[first:last][-1:]:
-            raise ValueError("a row group is cut short")
-    return time_ns, values
+        places = ([file.places[group] for group in groups] for groups in wanted)
+        yield from read_chunks(source.cache / _samples_name(file.key), places)
