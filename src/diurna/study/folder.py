@@ -12,7 +12,7 @@ from diurna.core.local_time import Itinerary
 from diurna.core.quality import Cause, Note
 from diurna.core.recording import MINUTE_NS, Clock
 from diurna.settings import Overrides, Settings
-from diurna.settings.study import PersonSettings, RatingSettings
+from diurna.settings.study import RatingSettings
 from diurna.study.joining import join_assessments, join_people, join_reports, join_segments
 from diurna.study.lab import Laboratory
 from diurna.study.momentary import with_answers
@@ -79,7 +79,8 @@ class Study:
 
     def clock_shift_ns(self, person: str) -> int:
         """What to add to every time in this person's recordings."""
-        return round(self.settings.people.get(person, PersonSettings()).clock_shift_minutes * MINUTE_NS)
+        own = self.settings.people.get(person)
+        return round(own.clock_shift_minutes * MINUTE_NS) if own else 0
 
     def __repr__(self) -> str:
         return f"<Study at {self.path}: {len(self.people):,} people>"

@@ -39,7 +39,7 @@ ONE_ROW = re.compile(rb"\s*(?:[\d.]+[,;\t ]+){20,}[\d.]*\s*")
 SEPARATORS = (";", SPACES, ",", NO_DELIMITER)
 # Stated times that agree with the intervals this closely are the beats' own.
 EXACT_MS = 10
-BLOCK_VALUES = 60
+BLOCK_VALUES, FEWEST_ROWS = 60, 3
 LONGEST_BREATH_MS = 20_000
 SAY_WHICH = (
     "If these are R-R intervals, put 'rr' in the file's name or in a line above them. Otherwise save them as a table "
@@ -146,6 +146,9 @@ def _layout(source: Source) -> Layout | None:
     lines = lines[:-1] if len(lines) > 20 else lines
     # Most lines differ only in their digits, and so have one shape.
     masked = [line.translate(DIGITS_AS_ZEROS) for line in lines]
+    # No row of intervals has a date, which settles it for most tables.
+    if sum("0-0" not in line for line in masked) < FEWEST_ROWS:
+        return None
     for separator in SEPARATORS:
         shape_of = {line: "".join(map(_kind_of, _cells(line, separator))) for line in set(masked)}
         shapes = [shape_of[line] for line in masked]
@@ -166,7 +169,9 @@ def _layout(source: Source) -> Layout | None:
             if kind == "n"
         }
         time_of_day = shape.index("t") if "t" in shape else None
-        if len(table) < 3 or (time_of_day is not None and not _keeps_pace([row[time_of_day] for row in table])):
+        if len(table) < FEWEST_ROWS:
+            continue
+        if time_of_day is not None and not _keeps_pace([row[time_of_day] for row in table]):
             continue
         # Holter lists may end with a code for the kind of beat, in which 0 is normal. "812,0" is one number.
         if len(columns) > 1 and separator != "," and np.median(columns[max(columns)]) == 0:

@@ -244,7 +244,7 @@ def _read_parquet(source: Source, spelling: SourceSettings) -> Table:
 
 
 def _from_arrow(name: str, cells: pa.Table, spelling: SourceSettings) -> Table:
-    for place, kind in enumerate(cells.schema.types):
+    for place, kind in enumerate(kinds := cells.schema.types):
         if pa.types.is_large_string(kind) or pa.types.is_string_view(kind) or pa.types.is_dictionary(kind):
             cells = cells.set_column(place, cells.column_names[place], cells.column(place).cast(pa.string()))
         elif pa.types.is_list(kind) and pa.types.is_primitive(kind.value_type):
@@ -254,8 +254,10 @@ def _from_arrow(name: str, cells: pa.Table, spelling: SourceSettings) -> Table:
             )
             cells = cells.set_column(place, cells.column_names[place], lists)
     # pandas stores an index that has no name under this one.
-    times = {field.name: "time" for field in cells.schema if pa.types.is_timestamp(field.type)}
-    headings = [times.get(own, "") if own.startswith("__index_level_") else own for own in cells.column_names]
+    headings = [
+        ("time" if pa.types.is_timestamp(kind) else "") if own.startswith("__index_level_") else own
+        for own, kind in zip(cells.schema.names, kinds, strict=True)
+    ]
     return Table(name, headings, cells.columns, np.arange(1, len(cells) + 1), spelling)
 
 

@@ -144,10 +144,9 @@ def _from_timestamps(cells: pa.ChunkedArray | pa.Array) -> Times:
     is_date = pa.types.is_date(cells.type)
     kind = TimeKind.DATE if is_date else TimeKind.UTC if cells.type.tz else TimeKind.LOCAL
     cells = cells.cast(pa.timestamp("s")) if is_date else cells
-    counts, unit_ns = cells.cast(pa.int64()), UNIT_NS[cells.type.unit]
+    # An empty cell becomes NaT, which is the lowest number and so out of range.
+    counts, unit_ns = np.asarray(cells).view(np.int64), UNIT_NS[cells.type.unit]
     limit = int(LIMIT_NS) // unit_ns
-    # An empty cell counts as out of range.
-    counts = np.asarray(counts.fill_null(limit) if counts.null_count else counts)
     valid = (counts < limit) & (counts > -limit)
     return _times(counts * unit_ns if valid.all() else counts * valid * unit_ns, valid, kind)
 
