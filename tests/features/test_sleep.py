@@ -137,7 +137,7 @@ def test_a_flat_or_empty_recording_has_no_sleep(value):
 def test_later_days_change_nothing():
     counts, _ = sleeper()
     whole, start = find_sleep(grid(activity=counts * [[1], [1], [50], [50]])), find_sleep(grid(activity=counts[:2]))
-    for name in vars(start).keys() - {"state"}:
+    for name in vars(start).keys() - {"state", "_find_state"}:
         np.testing.assert_array_equal(getattr(start, name), getattr(whole, name)[:2])
 
 

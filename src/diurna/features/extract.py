@@ -118,7 +118,7 @@ def _add_daily(features: Days, daily: Signal, samples: Signal | None, settings: 
     name, values = daily.channel, _value_a_day(daily, features.days)
     if samples is not None:
         values[samples_a_day(samples, features.days) > 0] = np.nan
-    for row in np.flatnonzero(values == 0) if name in MOVEMENT_UNITS else ():
+    for row in np.flatnonzero(values == 0).tolist() if name in MOVEMENT_UNITS else ():
         features.add_day(row, {}, {}, [Note("dropped", "day", "no movement: the device was off", channel=name)])
         values[row] = np.nan
     features.values[summary_name(column_name(name), "coverage")] = np.where(np.isnan(values), np.nan, 1.0)

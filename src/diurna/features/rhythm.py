@@ -103,7 +103,8 @@ def rhythm_measures(grid: DayGrid, channel: str) -> dict[str, Floats]:
     found["log_peak_31min"], found["log_of_mean"] = log_movement(np.array([peak, minutes.mean]), channel)
     found |= minutes._asdict()
     if (is_whole := (hours := seen.sum(axis=1)) >= MIN_HOURS).any():
-        found |= _hourly_measures(*np.where(seen & is_whole[:, None], by_hour[1:], np.nan), grid, channel)
+        hourly, hourly_logs = np.where(seen & is_whole[:, None], by_hour[1:], np.nan)
+        found |= _hourly_measures(hourly, hourly_logs, grid, channel)
     missing = np.full(days, np.nan)
     table = np.where(hours >= HOURS_NEEDED, [found.get(name, missing) for name in MEASURES], np.nan)
     return {f"{channel}_{name}": row for name, row in zip(MEASURES, table, strict=True)}
