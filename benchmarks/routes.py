@@ -4,7 +4,7 @@ Usage: python -m benchmarks.routes [--people N] [--files N] [background | comman
 
 The small study has 50 people, and the large one 3,443. Everyone has 90 days of made-up answers and audit rows, and
 every tenth has had a laboratory session. The first 50 have uploaded a file every third day, and the requests about one
-person are theirs. The others have only their latest 2 files, which keeps a run to about 3 minutes of processor time.
+person are theirs. The others have only their latest 2 files, which keeps a run to about 2 minutes of processor time.
 The routes open none of those, so for them the database lists all 30 of everyone's.
 
 The files are tiny, so this times what each file costs, and benchmarks/scale.py what each sample costs. A route's
@@ -29,6 +29,7 @@ from tempfile import TemporaryDirectory
 import httpx
 from fastapi.routing import iter_route_contexts
 
+from benchmarks.service import started
 from diurna.service import accounts, enrolment, rights
 from diurna.service.lab import sessions
 from diurna.service.lab.beats import file_waiting_beats
@@ -122,8 +123,8 @@ class Service:
         for name, text in {"study.toml": SETTINGS, "lab/video.toml": PROTOCOL, "lab/joy.webm": "video"}.items():
             (self.study / name).write_text(text, encoding="utf-8")
         self.store = stack.enter_context(Store(self.study))
-        self.links = fill(self.store, people, latest_files)
         server, listener, self.url = stack.enter_context(listening(self.store, "127.0.0.1", 0))
+        self.links = fill(self.store, people, latest_files)
         (thread := threading.Thread(target=server.run, args=([listener],))).start()
         stack.callback(thread.join)
         stack.callback(setattr, server, "should_exit", True)
@@ -269,6 +270,12 @@ def commands(own):
         command = [sys.executable, "-m", "diurna", *name.split(), *map(str, rest)]
         run = partial(subprocess.run, command, input=PASSWORD, text=True, check=True, stdout=subprocess.DEVNULL)
         yield f"diurna {name}", timed(run)
+
+    def start_and_stop():
+        with started("diurna", "serve", own.folder / "restored", "--port", 0, cache=own.folder / "cache"):
+            pass
+
+    yield "diurna serve, to start and stop", timed(start_and_stop)
 
 
 def background(own):

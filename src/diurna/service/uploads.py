@@ -30,10 +30,12 @@ QUICK_BYTES, QUICK_BURSTS, QUICK_DAYS, QUICK_BURSTS_AN_HOUR = 2_000_000, 2500, 3
 HELD_BYTES = 1_000_000
 _holding = threading.BoundedSemaphore(64)
 # Once bursts have been read, their times are those of beats, and so up to one interval from a burst's own.
-LONGEST_INTERVAL_S, MOST_COMPARED = 66, 3
+LONGEST_INTERVAL_S = 66
+# So that a small request cannot cause much work. Indenting makes JSON up to about six times as long.
+MOST_COMPARED, MOST_TIMES_LONGER = 3, 10
 ALIKE_BURSTS = f"""
     SELECT path FROM uploads WHERE person = ?1 AND (name = ?2 OR (
-        name GLOB ?3 || '{"?" * 20}{bursts.SUFFIX}'
+        name GLOB ?3 || '{"?" * 20}{bursts.SUFFIX}' AND size_bytes < {MOST_TIMES_LONGER} * ?6
         AND abs(first_s - ?4) < {LONGEST_INTERVAL_S} AND abs(last_s - ?5) < {LONGEST_INTERVAL_S}))
     ORDER BY name != ?2, abs(last_s - ?5) LIMIT {MOST_COMPARED}"""
 # Checking bursts can take many times their size in memory.
@@ -143,7 +145,7 @@ def keep_bursts(store: Store, person: Person, draft: Draft, folder: str = "") ->
     with _checking_large if draft.size_bytes > HELD_BYTES else nullcontext():
         content = content if len(content) == draft.size_bytes else draft.path.read_bytes()
         starts_s, end_s = bursts.checked_outline(content)
-        alike = _kept_files(store, person, ALIKE_BURSTS, name, folder, float(starts_s.min()), end_s)
+        alike = _kept_files(store, person, ALIKE_BURSTS, name, folder, float(starts_s.min()), end_s, len(content))
         if any(bursts.are_the_same(content, path.read_bytes()) for path in alike):
             draft.delete()
             return False
