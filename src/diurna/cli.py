@@ -358,7 +358,6 @@ def list_staff(study: StudyFolder) -> None:
         print(*[name for [name] in store.rows("SELECT name FROM staff ORDER BY name")] or ["There are none."], sep="\n")
 
 
-@contextmanager
 def _start_workers(study: Path, scheduler: str | None) -> None:
     """Before the library is imported, so that the workers import it meanwhile. A count of folders must do for now."""
     from diurna.core.parallel import expect_people
@@ -367,6 +366,7 @@ def _start_workers(study: Path, scheduler: str | None) -> None:
         expect_people(len(list(study.glob("recordings/*"))))
 
 
+@contextmanager
 def _store(study: Path, assignments: list[str] | None = None) -> Iterator["Store"]:
     from diurna.service.database import explaining_failures
     from diurna.service.store import Store

@@ -100,7 +100,7 @@ def count_wear(study: Study, *, with_quality: bool = True) -> Wear:
 
 def _cached_count(settings_key: str, with_notes: bool, source: PersonSource) -> tuple[_Count, list[Note]]:
     key, path = digest(settings_key, source.timezone, files_key(source)), source.cache / COUNT_FILE
-    stored_key, stored = read_sealed(path) or (None, None)
+    stored_key, stored = read_sealed(path) or ("", [])
     if stored_key == key and (stored_notes := read_part(path, 1) if with_notes else b"[]"):
         return _Count(*stored), [Note(**note) for note in json.loads(stored_notes)]
     person, tables = refresh_person(source)
