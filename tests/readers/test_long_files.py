@@ -18,6 +18,7 @@ from diurna.readers.source import Source
 from diurna.readers.tables import files
 from diurna.settings import Settings
 from diurna.settings.study import SourceSettings
+from diurna.study import reading
 from diurna.study.reading import read_file, read_file_in_parts
 
 SETTINGS = Settings(timezone="Europe/Berlin")
@@ -31,6 +32,7 @@ def in_small_parts(monkeypatch, part_bytes=9000):
     monkeypatch.setattr(files, "OVERVIEW_PLACES", 16)
     monkeypatch.setattr(files, "LAST_BYTES", 200)
     monkeypatch.setattr(shelf, "IN_MEMORY_BYTES", 1000)
+    monkeypatch.setattr(reading, "SAMPLE_STEP", 7)
     for module in (plain, actigraph, empatica_e4):
         monkeypatch.setattr(module, "PART_BYTES", part_bytes)
 
@@ -71,7 +73,10 @@ def raw_actigraph(rate_hz=10, lost=range(1500, 1600), digits=23):
 
 
 AUTUMN = in_bursts("2024-10-26 23:50", "5min").tz_localize("UTC").tz_convert("Europe/Berlin").tz_localize(None)
+AUTUMN_UTC = in_bursts("2024-10-26 22:00", "13min").tz_localize("UTC")
 MAY, UNIX_S = moments("2024-05-06").astype(str), 1_715_000_000 + ROW / 10
+PULSE = "".join(f"{value:f}\n" for value in WAVE)
+DOTTED = moments("2024-05-06").strftime("%m.%d.%Y %H:%M:%S.%f")
 CONTENTS = {
     "units_row_actigraph.csv": with_lines(raw_actigraph(), 6, "date,g,g,g\n"),
     "cut_off_actigraph.csv": raw_actigraph(30)[:-26],
@@ -104,9 +109,16 @@ CONTENTS = {
     "whole_seconds.csv": table(1_715_000_000 + np.arange(ROWS) // 25),
     "elapsed.csv": table((np.arange(ROWS) // 100 * 3000 + np.arange(ROWS) % 100 / 10).round(1)),
     "newest_first.csv": table(moments("2024-05-06")[::-1]),
-    "running_total.csv": table(moments("2024-05-06"), steps=np.arange(ROWS) // 7),
+    "running_total.csv": table(moments("2024-05-06"), steps=np.arange(ROWS) // 2),
+    "autumn_in_whole_seconds.csv": table(AUTUMN_UTC.tz_convert("Europe/Berlin").tz_localize(None).floor("s")),
+    "steps_repeated_on_a_stamp.csv": table(1_715_000_000 + ROW // 25, steps=between(500, 2500, 2, ROW // 25 % 3)),
+    "briefly_in_fahrenheit.csv": table(MAY, temp_c=between(1650, 1710, np.where(ROW < 1690, 91, 45), "")),
+    "short_gap_actigraph.csv": raw_actigraph(lost=range(50, 350), digits=19),
+    "strays_actigraph.csv": with_lines(raw_actigraph(), 900, "the device was searching\n" * 300),
+    "strays_BVP.csv": with_lines("1715000000\n64\n" + PULSE, 900, "x\n" * 600),
+    "shifted_date_BVP.csv": "2150-05-06 10:00:00\n64\n" + PULSE,
     "actigraph.csv": raw_actigraph(),
-    "BVP.csv": "".join(f"{start}.0\n64.0\n" + "".join(f"{x:f}\n" for x in WAVE) for start in (1715000000, 1715009000)),
+    "BVP.csv": "".join(f"{start}.0\n64.0\n" + PULSE for start in (1715000000, 1715009000)),
 }
 
 
@@ -137,6 +149,33 @@ def test_odd_lines_hide_no_gap_in_an_actigraph_file(tmp_path, name):
     (tmp_path / name).write_text(CONTENTS[name])
     axis = dispatch.read_recording(tmp_path / name, SETTINGS).signals[0]
     assert np.diff(axis.time_ns).max() / axis.step_ns == pytest.approx(101, rel=0.02)
+
+
+def test_a_gap_of_seconds_shows_in_an_actigraph_file_with_whole_seconds(tmp_path):
+    (tmp_path / "a.csv").write_text(CONTENTS["short_gap_actigraph.csv"])
+    axis = dispatch.read_recording(tmp_path / "a.csv", SETTINGS).signals[0]
+    np.testing.assert_array_equal(axis.time_ns - axis.time_ns[0], np.delete(ROW, range(50, 350)) * 10**8)
+
+
+def test_whole_seconds_keep_both_passes_of_a_repeated_hour(tmp_path):
+    (tmp_path / "a.csv").write_text(CONTENTS["autumn_in_whole_seconds.csv"])
+    (wave,) = dispatch.read_recording(tmp_path / "a.csv", SETTINGS).signals
+    np.testing.assert_array_equal(wave.time_ns, AUTUMN_UTC.as_unit("ns").asi8)
+    np.testing.assert_array_equal(wave.values, WAVE)
+
+
+@pytest.mark.parametrize("is_total", [False, True])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_count_on_every_row_keeps_its_steps_in_far_fewer(tmp_path, monkeypatch, is_total, order):
+    steps = 1 * (ROW % 97 == 50)
+    lines = table(moments("2024-05-06", "20ms"), steps=500 + steps.cumsum() if is_total else steps).splitlines(True)
+    (tmp_path / "a.csv").write_text("".join([lines[0], *lines[1:][::order]]))
+    in_small_parts(monkeypatch)
+    *_, last = read_file_in_parts(Source(tmp_path / "a.csv", "a.csv"), "a.csv", SETTINGS, None)
+    (count,) = last.signals
+    assert len(count) < ROWS / 10
+    assert count.values.sum() == steps.sum()
+    np.testing.assert_array_equal(count.time_ns[count.values > 0] // 10**6 % 60_000, 20 * steps.nonzero()[0])
 
 
 @pytest.mark.skipif(os.name != "posix", reason="elsewhere a temporary file has a name until it is closed")
@@ -185,14 +224,27 @@ def test_long_files_that_overlap_in_a_zip_count_once(tmp_path, monkeypatch):
         (table(moments("2024-05-06").strftime("%d/%m/%Y %H:%M:%S.%f")), "row 2: time is '06/05/2024"),
         (with_lines(table(MAY), 2000, "x\n" * 900), "900 of 3900 lines"),
         (table(MAY, type=between(1650, 1651, "battery", "ppg")).replace("ppg", "value", 1), 'channel = "type"'),
+        (with_lines(raw_actigraph(lost=[]), 2000, "x,x,x,x\n" * 900), "900 of 3900 lines"),
+        (table(between(1650, 1651, "05.13.2024 10:00:00", DOTTED)), "another order of day and month"),
+        (table(UNIX_S.round().astype(int), ";", ppg=1, own=between(1650, 1651, "1,200.5", "1,200")), "decimal mark"),
+        (table(1_715_000_000 + ROW // 25, ppg=between(0, 1500, WAVE, WAVE[ROW // 25])), "shared_times"),
     ],
-    ids=["people", "dates", "strays", "rare channel"],
+    ids=["people", "dates", "strays", "rare channel", "ActiGraph strays", "rare date", "rare mark", "copies"],
 )
 def test_a_fault_is_refused_in_parts_too(tmp_path, monkeypatch, content, told):
     (tmp_path / "a.csv").write_text(content)
     in_small_parts(monkeypatch)
     with pytest.raises(diurna.DiurnaError, match=told):
         list(dispatch.read_in_parts(tmp_path / "a.csv", SETTINGS))
+
+
+def test_a_unit_that_the_overview_mistook_is_refused(tmp_path, monkeypatch):
+    """The overview's places are spread by bytes, so most lie in the few long rows."""
+    eda_us, remark = between(0, 1000, 2e-6, 2), between(0, 1000, "x" * 200, "")
+    (tmp_path / "a.csv").write_text(table(MAY, eda_us=eda_us, remark=remark))
+    in_small_parts(monkeypatch)
+    with pytest.raises(diurna.DiurnaError, match="eda_us seems to have one unit in some stretches"):
+        list(read_file_in_parts(Source(tmp_path / "a.csv", "a.csv"), "a.csv", SETTINGS, None))
 
 
 def test_a_long_pulse_wave_gives_its_windows_a_span_at_a_time(tmp_path, monkeypatch):

@@ -107,7 +107,7 @@ class Recording:
     """One file or export. `utc_offset_s` is set where the device stores one offset, and `stays` has all that it states.
 
     `local_channels` were stamped with local times and no offset. In a part of a long file, `overview` has a few
-    samples of each wave from all over the file, by which its unit and its dates are judged.
+    samples of each level from all over the file, by which its unit and its dates are judged.
     """
 
     format: str

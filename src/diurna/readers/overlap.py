@@ -20,9 +20,12 @@ def concatenate(parts: list[Signal]) -> Signal:
     """Every sample of every part, sorted."""
     if len(parts) == 1:
         return parts[0]
-    parts = sorted(parts, key=lambda part: int(part.time_ns[0]) if len(part) else 0)
+    return in_order(end_to_end(sorted(parts, key=lambda part: int(part.time_ns[0]) if len(part) else 0)))
+
+
+def end_to_end(parts: list[Signal]) -> Signal:
     time_ns, values = np.concatenate([part.time_ns for part in parts]), np.concatenate([part.values for part in parts])
-    return in_order(replace(parts[0], time_ns=time_ns, values=values))
+    return replace(parts[0], time_ns=time_ns, values=values)
 
 
 def overlap(parts: list[Signal]) -> bool:

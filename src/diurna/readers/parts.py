@@ -16,7 +16,7 @@ from diurna.core.quality import Note
 from diurna.core.recording import SECOND_NS, Clock, Recording, Signal
 from diurna.readers.clock import offsets_at
 from diurna.readers.limits import MIB
-from diurna.readers.overlap import concatenate
+from diurna.readers.overlap import end_to_end
 from diurna.readers.stamps import last_anchor
 from diurna.settings.study import StudySettings
 
@@ -24,24 +24,58 @@ PART_SAMPLES = 2**20
 # Read whole, text takes about six times its size in memory.
 LONG_TEXT_BYTES, PART_BYTES = 64 * MIB, 8 * MIB
 SLOWEST_WAVE_HZ = 8
+# More, on row after row, is either a running total or impossible.
+MOST_STEPS_A_SECOND = 10
+IDLE_ROWS = "adds nothing to the count of the row before, and is not kept from so long a file"
 
 
 def is_wave(signal: Signal, settings: StudySettings) -> bool:
-    """Whether a sorted signal is a level that comes so fast that any part of it can be checked alone."""
-    is_level = signal.channel != "rr_ms" and settings.kind_of(signal.channel) == "level"
-    return is_level and signal.step_ns <= SECOND_NS / SLOWEST_WAVE_HZ
+    """Whether a signal is a level that comes so fast that any part of it can be checked alone."""
+    return is_level(signal, settings) and _is_fast(signal)
+
+
+def is_level(signal: Signal, settings: StudySettings) -> bool:
+    return signal.channel != "rr_ms" and settings.kind_of(signal.channel) == "level"
+
+
+def _is_fast(signal: Signal) -> bool:
+    return abs(signal.step_ns) <= SECOND_NS / SLOWEST_WAVE_HZ
 
 
 def waves_first(parts: Iterable[Recording], settings: StudySettings) -> Iterator[Recording]:
-    """The waves of each sorted part as it comes, and then the other channels whole, as a running total needs to be."""
+    """The waves of each part as it comes, and then the other channels whole and in file order.
+
+    A running total needs to be whole, and so does a wave that is too rare for the file's overview to show its unit.
+    """
     others: dict[tuple[str, Clock], list[Signal]] = defaultdict(list)
+    streamed = set[str]()
     for part in parts:
-        waves: list[Signal] = []
+        waves, notes = [], list(part.notes)
         for signal in part.signals:
-            (waves if is_wave(signal, settings) else others[signal.channel, signal.clock]).append(signal)
-        yield replace(part, signals=waves)
+            if is_wave(signal, settings) and (signal.channel in part.overview or not part.overview):
+                waves.append(signal)
+                streamed.add(signal.channel)
+            elif len(signal):
+                others[signal.channel, signal.clock].append(kept := _without_idle_rows(signal, settings))
+                notes.append(Note("noted", "sample", IDLE_ROWS, len(signal) - len(kept), signal.channel))
+        yield replace(part, signals=waves, notes=notes)
     if others:
-        yield replace(part, signals=list(map(concatenate, others.values())), notes=[], stays=[])
+        overview = {channel: one for channel, one in part.overview.items() if channel in streamed}
+        yield replace(part, signals=list(map(end_to_end, others.values())), notes=[], stays=[], overview=overview)
+
+
+def _without_idle_rows(signal: Signal, settings: StudySettings) -> Signal:
+    """A count that is written on every row of a wave needs only a row a second while it adds nothing."""
+    time_ns, values = signal.time_ns, signal.values
+    if settings.kind_of(signal.channel) != "count" or not _is_fast(signal) or not np.diff(time_ns).all():
+        return signal
+    is_total = settings.channel(signal.channel).running_total
+    if is_total is None and signal.channel == "steps":
+        is_idle = (values == 0) | (values > MOST_STEPS_A_SECOND)
+    else:
+        is_idle = (values == 0) | bool(is_total)
+    repeats = is_idle[1:] & (values[1:] == values[:-1])
+    return signal.take(~np.r_[False, repeats[:-1] & repeats[1:] & (np.diff(time_ns[:-1] // SECOND_NS) == 0), False])
 
 
 def with_clean_cuts(parts: Iterator[Recording], timezone: str | None) -> Iterator[Recording]:
@@ -52,9 +86,7 @@ def with_clean_cuts(parts: Iterator[Recording], timezone: str | None) -> Iterato
         for at, signal in enumerate(before.signals):
             cut, place = _clean_cut(signal, timezone), later.get((signal.channel, signal.clock))
             if place is not None and cut < len(signal):
-                after = part.signals[place]
-                time_ns, values = np.r_[signal.time_ns[cut:], after.time_ns], np.r_[signal.values[cut:], after.values]
-                part.signals[place] = replace(after, time_ns=time_ns, values=values)
+                part.signals[place] = end_to_end([signal.take(slice(cut, None)), part.signals[place]])
                 before.signals[at] = signal.take(slice(cut))
             elif cut == 0:
                 part.signals.append(signal)

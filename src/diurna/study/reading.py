@@ -1,20 +1,27 @@
 """The one way from a person's file to checked samples, whether they go on to the cache or stay in memory."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from diurna.core.errors import DiurnaError, changed_error, is_machine_fault
 from diurna.core.quality import Note
-from diurna.core.recording import Recording
+from diurna.core.recording import Recording, Signal, Signals
 from diurna.core.wording import legible
 from diurna.readers.dispatch import read_in_parts, read_recording
+from diurna.readers.overlap import concatenate
 from diurna.readers.shelf import Shelf
 from diurna.readers.source import Source
 from diurna.settings import Settings
-from diurna.signals.plausible import keep_all_plausible
+from diurna.signals.plausible import TYPICAL, keep_all_plausible
+
+# A prime, so that it keeps step with no device.
+SAMPLE_STEP = 251
 
 
 def read_file(
@@ -37,9 +44,30 @@ def read_file(
 
 def read_file_in_parts(file: Source, name: str, settings: Settings, timezone: str | None) -> Iterator[Recording]:
     """The same, with a long file in several parts. Raises DiurnaError if it cannot be read."""
+    overview: Signals = {}
+    sample: dict[str, list[Signal]] = defaultdict(list)
     with unchanged(Path(file.path)):
         for part in read_in_parts(file, settings, timezone):
+            overview |= part.overview
+            for signal in part.signals:
+                if signal.channel in part.overview and signal.channel in TYPICAL:
+                    sample[signal.channel].append(signal.take(np.arange(0, len(signal), SAMPLE_STEP)))
             yield _checked(part, name, settings)
+    if sample:
+        _refuse_other_units(name, list(map(concatenate, sample.values())), overview, settings, part.format)
+
+
+def _refuse_other_units(
+    name: str, sample: list[Signal], overview: Signals, settings: Settings, file_format: str
+) -> None:
+    """The parts took their units from a few places of the file. An even `sample` of all of it must agree."""
+    by_itself = {one.channel: one.values for one in keep_all_plausible(sample, settings, file_format)[0]}
+    for signal in keep_all_plausible(sample, settings, file_format, overview)[0]:
+        if not np.array_equal(signal.values, by_itself.get(signal.channel, ())):
+            raise DiurnaError(
+                f"{name}: {signal.channel} seems to have one unit in some stretches and another in the rest. "
+                "Split the file where that changes, or convert the column."
+            )
 
 
 def _checked(recording: Recording, name: str, settings: Settings) -> Recording:

@@ -19,7 +19,15 @@ from diurna.readers.clock import start_of
 from diurna.readers.parts import PART_BYTES, with_clean_cuts
 from diurna.readers.series import without_zero_rates
 from diurna.readers.source import Source
-from diurna.readers.tables.rows import after_lines, as_utf8, head_as_utf8, head_lines, read_rows, separator_in
+from diurna.readers.tables.rows import (
+    StrayLines,
+    after_lines,
+    as_utf8,
+    head_as_utf8,
+    head_lines,
+    read_rows,
+    separator_in,
+)
 from diurna.readers.tables.text import text_blocks
 from diurna.settings.study import StudySettings
 
@@ -51,7 +59,8 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source, settings: StudySettings) -> Recording:
-    return next(_read_blocks(source, settings, iter([as_utf8(source.read_bytes())])))
+    (whole,) = _read_blocks(source, settings, iter([as_utf8(source.read_bytes())]))
+    return whole
 
 
 def read_parts(source: Source, settings: StudySettings) -> Iterator[Recording]:
@@ -84,9 +93,10 @@ def _read_blocks(source: Source, settings: StudySettings, blocks: Iterator[bytes
     first = _cells(body, separator)
     start = _start(source, header, first[stamps[0]].strip() if stamps and len(first) > stamps[0] else "")
     (start_ns, clock), before, lost_ns = start_of(start, settings.timezone), 0, 0
+    strays = StrayLines(source.name)
     for block in chain([body], blocks):
         stated = stamps if epoch_s or not _keeps_pace(block, separator, stamps, start, before, rate_hz) else []
-        rows, notes = read_rows(source.name, block, separator, len(names), wanted, stated)
+        rows, notes = read_rows(source.name, block, separator, len(names), wanted, stated, strays)
         if stated:
             timed = rows[stated[0]].str.contains(r"\d", na=False)
             # The file may have been cut in its last time.
@@ -98,7 +108,7 @@ def _read_blocks(source: Source, settings: StudySettings, blocks: Iterator[bytes
         if stated_ns is None:
             elapsed_ns += lost_ns
         # Counting on from the header is more exact than milliseconds, or times whose seconds a spreadsheet cut off.
-        elif np.diff(stated_ns).all() or np.abs(stated_ns - elapsed_ns).max() >= MINUTE_NS:
+        elif np.diff(stated_ns).all() or np.abs(stated_ns - elapsed_ns).max() >= _grain_ns(stated_ns):
             lost_ns = int(stated_ns[-1] - elapsed_ns[-1])
             elapsed_ns = np.where(np.abs(stated_ns - elapsed_ns) < MILLISECOND_NS, elapsed_ns, stated_ns)
         time_ns, before = start_ns + elapsed_ns, before + len(rows)
@@ -107,6 +117,12 @@ def _read_blocks(source: Source, settings: StudySettings, blocks: Iterator[bytes
             rows, time_ns = rows[~idle], time_ns[~idle]
         signals = [Signal(channel, time_ns, rows[index].to_numpy(), clock) for index, channel in wanted.items()]
         yield Recording(NAME, without_zero_rates(signals), notes)
+    strays.refuse_many()
+
+
+def _grain_ns(stated_ns: Ints) -> int:
+    """By less than this, times that several rows share can be off when no row is missing."""
+    return SECOND_NS if (np.diff(stated_ns) % MINUTE_NS).any() else MINUTE_NS
 
 
 def _keeps_pace(body: bytes, separator: str, stamps: list[int], start: datetime, before: int, rate_hz: float) -> bool:

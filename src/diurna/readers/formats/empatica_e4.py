@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import PurePath
@@ -17,7 +18,7 @@ from diurna.core.quality import Note
 from diurna.core.recording import SECOND_NS, Recording, Signal
 from diurna.readers.parts import PART_BYTES
 from diurna.readers.source import HEAD_BYTES, Source
-from diurna.readers.tables.rows import as_utf8, head_as_utf8, parse_rows, read_rows
+from diurna.readers.tables.rows import StrayLines, as_utf8, head_as_utf8, parse_rows, read_rows
 from diurna.readers.tables.text import text_blocks
 from diurna.settings.study import StudySettings
 
@@ -38,6 +39,8 @@ LAST_HEADER = re.compile(rf"(?m)^{START}.*\n(?:.*\n)?\Z".encode())
 SPOILT_HEADER = re.compile(rb"(?:\d{10}|\d[.,]\d+E\+09)[\d.,;E+ ]*(?:IBI|\r?\n(?:1|4|32|64)(?:[.,]0+)?[,;\r\n])")
 # No sensor gives a value as large as a Unix time.
 LARGEST_VALUE = 1e9
+# Any start that a header may have.
+STAND_IN_S = 10**9
 
 
 def recognises(source: Source) -> bool:
@@ -76,22 +79,29 @@ def read(source: Source, settings: StudySettings) -> Recording:
             f"Give it back its name: one of {', '.join(f'{name}.csv' for name in SAMPLED_CHANNELS)}."
         )
     channels = SAMPLED_CHANNELS[str(sensor)] if header.re is SAMPLED_HEADER else BEAT_COLUMNS
-    return _read_sessions(source, header, channels)
+    whole = _read_sessions(source, header, channels, strays := StrayLines(source.name))
+    strays.refuse_many()
+    return whole
 
 
 def read_parts(source: Source, settings: StudySettings) -> Iterator[Recording]:
-    """Each block of a sampled file gets a header that goes on from the block before."""
+    """Each block of a sampled file gets a stand-in for a header, and is then moved to go on from the block before."""
     if not (channels := SAMPLED_CHANNELS.get(str(_sensor(source)))):
         return
-    top = b""
+    top, shift_ns, strays = b"", 0, StrayLines(source.name)
     for block in filter(bytes.strip, text_blocks(source, None, PART_BYTES)):
         # A further header must stay with its first row.
         end = found.start() if (found := LAST_HEADER.search(block, len(block) - 200)) else len(block)
         if not (header := SAMPLED_HEADER.match(top + block[:end])):
             return
-        yield (part := _read_sessions(source, header, channels))
-        start_s = Decimal(int(part.signals[-1].time_ns[-1])) / SECOND_NS + 1 / Decimal(header["rate"].decode())
-        top = f"{start_s:f}\n".encode() + header["rate"] + b"\n" + block[end:]
+        part = _read_sessions(source, header, channels, strays)
+        part.signals[: len(channels)] = (
+            replace(one, time_ns=one.time_ns + shift_ns) for one in part.signals[: len(channels)]
+        )
+        shift_ns = int(part.signals[-1].time_ns[-1]) + round(SECOND_NS / float(header["rate"])) - STAND_IN_S * SECOND_NS
+        top = b"%d\n%b\n%b" % (STAND_IN_S, header["rate"], block[end:])
+        yield part
+    strays.refuse_many()
 
 
 def _as_exported(content: bytes) -> bytes:
@@ -132,7 +142,7 @@ def _start_ns(source: Source, header: re.Match[bytes]) -> int:
     return int(Decimal(str(unix_s)) * SECOND_NS)
 
 
-def _read_sessions(source: Source, header: re.Match[bytes], channels: tuple[str, ...]) -> Recording:
+def _read_sessions(source: Source, header: re.Match[bytes], channels: tuple[str, ...], strays: StrayLines) -> Recording:
     """Each header with the rows below it. Some exports start again part-way, and people join files."""
     content, rate, width = header.string, header.groupdict().get("rate"), len(channels)
     # Acceleration comes as small integers, which parse quicker.
@@ -141,12 +151,13 @@ def _read_sessions(source: Source, header: re.Match[bytes], channels: tuple[str,
     with suppress(pa.ArrowInvalid):
         columns = [cells.to_numpy() for cells in parse_rows(memoryview(content)[header.end() :], ",", width, types)]
         if not (columns[0] > LARGEST_VALUE).any():
+            strays.add(0, len(columns[0]))
             return Recording(NAME, _signals(source, header, columns, channels))
     headers = [found for found in header.re.finditer(content) if found.groupdict().get("rate") == rate]
     reason = "is a further header, from which the times start again"
     signals, notes = [], [Note("noted", "line", reason, len(headers) - 1)]
     for first, end in zip(headers, [*(found.start() for found in headers[1:]), len(content)], strict=True):
-        rows, strays = read_rows(source.name, content[first.end() : end], ",", width, range(width))
+        rows, lost = read_rows(source.name, content[first.end() : end], ",", width, range(width), of_file=strays)
         signals += _signals(source, first, list(rows.to_numpy().T), channels)
-        notes += strays
+        notes += lost
     return Recording(NAME, signals, notes)

@@ -27,8 +27,7 @@ from diurna.core.recording import (
 )
 from diurna.readers.clock import in_order, local_to_utc
 from diurna.readers.formats import sleep_diary
-from diurna.readers.limits import MAX_STRAY_LINES, refuse_above
-from diurna.readers.parts import PART_BYTES, is_wave, with_clean_cuts
+from diurna.readers.parts import PART_BYTES, is_level, is_wave, with_clean_cuts
 from diurna.readers.source import Source
 from diurna.readers.tables.clocks import read_placed_times, read_zoned_times
 from diurna.readers.tables.files import PARQUET_START, is_text, read_blocks, read_overview, read_table
@@ -36,7 +35,7 @@ from diurna.readers.tables.intervals import by_minute, find_start_and_end
 from diurna.readers.tables.numbers import read_numbers
 from diurna.readers.tables.records import STATISTICAL
 from diurna.readers.tables.reshape import by_channel, only_kept, reshaped, with_fields
-from diurna.readers.tables.rows import refuse_many_strays
+from diurna.readers.tables.rows import StrayLines, refuse_many_strays
 from diurna.readers.tables.table import Table
 from diurna.readers.tables.times import TIME_NAMES, TimeKind, Times, holds_times_of_day
 from diurna.readers.tables.zones import find_zone_column
@@ -87,25 +86,25 @@ def read_parts(source: Source, settings: StudySettings) -> Iterator[Recording]:
         for block in blocks:
             _read_rows(block, source, settings)
         raise
-    waves = {signal.channel: signal for signal in signals if is_wave(signal, settings)}
+    levels = {signal.channel: signal for signal in signals if len(signal) and is_level(signal, settings)}
     time = overview.find(*TIME_NAMES)
-    if not waves or _device_numbers(overview) is not None:
+    if not any(is_wave(signal, settings) for signal in signals) or _device_numbers(overview) is not None:
         return
     if signals[0].clock != "none" or time is None or not holds_times_of_day(overview, time):
         for part in with_clean_cuts(_read_each(blocks, source, settings), settings.timezone):
-            yield replace(part, overview=waves)
+            yield replace(part, overview=levels)
 
 
 def _read_each(blocks: Iterator[Table], source: Source, settings: StudySettings) -> Iterator[Recording]:
     """A column is reported as left out only at the end, and if no block had a use for it."""
-    strays, used, on_columns = 0, set[str](), dict[Note, None]()
+    strays, used, on_columns = StrayLines(source.name), set[str](), dict[Note, None]()
     for block in blocks:
-        refuse_above(strays := strays + block.stray_lines, MAX_STRAY_LINES, "or more stray lines", source.name)
+        strays.add(block.stray_lines, len(block))
         part = _read_rows(block, source, settings)
         used |= {signal.channel for signal in part.signals}
         on_columns |= {note: None for note in part.notes if note.unit in ("column", "channel")}
         yield replace(part, notes=[note for note in part.notes if note not in on_columns])
-    refuse_many_strays(source.name, strays, block.rows_before + len(block))
+    strays.refuse_many()
     yield replace(part, signals=[], notes=[note for note in on_columns if note.channel not in used], stays=[])
 
 
@@ -274,7 +273,8 @@ def _one_number_a_cell(table: Table, column: int) -> tuple[Table, Ints | slice]:
     # A comma that is no decimal mark: the number after it is about as large as the one before.
     pairs = pc.extract_regex(cells, r"^(?P<before>\d{3,4}),(?P<after>\d{3,4})$").drop_null()
     before, after = (np.asarray(pairs.field(name).cast(pa.int64())) for name in ("before", "after"))
-    by_comma = len(pairs) >= 5 and np.mean(np.abs(before - after) < 0.25 * before) > 0.9
+    are_alike = len(pairs) >= 5 and np.mean(np.abs(before - after) < 0.25 * before) > 0.9
+    by_comma = table.throughout("commas separate beats", column, are_alike or None)
     if not by_comma and not pc.match_substring_regex(cells, SEVERAL_NUMBERS).true_count:
         return table, slice(None)
     by_comma = by_comma or pc.match_substring_regex(cells, r"^[\[(]|,\d+,").true_count > 0

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from diurna.core.arrays import Bools, Floats
+from diurna.core.errors import DiurnaError
 from diurna.readers.tables.table import Table, name_key
 
 NO_VALUE = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", ".", "-", "–", "—", "--", "?"}
@@ -125,18 +126,28 @@ def _decimal_mark(table: Table, column: int) -> str:
     if usual == "." and not any(b"," in bytes(chunk.buffers()[2] or b"") for chunk in cells.chunks):
         return "."
     if mark := table.throughout("mark", column, shown_mark([cells[:FIRST_LOOK_ROWS]]) or shown_mark([cells])):
-        return mark
+        return _as_before(table, column, mark)
     unclear = pc.match_substring_regex(table.text(column), EITHER_WAY)
     if not pc.any(unclear).as_py():
         return "."
     others = [other for other in table.columns if other.type == pa.string()]
     if mark := table.throughout("mark of the table", column, shown_mark(others)):
-        return mark
+        return _as_before(table, column, mark)
     if usual:
         unclear = pc.and_not(unclear, pc.match_substring(table.text(column), usual))
     problem = ', which may have three decimals or be over a thousand. Set decimal = "." or decimal = "," in study.toml.'
     table.refuse(np.asarray(unclear), column, problem)
-    return usual or "."
+    return _as_before(table, column, usual or ".")
+
+
+def _as_before(table: Table, column: int, mark: str) -> str:
+    """A block of a long table may show a mark that its overview missed, when earlier blocks have had the other."""
+    if table.throughout("mark in use", column, mark) != mark:
+        raise DiurnaError(
+            f"{table.name}: from about row {table.rows[0]} on, {table.headings[column]} shows another decimal mark "
+            'than the rest seemed to have. Set decimal = "." or decimal = "," in study.toml.'
+        )
+    return mark
 
 
 def shown_mark(columns: list[pa.ChunkedArray]) -> str | None:

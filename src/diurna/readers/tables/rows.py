@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 from functools import lru_cache
 from unicodedata import normalize
 
@@ -130,12 +131,35 @@ def refuse_many_strays(name: str, strays: int, rows: int) -> None:
         )
 
 
+@dataclass
+class StrayLines:
+    """Those of a file that is read in pieces. Their share is judged at its end."""
+
+    name: str
+    strays: int = 0
+    rows: int = 0
+
+    def add(self, strays: int, rows: int) -> None:
+        self.strays, self.rows = self.strays + strays, self.rows + rows
+        refuse_above(self.strays, MAX_STRAY_LINES, "or more stray lines", self.name)
+
+    def refuse_many(self) -> None:
+        refuse_many_strays(self.name, self.strays, self.rows)
+
+
 def read_rows(
-    name: str, body: bytes, separator: str, width: int, numbers: Collection[int], texts: Collection[int] = ()
+    name: str,
+    body: bytes,
+    separator: str,
+    width: int,
+    numbers: Collection[int],
+    texts: Collection[int] = (),
+    of_file: StrayLines | None = None,
 ) -> tuple[pd.DataFrame, list[Note]]:
     """A device's columns, named by position. A row may lack its last cells, and one with "NA" keeps its place.
 
-    A line that is too wide, or has words and no number in `numbers`, is counted and takes no place in time.
+    A line that is too wide, or has words and no number in `numbers`, is counted and takes no place in time. If the
+    body is only a piece, such lines are added to those `of_file`.
     """
     refuse_above(width, MAX_COLUMNS, "columns", name)
     if separator == SPACES:
@@ -146,7 +170,10 @@ def read_rows(
         cells, strays = read_cells(name, _evened(body, separator, width), separator, width, types)
         rows = _with_numbers(cells, len(numbers))
         strays += len(cells) - len(rows)
-    refuse_many_strays(name, strays, len(rows))
+    if of_file:
+        of_file.add(strays, len(rows))
+    else:
+        refuse_many_strays(name, strays, len(rows))
     columns = [
         pc.utf8_trim(cells, ' \t"').to_pandas() if column in texts else cells.to_numpy()
         for column, cells in zip(types, rows.columns, strict=True)

@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from diurna.core.arrays import Bools, Ints
+from diurna.core.arrays import Bools, Floats, Ints
+from diurna.core.errors import DiurnaError
 from diurna.core.recording import DAY_NS, HOUR_NS, MINUTE_NS, SECOND_NS
-from diurna.readers.tables.dates import AmbiguousDateError, read_dates
+from diurna.readers.tables.dates import THREE_NUMBERS, AmbiguousDateError, read_dates
 from diurna.readers.tables.numbers import read_numbers
 from diurna.readers.tables.table import Table
 from diurna.readers.tables.zones import zone_offsets_s
@@ -253,6 +254,20 @@ def moment_parts(table: Table, column: int) -> pa.Array:
     return pc.extract_regex(cells, MOMENT).combine_chunks()
 
 
+def _days(table: Table, column: int, own: list[str]) -> Floats:
+    """These distinct dates, read together with those of a long table's overview and earlier blocks."""
+    earlier = table.throughout("dates", column, dict[str, float]())
+    dates = list(dict.fromkeys([*own, *earlier]))
+    days = dict(zip(dates, read_dates(dates, table.spelling.date_order), strict=True))
+    if not np.array_equal([days[date] for date in earlier], list(earlier.values()), equal_nan=True):
+        raise DiurnaError(
+            f"{table.name}: from about row {table.rows[0]} on, {table.headings[column]} shows another order of day "
+            'and month than the rest seemed to have. Set date_order = "dmy", "mdy" or "ymd" in study.toml.'
+        )
+    earlier |= {date: day for date, day in days.items() if THREE_NUMBERS.search(date)}
+    return np.array([days[date] for date in own])
+
+
 def _from_spelt(table: Table, column: int, zones: Collection[str]) -> Times:
     parts = moment_parts(table, column)
 
@@ -266,15 +281,13 @@ def _from_spelt(table: Table, column: int, zones: Collection[str]) -> Times:
         return np.asarray(pc.utf8_lpad(part(name), 1, "0").cast(pa.int64()))
 
     distinct = pc.dictionary_encode(part("day"))
-    own = distinct.dictionary.to_pylist()
-    dates = list(dict.fromkeys([*own, *table.throughout("dates", column, own)]))
     try:
-        days = read_dates(dates, table.spelling.date_order)[np.asarray(distinct.indices)]
+        days = _days(table, column, distinct.dictionary.to_pylist())[np.asarray(distinct.indices)]
     except AmbiguousDateError as error:
         example, one, other = error.args
         cure = f'Set date_order = "{one}" or date_order = "{other}" in study.toml.'
         problem = f", and the column does not show which number is the day. {cure}"
-        raise table.error(pc.index(part("day"), example).as_py(), column, problem) from error
+        raise table.error(max(pc.index(part("day"), example).as_py(), 0), column, problem) from error
     afternoon = np.asarray(pc.equal(pc.ascii_lower(part("half")), "p"))
     hours = np.where(has("half"), number("hour") % 12 + 12 * afternoon, number("hour"))
     ns = np.nan_to_num(days).astype(np.int64) * DAY_NS + hours * HOUR_NS + number("minute") * MINUTE_NS
