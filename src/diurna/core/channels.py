@@ -21,6 +21,7 @@ class Channel:
 
 
 ACCELERATION = ("acc_x_g", "acc_y_g", "acc_z_g")
+NO_OTHER_AXIS = "another axis has no sample at that time"
 ECG_CHANNELS = ("ecg_uv", "ecg_mv", "ecg")
 # The waves in which beats are detected.
 BEAT_WAVES = ("ppg", *ECG_CHANNELS)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from diurna.features.summaries import MINUTE_KEYS, main_statistic, summarise_day
 from diurna.features.tables import MOMENT, Columns
 from diurna.settings import Settings
 from diurna.signals.waveforms import SLOWEST_WAVE_HZ, is_waveform
+
+if TYPE_CHECKING:
+    from diurna.signals.pulse import PulseBeats
 
 WRIST_CHANNELS = ("eda_us", "temp_c", "acc_g", *ACCELERATION)
 RESERVED_NAMES = {*MINUTE_KEYS, "person", "hour", "coverage"}
@@ -63,11 +67,13 @@ def extract_days(
     daily: Signals | None = None,
     has_diary: Bools | None = None,
     evening: Callable[[LocalDay], Signals] = lambda day: {},
+    detected: "Mapping[str, PulseBeats] | None" = None,
 ) -> Days:
     """Days in a row that are equally long, as they were recorded.
 
     `daily` has values for whole days, which give way to a channel's own samples. On the days that `has_diary`, `asleep`
     is a diary's. `evening` gives the raw wrist signals just before a day, by which its first minutes' wear is judged.
+    `detected` has the intervals of a single day's waves that were too large to be among the `signals`.
     """
     features, daily = Days(days), daily or {}
     for name in sorted(daily.keys() - {DAY_STEPS}):
@@ -80,9 +86,12 @@ def extract_days(
         asleep, in_diary = features.minutes["asleep"], has_diary[:, None]
         features.diary, features.minutes["asleep"] = np.where([in_diary, ~in_diary], asleep, np.nan)
 
-    for row, day in enumerate(days) if fast else ():
-        own = (signals[name].between(day.start_ns, day.end_ns) for name in signals.keys() & {*fast, "worn"})
-        _add_raw(features, row, {signal.channel: signal for signal in own if len(signal)}, settings, evening)
+    for row, day in enumerate(days) if fast or detected else ():
+        inside = (signals[name].between(day.start_ns, day.end_ns) for name in signals.keys() & {*fast, "worn"})
+        own = {signal.channel: signal for signal in inside if len(signal)}
+        _add_raw(features, row, own, settings, evening)
+        if detected or own.keys() & set(BEAT_CHANNELS):
+            _add_beats(features, row, own, detected or {}, settings)
 
     counts = [name for name in features.minutes if settings.kind_of(name) == "count"]
     levels = {name: values for name, values in features.minutes.items() if name not in counts}
@@ -155,16 +164,16 @@ def _add_raw(
         with_worn = wrist | {name: signals[name] for name in {"worn"} & set(signals)}
         result = wrist_day(with_worn, day, settings.wrist, evening(day))
         features.add_day(row, result.minutes, result.features, result.notes)
-    if beats := {name: signals[name] for name in BEAT_CHANNELS if name in signals}:
-        _add_beats(features, row, beats, settings)
 
 
-def _add_beats(features: Days, row: int, signals: Signals, settings: Settings) -> None:
+def _add_beats(
+    features: Days, row: int, signals: Signals, detected: "Mapping[str, PulseBeats]", settings: Settings
+) -> None:
     # Imported here, so that a study with no heartbeats is spared these modules.
     from diurna.features.windows import consecutive_starts_ns, window_columns
-    from diurna.signals.beats import find_beats
+    from diurna.signals.beats import best_beats
 
-    day, beats = features.days[row], find_beats(signals, settings.beats)
+    day, beats = features.days[row], best_beats(signals, detected, settings.beats)
     features.add_day(row, {}, {}, beats.notes)
     if not len(beats):
         return

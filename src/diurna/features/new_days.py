@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import chain, compress
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +24,13 @@ from diurna.signals.stitch import stitch_days
 from diurna.signals.wear import evening_before
 from diurna.study.cache import CachedFile
 
+if TYPE_CHECKING:
+    from diurna.signals.pulse import PulseBeats
+
 # Days are loaded together up to this many samples, which bounds memory however long the person took part.
 BATCH_SAMPLES = 4_000_000
+# A day with more has its fast pulse wave or ECG read in pieces. That is a little over a day at 256 Hz.
+WHOLE_DAY_SAMPLES = 24_000_000
 
 
 def compute_days(person: PersonFeatures, dates: NDArray[np.datetime64]) -> tuple[dict[str, Columns], list[Note]]:
@@ -65,13 +71,27 @@ def _batches(files: list[CachedFile], days: list[LocalDay]) -> Iterator[list[Loc
 
 
 def _recorded_batch(person: PersonFeatures, batch: list[LocalDay], until: Mapping[str, int] | None) -> Iterator[Days]:
-    parts = list(person.file_signals(batch[0].start_ns, batch[-1].end_ns))
-    if not until:
+    detected = _beats_of_large_day(person, batch[0], until)
+    channels = set(person.raw_channels) - set(detected) if detected else None
+    parts = list(person.file_signals(batch[0].start_ns, batch[-1].end_ns, channels))
+    if not (until or detected):
         # A traveller's dates include some on which nothing may have been recorded.
         batch = list(compress(batch, _have_samples([signal for _, signal in parts], batch)))
     for days in _alike(batch):
         inside = ((file, signal.between(days[0].start_ns, days[-1].end_ns)) for file, signal in parts)
-        yield _extract(person, days, [(file, signal) for file, signal in inside if len(signal)], until)
+        yield _extract(person, days, [(file, signal) for file, signal in inside if len(signal)], until, detected)
+
+
+def _beats_of_large_day(
+    person: PersonFeatures, day: LocalDay, until: Mapping[str, int] | None
+) -> "dict[str, PulseBeats]":
+    """So large a day is alone in its batch."""
+    if sum(file.samples_by_date.get(day.iso_date, 0) for file in person.files) <= WHOLE_DAY_SAMPLES:
+        return {}
+    # Imported here, so that other studies are spared these modules.
+    from diurna.features.long_waves import detect_in_pieces
+
+    return detect_in_pieces(person, day, minutes_before(day, until[day.iso_date]) if until else day.minutes)
 
 
 def _alike(days: list[LocalDay]) -> list[list[LocalDay]]:
@@ -89,14 +109,20 @@ def _alike(days: list[LocalDay]) -> list[list[LocalDay]]:
     return groups
 
 
-def _extract(person: PersonFeatures, days: list[LocalDay], parts: Parts, until: Mapping[str, int] | None) -> Days:
+def _extract(
+    person: PersonFeatures,
+    days: list[LocalDay],
+    parts: Parts,
+    until: Mapping[str, int] | None,
+    detected: "dict[str, PulseBeats]",
+) -> Days:
     settings = person.source.settings
     minutes = [minutes_before(day, until[day.iso_date]) if until else day.minutes for day in days]
     logs = [signal for file, signal in parts if signal.channel == "asleep" and DIARY not in file.format]
     has_diary = ~_have_samples(logs, days, minutes)
     samples, totals = _without_daily_values(samples_before(parts, days, minutes) if until else parts, days)
     (signals, notes), (daily, daily_notes) = stitch_days(samples, days, settings), stitch_days(totals, days, settings)
-    features = extract_days(signals, days, settings, daily, has_diary, partial(_evening, person))
+    features = extract_days(signals, days, settings, daily, has_diary, partial(_evening, person), detected)
     features.notes += notes + daily_notes
     return missing_after(features, minutes) if until else features
 

@@ -1,6 +1,8 @@
 """One clean series of heartbeats from a device's R-R intervals, a pulse wave or an ECG."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +18,9 @@ from diurna.signals import beat_times
 from diurna.signals.beat_correction import Artifact, correct_intervals, is_misplaced
 from diurna.signals.irregular_rhythm import find_beyond_repair, find_irregular
 from diurna.signals.plausible import keep_plausible
+
+if TYPE_CHECKING:
+    from diurna.signals.pulse import PulseBeats
 
 CHOICE_NS = 30 * SECOND_NS
 SOURCE_WORDS = {
@@ -82,20 +87,32 @@ def find_beats(signals: Signals, settings: BeatSettings) -> Beats:
     >>> round(np.median(beats.rr_ms))
     800
     """
-    intervals, ppg = (signals.get("rr_ms"), signals.get("ppg"))
-    waves = [replace(signals[name], channel=name) for name in BEAT_WAVES if signals.get(name)]
+    return best_beats(signals, {}, settings)
+
+
+def best_beats(signals: Signals, detected: "Mapping[str, PulseBeats]", settings: BeatSettings) -> Beats:
+    """`find_beats`, where the intervals of some waves have been `detected` already."""
+
+    def of_wave(channel: str) -> Beats:
+        wave = signals.get(channel)
+        pulse = detect_beats(replace(wave, channel=channel)) if wave else detected[channel]
+        if not len(pulse.rr_ms):
+            return Beats(notes=list(pulse.notes), dropped={note.reason: wave.time_ns for note in pulse.notes if wave})
+        follows = beat_times.follows_previous(pulse.time_ns, pulse.rr_ms)
+        beats = Beats(pulse.time_ns, pulse.rr_ms, follows, pulse.confidence, np.zeros_like(follows), list(pulse.notes))
+        return _checked(beats, channel, settings)
+
+    intervals, waves = signals.get("rr_ms"), [name for name in BEAT_WAVES if signals.get(name) or name in detected]
     if intervals and (settings.source == "device" or not waves):
         return _device_beats(intervals, settings)
-    if ppg and settings.source == "pulse":
-        return _detected_beats(ppg, settings)
+    if "ppg" in waves and settings.source == "pulse":
+        return of_wave("ppg")
     if not waves:
         return Beats()
-    first = intervals or waves.pop(0)
-    beats = _device_beats(first, settings) if intervals else _detected_beats(first, settings)
-    for wave in waves:
-        beats = _better_of(
-            beats, _detected_beats(wave, settings), ("rr_ms" if intervals else first.channel, wave.channel)
-        )
+    first = "rr_ms" if intervals else waves.pop(0)
+    beats = _device_beats(intervals, settings) if intervals else of_wave(first)
+    for channel in waves:
+        beats = _better_of(beats, of_wave(channel), (first, channel))
     return beats
 
 
@@ -174,21 +191,16 @@ def _device_beats(intervals: Signal, settings: BeatSettings) -> Beats:
     return _checked(beats, "rr_ms", settings)
 
 
-def _detected_beats(wave: Signal, settings: BeatSettings) -> Beats:
+def detect_beats(wave: Signal) -> "PulseBeats":
+    """The intervals in a pulse wave or an ECG, before any repair."""
     # Each detector takes a second to load.
     if wave.channel in ECG_CHANNELS:
         from diurna.signals.ecg import detect_ecg
 
-        pulse = detect_ecg(wave)
-    else:
-        from diurna.signals.pulse import detect_pulse
+        return detect_ecg(wave)
+    from diurna.signals.pulse import detect_pulse
 
-        pulse = detect_pulse(wave)
-    if not len(pulse.rr_ms):
-        return Beats(notes=list(pulse.notes), dropped={note.reason: wave.time_ns for note in pulse.notes})
-    follows = beat_times.follows_previous(pulse.time_ns, pulse.rr_ms)
-    beats = Beats(pulse.time_ns, pulse.rr_ms, follows, pulse.confidence, np.zeros_like(follows), list(pulse.notes))
-    return _checked(beats, wave.channel, settings)
+    return detect_pulse(wave)
 
 
 def _checked(beats: Beats, channel: str, settings: BeatSettings) -> Beats:

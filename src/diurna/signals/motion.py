@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from diurna.core.arrays import Floats, Ints
-from diurna.core.channels import ACCELERATION
+from diurna.core.channels import ACCELERATION, NO_OTHER_AXIS
 from diurna.core.quality import Note
 from diurna.core.recording import Signal, Signals, drop_missing
 from diurna.settings.wrist import WristSettings
@@ -54,7 +54,7 @@ def acceleration_magnitude(signals: Signals) -> tuple[Signal, list[Note]]:
     magnitude, notes = drop_missing(magnitude)
     for axis, count in zip(axes, unmatched, strict=True):
         if count:
-            notes.append(Note("dropped", "sample", "another axis has no sample at that time", count, axis.channel))
+            notes.append(Note("dropped", "sample", NO_OTHER_AXIS, count, axis.channel))
     return magnitude, notes
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from diurna.core.arrays import Floats
-from diurna.core.channels import ACCELERATION, HIGHEST_HR_BPM, KNOWN_CHANNELS, is_variability
+from diurna.core.channels import ACCELERATION, HIGHEST_HR_BPM, KNOWN_CHANNELS, NO_OTHER_AXIS, is_variability
 from diurna.core.quality import Note
 from diurna.core.recording import MILLISECOND_NS, PLAIN_TABLE, Signal, Signals, drop, leave_out
 from diurna.settings.study import StudySettings
 from diurna.signals.counts import is_undeclared_total, keep_possible_counts
-from diurna.signals.waveforms import is_waveform
+from diurna.signals.waveforms import FAST_HZ, is_waveform
 
 STANDARD_GRAVITY = 9.80665
 INSPECTED_SAMPLES = 20_000
@@ -18,6 +18,8 @@ FEWEST_SOUND_SAMPLES = 10
 # Bluetooth straps count intervals in 1/1024 s, which apps often pass on as milliseconds.
 TICKS_A_MS = 1.024
 BLOCK_BEATS = 400
+# Axes that differ in more of their times are left as they are.
+LONE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,24 @@ def keep_all_plausible(
         time_ns = axes[0].time_ns[:: len(axes[0]) // INSPECTED_SAMPLES + 1]
         readings = [axis.values[np.minimum(np.searchsorted(axis.time_ns, time_ns), len(axis) - 1)] for axis in axes]
         typical = _typical(Signal("acc_g", time_ns, np.linalg.norm(readings, axis=0)))
-        results += [_judge(signal, "acc_g", typical) for signal in signals if signal.channel in ACCELERATION]
+        results += _in_step([_judge(signal, "acc_g", typical) for signal in signals if signal.channel in ACCELERATION])
     return [signal for signal, _ in results if len(signal)], [note for _, notes in results for note in notes]
+
+
+def _in_step(judged: list[tuple[Signal, list[Note]]]) -> list[tuple[Signal, list[Note]]]:
+    """Raw axes without the few samples that another axis lacks. They can then share their times, and need no copy."""
+    times = [axis.time_ns for axis, _ in judged]
+    if len(times) != 3 or not all(axis.rate_hz >= FAST_HZ for axis, _ in judged):
+        return judged
+    if np.array_equal(times[0], times[1]) and np.array_equal(times[0], times[2]):
+        return judged
+    lone = [
+        np.any([other.take(other.searchsorted(own), mode="clip") != own for other in times], axis=0) for own in times
+    ]
+    if max(rows.mean() for rows in lone) > LONE_SHARE:
+        return judged
+    kept = [drop(axis, rows, NO_OTHER_AXIS) for (axis, _), rows in zip(judged, lone, strict=True)]
+    return [(axis, notes + lost) for (_, notes), (axis, lost) in zip(judged, kept, strict=True)]
 
 
 def _check(

@@ -19,6 +19,7 @@ from diurna.readers.shelf import Shelf
 from diurna.readers.source import Source
 from diurna.settings import Settings
 from diurna.signals.plausible import TYPICAL, keep_all_plausible
+from diurna.signals.stitch import stitch
 
 # A prime, so that it keeps step with no device.
 SAMPLE_STEP = 251
@@ -72,6 +73,11 @@ def _refuse_other_units(
 
 def _checked(recording: Recording, name: str, settings: Settings) -> Recording:
     kept, found = keep_all_plausible(recording.signals, settings, recording.format, recording.overview)
+    for place, signal in enumerate(kept):
+        if signal.channel in recording.overview:
+            # Left for later, one repeated timestamp would cost a copy of a whole day of the wave.
+            kept[place], repeats = stitch([signal], "level")
+            found += repeats
     notes = [replace(note, file=_full_name(name, note.file)) for note in recording.notes + found]
     return replace(recording, signals=kept, notes=notes)
 
