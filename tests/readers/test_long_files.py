@@ -276,7 +276,7 @@ def test_a_large_day_gives_its_beats_in_pieces_as_it_does_whole(tmp_path, monkey
     monkeypatch.setattr(long_waves, "PIECE_NS", 400 * 10**9)
     in_pieces = windows(tmp_path / "pieces")
     assert len(whole) == 13
-    assert whole["hr_bpm"].to_numpy() == pytest.approx(72, abs=0.1)
+    assert whole["trusted_hr_bpm"].to_numpy() == pytest.approx(72, abs=0.1)
     pd.testing.assert_frame_equal(in_pieces, whole, rtol=0.01, atol=0.01)
 
 

@@ -23,7 +23,7 @@ from diurna.features.window_arrays import WindowArrays
 from diurna.features.withholding import withhold
 from diurna.signals.stitch import stitch_channels
 from diurna.study.cache import CachedFile, PersonSource, load_signals
-from diurna.study.travel import find_itinerary, on_travelled_clock, travel_notes
+from diurna.study.travel import find_itinerary, on_travelled_clock, span_at_home, travel_notes
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ class PersonFeatures:
         """Each dated file's own samples in a span of time."""
         for file in self.files:
             if file.local_channels and file.samples_by_date and isinstance(self.timezone, Itinerary):
-                for signal in load_signals(self.source, file, start_ns - 2 * DAY_NS, end_ns + 2 * DAY_NS, channels):
+                for signal in load_signals(self.source, file, *span_at_home(start_ns, end_ns, self.timezone), channels):
                     is_local = signal.channel in file.local_channels
                     yield (
                         file,

@@ -11,13 +11,15 @@ import pandas as pd
 from diurna.core.arrays import Bools, Ints
 from diurna.core.local_time import Itinerary, Zone, local_dates, offset_zone, wall_clock_ns
 from diurna.core.quality import Note
-from diurna.core.recording import DAY_NS, MINUTE_NS, SECOND_NS, Signal, Stay
+from diurna.core.recording import DAY_NS, HOUR_NS, MINUTE_NS, SECOND_NS, Signal, Stay
 from diurna.readers.clock import in_order, local_to_utc, start_of
 from diurna.settings.study import StudySettings, TripSettings
 from diurna.study.people import Roster
 
 # Once no row states a foreign offset any more, the person is taken to be home after this long.
 LINGER_NS = 2 * DAY_NS
+# The clocks may change in both places, and a repeated hour is told by the samples around it.
+CLOCK_CHANGES_NS = 3 * HOUR_NS
 
 
 def find_itinerary(home: str, stays_by_file: Iterable[list[Stay]], trips: list[TripSettings]) -> Zone:
@@ -95,6 +97,14 @@ def travel_notes(zone: Zone, last_ns: int) -> list[Note]:
         Note("noted", "day", f"the time zone changes: days and hours now follow {name}", date=f"{date:%Y-%m-%d}")
         for date, (_, name) in zip(dates, moves, strict=True)
     ]
+
+
+def span_at_home(start_ns: int, end_ns: int, itinerary: Itinerary) -> tuple[int, int]:
+    """Where the samples of a span can lie while their local times are read as those of home."""
+    edges_ns = np.array([start_ns, end_ns])
+    walls_ns = [wall_clock_ns(edges_ns, zone) for zone in {zone for *_, zone in itinerary.legs()}]
+    first_ns, last_ns = (edges_ns + walls_ns - wall_clock_ns(edges_ns, itinerary.home)).T
+    return int(first_ns.min()) - CLOCK_CHANGES_NS, int(last_ns.max()) + CLOCK_CHANGES_NS
 
 
 def on_travelled_clock(signal: Signal, itinerary: Itinerary) -> Signal:
