@@ -118,20 +118,18 @@ def _step(factor: Floats, diagonal: Floats, damping: float, gradient: Floats, lo
     step, free = np.zeros(len(gradient)), curvature > 0
 
     def hessian_times(vector: Floats) -> Floats:
-        return free * (factor @ vector @ factor + diagonal * vector)
+        return np.asarray(free * (factor @ vector @ factor + diagonal * vector))
 
     shape = len(step), len(step)
     hessian = LinearOperator(shape, hessian_times, dtype=float)
     scaling = LinearOperator(shape, lambda vector: vector / np.where(free, curvature, 1), dtype=float)
     while True:
         held = np.where(free, 0, lowest)
-        step = (
-            held
-            + cg(hessian, -free.astype(float) * gradient - hessian_times(held), free * step, rtol=0.01, M=scaling)[0]
-        )
-        if (step >= lowest).all():
-            return step
-        free &= step >= lowest
+        downhill = -(free * gradient + hessian_times(held))
+        step = held + cg(hessian, downhill, free * step, rtol=0.01, M=scaling)[0]
+        if not (too_low := step < lowest).any():
+            return np.asarray(step)
+        free &= ~too_low
 
 
 def _make_batches(X: Floats, y: Floats, task: Ints) -> list[_Batch]:
