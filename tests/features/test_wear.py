@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import diurna
+from diurna.features import new_days
 from diurna.features.wear import infer_off
 from diurna.settings.wrist import WristSettings
 from tests.studies import features_of, series, write_study
@@ -35,6 +36,25 @@ def test_a_day_in_a_drawer_is_missing_in_every_table(tmp_path):
     assert days["activity_mean"][1] == pytest.approx(counts[1440 : 1440 + 14 * 60].mean(), rel=0.01)
     assert np.flatnonzero(hours["activity"].isna()).tolist() == list(range(38, 62))
     assert features.quality.query("unit == 'minute'")["count"].sum() == pytest.approx(1440, abs=5)
+
+
+@pytest.mark.parametrize("first_date", ["2024-03-07", "2024-10-31"])
+def test_days_found_together_are_those_found_one_at_a_time(tmp_path, monkeypatch, first_date):
+    """The clocks change on the fourth day, and each day has other channels."""
+    counts, day = wrist_counts(8), np.arange(8 * 1440) // 1440
+    for midnight in (1, 3, 4, 6):
+        counts[1440 * midnight - 400 : 1440 * midnight + 70] = 0
+    table = series(first_date, len(counts), zone="America/Chicago", activity=counts, steps=counts // 9)
+    table = table.assign(motion_g=counts / 5000, hr_bpm=60 + counts % 17)
+    on_days = {"activity": day < 5, "motion_g": day % 3 == 0, "steps": day > 1, "hr_bpm": day == 2}
+    files = {f"a/{name}.parquet": table.loc[has, ["time", name]] for name, has in on_days.items()}
+    together = features_of(write_study(tmp_path / "together", files))
+    monkeypatch.setattr(new_days, "BATCH_SAMPLES", 1)
+    alone = features_of(write_study(tmp_path / "alone", files))
+    assert together.quality.query("unit == 'minute'")["date"].nunique() >= 4
+    pd.testing.assert_frame_equal(together.quality, alone.quality)
+    pd.testing.assert_frame_equal(together.days, alone.days, check_exact=True)
+    pd.testing.assert_frame_equal(together.person("a").minutes, alone.person("a").minutes, check_exact=True)
 
 
 def test_hours_filled_in_with_one_count_are_off():

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from diurna.core.arrays import Bools, Ints
-from diurna.core.recording import DAY_NS, MINUTE_NS, Signal
+from diurna.core.recording import DAY_NS, MINUTE_NS
 
 DAY = pd.Timedelta(days=1)
 MINUTES_PER_DAY = 1440
@@ -144,10 +144,3 @@ def _block_edges_ns(block: int, timezone: Zone) -> list[int]:
 def day_edges_ns(days: list[LocalDay]) -> Ints:
     """When each of some days in a row starts, and when the last one ends."""
     return np.array([*(day.start_ns for day in days), days[-1].end_ns])
-
-
-def samples_a_day(signal: Signal, days: list[LocalDay], minutes: list[int] | None = None) -> Ints:
-    """How many samples a sorted signal has on each of some days in a row, or in their first `minutes`."""
-    edges_ns = day_edges_ns(days)
-    ends_ns = edges_ns[1:] if minutes is None else edges_ns[:-1] + np.multiply(minutes, MINUTE_NS)
-    return signal.time_ns.searchsorted(ends_ns) - signal.time_ns.searchsorted(edges_ns[:-1])

@@ -119,8 +119,9 @@ def _slide(values: Floats, reach: int, means: Floats) -> None:
 
 def log_movement(values: Floats, channel: str) -> Floats:
     """Counts span orders of magnitude, so they are compared as logarithms. No movement stays 0."""
-    amounts = np.asarray(np.maximum(values, 0.0))
+    amounts: Floats = np.asarray(np.maximum(values, 0.0))
     if (unit := MOVEMENT_UNITS.get(channel, 1.0)) != 1:
         amounts /= unit
     amounts += 1
-    return np.log(amounts, out=amounts)
+    np.log(amounts, out=amounts)
+    return amounts

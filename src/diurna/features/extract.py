@@ -9,7 +9,7 @@ import numpy as np
 
 from diurna.core.arrays import Bools, Floats, has_values
 from diurna.core.channels import ACCELERATION, BEAT_CHANNELS, DAY_STEPS, KNOWN_CHANNELS
-from diurna.core.local_time import LocalDay, day_edges_ns, samples_a_day
+from diurna.core.local_time import LocalDay, day_edges_ns
 from diurna.core.quality import Note
 from diurna.core.recording import DAY_NS, SECOND_NS, Signal, Signals
 from diurna.features.catalogue.windows import WINDOW_S
@@ -126,7 +126,7 @@ def _may_be_raw(signal: Signal) -> bool:
 def _add_daily(features: Days, daily: Signal, samples: Signal | None, settings: Settings) -> None:
     name, values = daily.channel, _value_a_day(daily, features.days)
     if samples is not None:
-        values[samples_a_day(samples, features.days) > 0] = np.nan
+        values[~np.isnan(_value_a_day(samples, features.days))] = np.nan
     for row in np.flatnonzero(values == 0).tolist() if name in MOVEMENT_UNITS else ():
         features.add_day(row, {}, {}, [Note("dropped", "day", "no movement: the device was off", channel=name)])
         values[row] = np.nan

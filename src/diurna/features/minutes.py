@@ -35,7 +35,7 @@ def by_minute(signal: Signal, days: list[LocalDay], kind: Kind) -> Floats:
         for row in (count_by_row(has_next) <= (count_by_row(is_held) - 2) // 2).nonzero()[0]:
             _hold_levels(values[row], is_held[row].nonzero()[0])
     else:
-        for row in (~has_next.any(axis=1)).nonzero()[0]:
+        for row in np.flatnonzero(~has_next.any(axis=1)):
             _share_counts(values[row], is_held[row].nonzero()[0], days[row])
     return values
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from diurna.core.arrays import Bools
-from diurna.core.local_time import Itinerary, LocalDay, day_edges_ns, local_day, local_days, samples_a_day
+from diurna.core.local_time import MINUTES_PER_DAY, Itinerary, LocalDay, day_edges_ns, local_day, local_days
 from diurna.core.quality import Note
-from diurna.core.recording import DAY_NS, DAY_S, Signal, Signals
+from diurna.core.recording import DAY_NS, DAY_S, MINUTE_NS, Signal, Signals
 from diurna.features.cutoff import Parts, minutes_before, missing_after, samples_before
 from diurna.features.extract import WRIST_CHANNELS, Days, extract_days, raw_wrist_signals, tabulate
 from diurna.features.person import PersonFeatures
@@ -22,7 +22,6 @@ from diurna.features.wear import looks_back
 from diurna.readers.formats.sleep_diary import NAME as DIARY
 from diurna.signals.stitch import stitch_days
 from diurna.signals.wear import evening_before
-from diurna.study.cache import CachedFile
 
 if TYPE_CHECKING:
     from diurna.signals.pulse import PulseBeats
@@ -48,20 +47,21 @@ def compute_days(person: PersonFeatures, dates: NDArray[np.datetime64]) -> tuple
 
 def _recorded(person: PersonFeatures, days: list[LocalDay], until: Mapping[str, int] | None = None) -> Iterator[Days]:
     """These days as they were recorded, each up to its minute in `until`. Whole days with no sample are left out."""
-    for batch in _batches(person.files, days) if days else ():
+    for batch in _batches(person, days) if days else ():
         # The samples are held by that call alone, so they are let go before the next are loaded.
         yield from _recorded_batch(person, batch, until)
 
 
-def _batches(files: list[CachedFile], days: list[LocalDay]) -> Iterator[list[LocalDay]]:
+def _batches(person: PersonFeatures, days: list[LocalDay]) -> Iterator[list[LocalDay]]:
     """Days in a row whose samples are loaded together."""
     samples: Counter[str] = Counter()
-    for file in files:
+    for file in person.files:
         samples.update(file.samples_by_date)
     batch: list[LocalDay] = []
-    load = 0
+    # However few samples a channel has, it gets a value for each minute.
+    load, least = 0, MINUTES_PER_DAY * len(person.raw_channels)
     for day in days:
-        count = samples[day.iso_date]
+        count = max(samples[day.iso_date], least)
         if batch and (load + count > BATCH_SAMPLES or batch[-1].number + 1 != day.number):
             yield batch
             batch, load = [], 0
@@ -102,7 +102,7 @@ def _alike(days: list[LocalDay]) -> list[list[LocalDay]]:
         if day.number == follows and day.length_ns == DAY_NS:
             groups[-1].append(day)
             follows = day.number + 1
-        elif day.minutes:
+        elif day.minutes > 0:
             groups.append([day])
             is_usual = day.length_ns == local_day(day.number - 1, day.timezone).length_ns == DAY_NS
             follows = day.number + 1 if is_usual else None
@@ -129,9 +129,10 @@ def _extract(
 
 def _have_samples(signals: list[Signal], days: list[LocalDay], minutes: list[int] | None = None) -> Bools:
     """The days on which any of these has a sample, at all or in the first `minutes`."""
-    found = np.zeros(len(days), bool)
+    found, edges_ns = np.zeros(len(days), bool), day_edges_ns(days)
+    ends_ns = edges_ns[1:] if minutes is None else edges_ns[:-1] + np.array(minutes) * MINUTE_NS
     for signal in signals:
-        found |= samples_a_day(signal, days, minutes) > 0
+        found |= signal.time_ns.searchsorted(ends_ns) > signal.time_ns.searchsorted(edges_ns[:-1])
     return found
 
 
@@ -142,12 +143,11 @@ def _evening(person: PersonFeatures, day: LocalDay) -> Signals:
 
 def _without_daily_values(parts: Parts, days: list[LocalDay]) -> tuple[list[Signal], list[Signal]]:
     """The samples, and the daily values: those at midnight alone, which is what a date with no time gives."""
-    samples, daily = [], []
+    samples, daily, edges_ns = [], [], day_edges_ns(days)
     for file, signal in parts:
         if file.steps_s.get(signal.channel, DAY_S) <= DAY_S / 2 or not len(signal):
             samples.append(signal)
             continue
-        edges_ns = day_edges_ns(days)
         edges = signal.time_ns.searchsorted(edges_ns)
         is_daily = signal.time_ns[edges[1:] - 1] == edges_ns[:-1]
         # After a flight a day can start at any hour, and a sample stamped with that moment is a sample.

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from diurna.core.arrays import Bools, Floats, Ints, find_spans, known_mean, list_spans
+from diurna.core.arrays import Bools, Floats, Ints, find_spans, known_mean
 from diurna.core.channels import is_vital_sign
 from diurna.core.kernels import kernel, kernel_input
 from diurna.core.local_time import MINUTES_PER_DAY
@@ -271,16 +271,18 @@ def _without_sitting(rest: Episode, stirs: Bools) -> Episode:
 
 def _drop_device_set_down(level: Floats, grid: DayGrid) -> None:
     """No movement at all between two bouts of it may be a charge or a shower, too short for the rules of wear."""
-    line, lifeless, still = grid.timeline, level == 0, level <= STILL_SHARE
+    line, lifeless = grid.timeline, level == 0
     for channel in grid.channels:
         if channel == "worn" or is_vital_sign(channel):
             lifeless &= ~(line.series(channel) > 0)
-    for start, end in list_spans(lifeless, SETTLED_MINUTES):
-        if end - start < SPELL_MINUTES and (last := end + EDGE_MINUTES) <= line.length:
-            before, after = still[max(start - EDGE_MINUTES, 0) : start], still[end:last]
-            if 2 * max(np.count_nonzero(before), np.count_nonzero(after)) < EDGE_MINUTES:
-                # Only the day that shows the second bout may know of it.
-                level[max(start, line.day_starts[bisect_left(line.day_ends, last)]) : end] = np.nan
+    starts, ends = find_spans(lifeless, SETTLED_MINUTES)
+    # How many of the minutes on each side are still. None is before the first.
+    beside = np.array([starts - EDGE_MINUTES, ends])[:, :, None] + np.arange(EDGE_MINUTES)
+    still_beside = ((level.take(beside, mode="clip") <= STILL_SHARE) & (beside >= 0)).sum(axis=2).max(axis=0)
+    is_set_down = (ends - starts < SPELL_MINUTES) & (ends + EDGE_MINUTES <= line.length)
+    for start, end in np.transpose([starts, ends])[is_set_down & (2 * still_beside < EDGE_MINUTES)].tolist():
+        # Only the day that shows the second bout may know of it.
+        level[max(start, line.day_starts[bisect_left(line.day_ends, end + EDGE_MINUTES)]) : end] = np.nan
 
 
 def _is_nap(motionless: Bools) -> bool:

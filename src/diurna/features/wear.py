@@ -55,12 +55,12 @@ def infer_off(today: Mapping[str, Floats], settings: WristSettings, yesterday: M
     idle = doubtful & ~(minutes["steps"] > 0) if "steps" in minutes else doubtful
     movement, still = _stillness(minutes, midnight, firsts, never)
     unmeasured = np.isnan(movement)
-    is_measured = ~unmeasured[:, midnight:].all(axis=1)
+    is_measured = np.asarray(~unmeasured[:, midnight:].all(axis=1))
 
     off = stuck & idle & unmeasured
     # Some software fills the hours that were marked as off with the mean count.
     if "activity" in minutes and (filled := _is_stuck(minutes["activity"], above=NOISE_COUNTS)).any():
-        for row in filled.any(axis=1).nonzero()[0]:
+        for row in np.flatnonzero(filled.any(axis=1)):
             off[row] |= filled[row] & doubtful[row] & (len(np.unique(movement[row, firsts[row] :])) > STUCK_READINGS)
     if is_measured.any():
         # A gap in the recording does not end a spell, as when a device stops storing while it lies still.
@@ -108,8 +108,9 @@ def _shows_body(minutes: Mapping[str, Floats], stuck: Bools, settings: WristSett
 
 def _is_stuck(values: Floats, above: float = -np.inf) -> Bools:
     """The minutes in which a device repeats its last reading, as some do once they are taken off."""
-    repeats = np.zeros(values.shape, dtype=bool)
-    repeats[:, 1:] = (values[:, 1:] > above) & (values[:, 1:] == values[:, :-1])
+    repeats = values > above
+    repeats.ravel()[1:] &= values.ravel()[1:] == values.ravel()[:-1]
+    repeats[:, 0] = False
     if not (repeats := _long_spans(repeats, SPELL_MINUTES)).any():
         return repeats
     changes = count_by_row((values[:, 1:] > values[:, :-1]) | (values[:, 1:] < values[:, :-1]))

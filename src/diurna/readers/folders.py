@@ -18,7 +18,7 @@ def list_files(folder: Path) -> list[Path]:
     if not folder.is_dir():
         return [folder]
     files: list[Path] = []
-    visited = set()
+    visited: set[str] = set()
 
     def keep_unlisted(error: OSError) -> None:
         """A folder that cannot be listed is given as a file, so that reading it fails in plain sight."""
