@@ -14,10 +14,14 @@ import typer
 import diurna
 from diurna.core.errors import DiurnaError, explaining_machine_faults
 from diurna.core.memory import collect_garbage_seldom, pausing_garbage_collection
+from diurna.core.parallel import start_workers
 from diurna.core.progress import StandardErrorHandler, log
 
 if TYPE_CHECKING:
     from diurna.service.store import Store
+
+# Reading so many is worth workers, however little each has recorded.
+MANY_PEOPLE = 300
 
 app = typer.Typer(
     help="Personal forecasts, momentary affect and depression screening from wearable studies.",
@@ -75,6 +79,7 @@ def demo(
 
         serve_demo(out, port, settings, people=people, days=days, effect=effect)
         return
+    start_workers("diurna.tasks.affect.run", "sklearn.tree")
     out = out or Path("diurna-demo")
     _finish(diurna.demo(out, settings, people=people, days=days, effect=effect), out / "report.html")
 
@@ -360,10 +365,8 @@ def list_staff(study: StudyFolder) -> None:
 
 def _start_workers(study: Path, scheduler: str | None) -> None:
     """Before the library is imported, so that the workers import it meanwhile. A count of folders must do for now."""
-    from diurna.core.parallel import expect_people
-
-    if scheduler is None:
-        expect_people(len(list(study.glob("recordings/*"))))
+    if scheduler is None and len(list(study.glob("recordings/*"))) >= MANY_PEOPLE:
+        start_workers()
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import time
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from diurna.core import parallel
 from diurna.core.background import in_background
 from diurna.core.progress import log
 from diurna.core.threads import most_threads
@@ -28,6 +29,13 @@ def test_the_result_and_the_log_come_back_from_another_process(caplog):
         other = wait()
     assert other != os.getpid()
     assert caplog.messages == ["40% is missing."]
+
+
+def test_an_idle_worker_takes_the_work_and_may_then_spread_it(monkeypatch):
+    monkeypatch.setattr(parallel, "WORTH_WORKERS_S", -1)
+    [worker] = set(parallel.map_in_order(lambda _: time.sleep(0.05) or os.getpid(), range(4), "")) - {os.getpid()}
+    with in_background(lambda: (os.getpid(), parallel.has_spare_cores())) as wait:
+        assert wait() == (worker, True)
 
 
 def test_an_error_here_does_not_wait_for_the_other_process():

@@ -12,7 +12,7 @@ import pytest
 
 from diurna.core import parallel
 from diurna.core.errors import DiurnaError
-from diurna.core.parallel import expect_people, map_in_order, map_in_threads, use_scheduler, while_workers_work
+from diurna.core.parallel import map_in_order, map_in_threads, start_workers, use_scheduler, while_workers_work
 from diurna.core.workers import end_idle_workers, has_idle_workers
 from diurna.study.cache_folder import study_cache_folder
 from tests.studies import features_of, random_day, write_study
@@ -54,11 +54,9 @@ def with_a_worker(monkeypatch):
     monkeypatch.setattr(parallel, "WORTH_WORKERS_S", -1)
 
 
-def test_workers_start_early_for_many_people_and_work_while_this_process_does_its_chore(with_a_worker, tmp_path):
+def test_workers_start_early_and_work_while_this_process_does_its_chore(with_a_worker, tmp_path):
     end_idle_workers()
-    expect_people(parallel.MANY_PEOPLE - 1)
-    assert not has_idle_workers()
-    expect_people(parallel.MANY_PEOPLE)
+    start_workers("colorsys")
     assert has_idle_workers()
 
     def wait_for_all():
@@ -67,7 +65,7 @@ def test_workers_start_early_for_many_people_and_work_while_this_process_does_it
 
     with while_workers_work(wait_for_all):
         found = map_in_order(
-            lambda name: (tmp_path / name).touch() or ("numba" in sys.modules and os.getpid()), "abc", ""
+            lambda name: (tmp_path / name).touch() or ("colorsys" in sys.modules and os.getpid()), "abc", ""
         )
     assert len(set(found)) == 1
     assert found[0] not in (False, os.getpid())

@@ -1,6 +1,7 @@
 """Doing one long piece of a job in another process, while this one does the rest."""
 
 import logging
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from diurna.core import progress
 from diurna.core.errors import working_on
 from diurna.core.parallel import count_jobs, has_spare_cores
 from diurna.core.threads import environment_for, using_at_most
-from diurna.core.workers import Workers, killed_on_error
+from diurna.core.workers import Workers, killed_on_error, take_idle_workers
 
 Result = TypeVar("Result")
 
@@ -33,11 +34,12 @@ def in_background(function: Callable[[], Result]) -> Iterator[Callable[[], Resul
     # The pool would copy it in a thread of its own, while this one goes on to change what it refers to.
     copied = bytes(dumps(function))
     threads = count_jobs() // 2
-    process = Workers(1, environment_for(threads) | {"DIURNA_JOBS": str(count_jobs())})
+    # With two cores, the one worker has most of the imports behind it.
+    process = take_idle_workers(1) or Workers(1, environment_for(threads))
     job = progress.current_job() or progress.Step("Working", None)
     stops_on_ctrl_c = signal.getsignal(signal.SIGINT) is signal.default_int_handler
     with killed_on_error(process.pool):
-        future = process.pool.submit(_work, copied, job, stops_on_ctrl_c)
+        future = process.pool.submit(_work, copied, job, count_jobs(), stops_on_ctrl_c)
         relay = threading.Thread(target=process.relay_log, args=(future,), daemon=True)
         relay.start()
         try:
@@ -54,10 +56,11 @@ def in_background(function: Callable[[], Result]) -> Iterator[Callable[[], Resul
     process.pool.shutdown(wait=parent_process() is not None)
 
 
-def _work(copied: bytes, job: progress.Step, stops_on_ctrl_c: bool) -> Any:
+def _work(copied: bytes, job: progress.Step, jobs: int, stops_on_ctrl_c: bool) -> Any:
     from joblib.externals.loky.backend.reduction import loads
 
     progress.log.setLevel(logging.INFO)
+    os.environ["DIURNA_JOBS"] = str(jobs)
     try:
         if stops_on_ctrl_c:
             signal.signal(signal.SIGINT, signal.default_int_handler)

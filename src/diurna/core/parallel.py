@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
-from contextvars import ContextVar, copy_context
+from contextvars import ContextVar
 from functools import partial
 from importlib import import_module
 from typing import Any, TypeVar
@@ -28,8 +28,6 @@ RUNNING_WORKERS_GAIN = 4
 FIRST_ITEM_EXTRA_S = 2.0
 # Long enough to hide the cost of sending a batch, and short enough that all processes end together.
 BATCH_S = 0.2
-# Reading so many people is worth workers, however little each has recorded.
-MANY_PEOPLE = 300
 
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
 _in_worker = ContextVar("in_worker", default=False)
@@ -58,19 +56,19 @@ def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item], de
             threads.shutdown(cancel_futures=True)
 
 
-def expect_people(count: int) -> None:
-    """For a large study, start the workers now. They import what reading needs while this process imports its own."""
+def start_workers(*modules: str) -> None:
+    """Before a job that will need them. Meanwhile they import what reading takes, and one of them `modules`."""
     # A failure comes again once workers are needed. By then, any answers to item 9 have been told.
     with suppress(Exception):
-        if count >= MANY_PEOPLE and has_spare_cores():
+        if has_spare_cores():
             with worker_pool(jobs := count_jobs() - 1) as workers:
-                for _ in range(jobs):
-                    workers.pool.submit(_import_for_reading)
+                for own in [modules, *[()] * (jobs - 1)]:
+                    workers.pool.submit(_import_all, "diurna.features.study", "numba", *own)
 
 
-def _import_for_reading() -> None:
-    import_module("diurna.features.study")
-    import_module("numba")
+def _import_all(*modules: str) -> None:
+    for module in modules:
+        import_module(module)
 
 
 @contextmanager
@@ -157,7 +155,7 @@ def _work_here(function: Callable[[Item], Result], batch: Sequence[Item]) -> Fut
     """An error waits its turn, so that the one raised is the first in the order of the items."""
     future: Future[list[Result]] = Future()
     try:
-        future.set_result(copy_context().run(_work, function, batch))
+        future.set_result(_work(function, batch))
     except Exception as error:
         future.set_exception(error)
     return future
@@ -175,10 +173,13 @@ def _on_cluster(client: Any, function: Callable[[Item], Result], items: Sequence
 
 def _work(function: Callable[[Item], Result], batch: Sequence[Item]) -> list[Result]:
     """A worker has its share of the cores already, so it starts no workers of its own."""
-    _in_worker.set(True)
-    # An error reaches the parent without its causes.
-    with working_on(None):
-        return [function(item) for item in batch]
+    token = _in_worker.set(True)
+    try:
+        # An error reaches the parent without its causes.
+        with working_on(None):
+            return [function(item) for item in batch]
+    finally:
+        _in_worker.reset(token)
 
 
 @contextmanager

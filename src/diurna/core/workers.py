@@ -58,8 +58,8 @@ def worker_pool(count: int) -> Iterator[Workers]:
     """Workers for one step, which no other thread shares. If it ends well, they are kept for the next."""
     from multiprocessing.util import Finalize
 
-    key = (count, Path.cwd(), *(item for item in os.environ.items() if item[0].startswith("DIURNA_")))
-    if (workers := _idle.pop(key, None)) is None:
+    key = _key(count)
+    if (workers := take_idle_workers(count)) is None:
         workers = Workers(count, environment_for(1))
         # A process that multiprocessing started runs no `atexit`, and would wait for its idle workers.
         Finalize(None, end_idle_workers, exitpriority=EXIT_PRIORITY)
@@ -67,6 +67,15 @@ def worker_pool(count: int) -> Iterator[Workers]:
         yield workers
     end_idle_workers()
     _idle[key] = workers
+
+
+def take_idle_workers(count: int) -> Workers | None:
+    """The pool that the last step left, if it is of this size and still suits this process."""
+    return _idle.pop(_key(count), None)
+
+
+def _key(count: int) -> tuple[object, ...]:
+    return count, Path.cwd(), *(item for item in os.environ.items() if item[0].startswith("DIURNA_"))
 
 
 def has_idle_workers() -> bool:

@@ -24,18 +24,27 @@ Rows = list[dict[str, Any]]
 
 
 def write_page(template: str, path: Path, **content: Any) -> None:
-    numbers = itertools.count()
+    with written_whole(path) as draft:
+        # A file's name can hold bytes that are no text.
+        draft.write_text(re.sub(r"\n\n+", "\n", _render(template, content)), encoding="utf-8", errors="replace")
+
+
+def render_part(template: str, **content: Any) -> Markup:
+    """A part of a page, to be given to `write_page`."""
+    return _part(lambda: _render(template, content))
+
+
+def _render(template: str, content: dict[str, Any]) -> Markup:
+    names = (f"{template} {number}" for number in itertools.count())
 
     def svg(plot: Callable[..., Any], *arguments: Any) -> Markup:
-        return attempt("A figure", lambda: Markup(plot(*arguments).to_svg(str(next(numbers)))), NOTICE.format)
+        return attempt("A figure", lambda: Markup(plot(*arguments).to_svg(next(names))), NOTICE.format)
 
-    def part(caller: Callable[[], Markup]) -> Markup:
-        return attempt("A part of the report", caller, NOTICE.format)
+    return Markup(_environment().get_template(template).render(svg=svg, part=_part, **content))
 
-    with written_whole(path) as draft:
-        page = _environment().get_template(template).render(svg=svg, part=part, **content)
-        # A file's name can hold bytes that are no text.
-        draft.write_text(re.sub(r"\n\n+", "\n", page), encoding="utf-8", errors="replace")
+
+def _part(caller: Callable[[], Markup]) -> Markup:
+    return attempt("A part of the report", caller, NOTICE.format)
 
 
 def write_page_or_summary(write: Callable[[Any, Path], None], results: Any, path: Path) -> None:

@@ -62,8 +62,9 @@ def demo(
         try:
             features = build_features(open_study(folder / "study", settings))
             announce_run(features, all_tasks(features.study))
-            results = run_tasks(features, item9=read_item9(features.study.path, settings), will_report=True)
-            write_results(results, folder)
+            drawn: dict[str, str] = {}
+            results = run_tasks(features, item9=read_item9(features.study.path, settings), drawn=drawn)
+            write_results(results, folder, drawn)
         finally:
             # The study is about to move, and the cache knows it by its path.
             remove(study_cache_folder(folder / "study"))

@@ -105,9 +105,10 @@ def run(
             features = build_features(opened)
         item9 = with_travellers_dates(item9, features.study, settings)
         announce_run(features, all_tasks(opened))
-        results = run_tasks(features, estimators=estimators, item9=item9, will_report=bool(folder))
+        drawn: dict[str, str] | None = {} if folder else None
+        results = run_tasks(features, estimators=estimators, item9=item9, drawn=drawn)
         if folder:
-            write_results(results, folder)
+            write_results(results, folder, drawn)
     return results
 
 
@@ -126,9 +127,12 @@ def run_tasks(
     affect_model: "AffectModel | None" = None,
     estimators: Mapping[str, Any] | None = None,
     item9: pd.DataFrame | None = None,
-    will_report: bool = False,
+    drawn: dict[str, str] | None = None,
 ) -> StudyResults:
-    """One task that cannot run does not stop the others. Screening uses `affect_model`, unless one is fitted here."""
+    """One task that cannot run does not stop the others. Screening uses `affect_model`, unless one is fitted here.
+
+    If a report is to follow, `drawn` gets those of its sections that two processes could draw side by side.
+    """
     if tasks is None:
         tasks = all_tasks(features.study)
     features.require_timezone(only_for_segments=tasks == ["affect"])
@@ -137,16 +141,17 @@ def run_tasks(
     aside = [task for task in tasks if task in ("affect", "screen")]
     # A user's own estimator may be of a kind that cannot be sent to another process.
     if aside and "forecast" in tasks and not estimators:
-        with in_background(partial(_with_tasks, replace(results, failures={}), aside, affect_model)) as wait:
-            _with_tasks(results, [task for task in tasks if task not in aside], affect_model)
-            # The other process is seldom done yet.
-            _load_ahead(tasks, will_report)
+        work = partial(_run_and_draw, affect_model=affect_model, will_report=drawn is not None)
+        with in_background(partial(work, replace(results, failures={}), aside)) as wait:
+            _, sections = work(results, [task for task in tasks if task not in aside])
             with step(f"Waiting for {' and '.join(aside)}"):
-                theirs = wait()
+                theirs, their_sections = wait()
         results.affect, results.screen = theirs.affect, theirs.screen
         results.failures |= theirs.failures
+        if drawn is not None:
+            drawn |= sections | their_sections
     else:
-        _with_tasks(results, tasks, affect_model)
+        _run_each(results, tasks, affect_model)
     if not (results.tasks or (results.associations and results.associations.has_estimates)):
         raise DiurnaError("\n".join(results.summary()))
     return results
@@ -161,14 +166,24 @@ def _load_ahead(tasks: list[str], will_report: bool) -> None:
             import_module("diurna.report.page").load_ahead(tasks)
 
 
-def _with_tasks(results: StudyResults, tasks: list[str], affect_model: "AffectModel | None") -> StudyResults:
+def _run_and_draw(
+    results: StudyResults, tasks: list[str], affect_model: "AffectModel | None", will_report: bool
+) -> tuple[StudyResults, dict[str, str]]:
+    _run_each(results, tasks, affect_model)
+    if will_report:
+        # As in `_load_ahead`, a failure comes again.
+        with suppress(Exception), step("Drawing the figures"):
+            return results, import_module("diurna.report.page").task_sections(results)
+    return results, {}
+
+
+def _run_each(results: StudyResults, tasks: list[str], affect_model: "AffectModel | None") -> None:
     for task in tasks:
         try:
             with working_on(None), step(sentence_case(task)):
                 _run_task(task, results, affect_model)
         except DiurnaError as error:
             results.failures[task] = str(error)
-    return results
 
 
 def _run_task(task: str, results: StudyResults, affect_model: "AffectModel | None") -> None:
@@ -194,7 +209,7 @@ def _run_task(task: str, results: StudyResults, affect_model: "AffectModel | Non
 
 
 @step("Writing the results")
-def write_results(results: StudyResults, folder: Path) -> None:
+def write_results(results: StudyResults, folder: Path, drawn: dict[str, str] | None = None) -> None:
     settings = results.features.study.settings
     results.save(folder)
     if results.models_to_store:
@@ -203,10 +218,10 @@ def write_results(results: StudyResults, folder: Path) -> None:
         StudyModel.before_cut(results).save(folder / "model_before_cut")
     used = settings.model_dump(mode="json", exclude={"service"})
     write_json({"settings": used, "versions": library_versions()}, folder / "settings.json")
-    write_page_or_summary(_write_report, results, folder / "report.html")
+    write_page_or_summary(partial(_write_report, drawn), results, folder / "report.html")
 
 
-def _write_report(results: StudyResults, path: Path) -> None:
+def _write_report(drawn: dict[str, str] | None, results: StudyResults, path: Path) -> None:
     from diurna.report.page import write_report
 
-    write_report(results, path)
+    write_report(results, path, drawn)
