@@ -57,3 +57,9 @@ def set_people_aside(y: Ints, people: Ints, share: float, rng: np.random.Generat
     groups = [rng.permutation(group) for group in (cases, np.setdiff1d(people, cases))]
     aside = [group[: min(max(1, round(share * len(group))), len(group) - 1)] for group in groups]
     return np.isin(people, np.concatenate(aside))
+
+
+def latest_share(table: pd.DataFrame, rows: Bools, fraction: float) -> Bools:
+    """The latest `fraction` of each person's `rows`, rounded up."""
+    own = table["date"].where(rows).groupby(table["person"])
+    return np.asarray(own.rank(ascending=False) <= np.ceil(fraction * own.transform("count")))

@@ -95,18 +95,16 @@ def _reconstruction(features: StudyFeatures, settings: Settings) -> Iterator[Cos
 def _day_features(features: StudyFeatures, settings: Settings, dates: pd.Series) -> Iterator[Cost]:
     """They are learned before the cut of `dates`. Every network counts, though one that has lost is not trained."""
     from diurna.features.learned.plan import learning_cost, plan_channels
-    from diurna.tasks.forecast.inputs import latest_share
     from diurna.tasks.forecast.rating import forecaster_class
     from diurna.tasks.forecast.selection import feature_kinds
 
     if dates.empty:
         return
     days, chosen = features.days, settings.forecast
-    before_cut = (days["date"] < forward_cut(dates, chosen.cut)).to_numpy()
-    training = days[latest_share(days, before_cut, chosen.training_fraction)]
+    training = days[days["date"] < forward_cut(dates, chosen.cut)]
     for kind in feature_kinds(training, settings) if forecaster_class(settings).selections else ():
         if kind != "crafted":
-            plans, _ = plan_channels(features, training, kind, settings)
+            plans, _ = plan_channels(features, training, kind, settings, chosen.training_fraction)
             yield learning_cost(plans, settings, encoded_days=len(days))
 
 

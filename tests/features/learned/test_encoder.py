@@ -188,3 +188,15 @@ def test_only_new_or_changed_days_are_encoded_again(tmp_path, monkeypatch):
     for path in (after.cache_folder / "by-day").iterdir():
         path.write_bytes(b"damaged")
     pd.testing.assert_frame_equal(nightly, encoder.transform(after), atol=1e-4)
+
+
+def test_a_share_of_the_training_days_counts_only_days_that_can_be_learned_from(tmp_path):
+    """The device records for an hour a day after its 40 whole days, as one that is left in a drawer may."""
+    write_person(tmp_path, "p", 0, days=60)
+    (path,) = (tmp_path / "recordings" / "p").iterdir()
+    table = pd.read_parquet(path)
+    table[(table.index < 40 * 1440) | (table["time"].dt.hour == 12)].to_parquet(path)
+    features = build_features(open_study(tmp_path))
+    settings = make_settings({"autoencoder": QUICK | {"min_coverage": 0.75}})
+    (plan,), _ = plan_channels(features, features.days, "pca", settings, 0.5)
+    assert plan.days["date"].tolist() == list(pd.date_range("2024-05-21", periods=20))

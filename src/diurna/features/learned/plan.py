@@ -17,6 +17,7 @@ from diurna.features.curves import fastest_rate_hz
 from diurna.features.study import StudyFeatures
 from diurna.models.autoencoder.fitting import MIN_DAYS, held_back_days
 from diurna.models.autoencoder.options import Kind, Options
+from diurna.models.splits import latest_share
 from diurna.settings import Settings
 from diurna.settings.autoencoder import MINUTE_RATE_HZ, RATES_HZ, AutoencoderSettings
 
@@ -86,21 +87,24 @@ class ChannelPlan:
 
 
 def plan_channels(
-    features: StudyFeatures, train_days: pd.DataFrame, kind: Kind, settings: Settings
+    features: StudyFeatures, train_days: pd.DataFrame, kind: Kind, settings: Settings, fraction: float = 1
 ) -> tuple[list[ChannelPlan], list[Note]]:
-    """A plan for each channel that has enough of `train_days`. The channels share the budget equally."""
+    """A plan for each channel that has enough of `train_days`. The channels share the budget equally.
+
+    Of each person's days that are full enough, a channel learns from the latest `fraction`.
+    """
     days_hash = pd.util.hash_pandas_object(train_days[["person", "date"]], index=False).sum()
-    if (key := digest(days_hash, kind, settings.model_dump(mode="json"))) not in features.plans:
-        features.plans[key] = _plan(features, train_days, kind, settings)
+    if (key := digest(days_hash, kind, fraction, settings.model_dump(mode="json"))) not in features.plans:
+        features.plans[key] = _plan(features, train_days, kind, settings, fraction)
     plans, notes = features.plans[key]
     return plans, notes
 
 
 def _plan(
-    features: StudyFeatures, train_days: pd.DataFrame, kind: Kind, settings: Settings
+    features: StudyFeatures, train_days: pd.DataFrame, kind: Kind, settings: Settings, fraction: float
 ) -> tuple[list[ChannelPlan], list[Note]]:
     chosen = settings.autoencoder
-    days, notes = _days_by_channel(features, train_days, chosen)
+    days, notes = _days_by_channel(features, train_days, chosen, fraction)
     share_s = _budget_s(chosen, max(map(len, days.values()))) / len(days)
     plans = []
     for channel, rows in days.items():
@@ -122,7 +126,7 @@ def _budget_s(chosen: AutoencoderSettings, days: int) -> float:
 
 
 def _days_by_channel(
-    features: StudyFeatures, train_days: pd.DataFrame, chosen: AutoencoderSettings
+    features: StudyFeatures, train_days: pd.DataFrame, chosen: AutoencoderSettings, fraction: float
 ) -> tuple[dict[str, pd.DataFrame], list[Note]]:
     if unknown := [name for name in chosen.channels if name not in features.channels]:
         raise DiurnaError(
@@ -134,8 +138,9 @@ def _days_by_channel(
     days, notes = {}, []
     for channel in chosen.channels or [name for name in features.channels if name != "worn"]:
         coverage = table[f"{channel}_coverage"]
-        days[channel] = table.loc[(coverage > 0) & (coverage >= chosen.min_coverage), keys]
-        notes.append(Note("dropped", "day", TOO_SHORT, int((coverage > 0).sum()) - len(days[channel]), channel))
+        is_full = ((coverage > 0) & (coverage >= chosen.min_coverage)).to_numpy()
+        days[channel] = table.loc[latest_share(table, is_full, fraction), keys]
+        notes.append(Note("dropped", "day", TOO_SHORT, int((coverage > 0).sum() - is_full.sum()), channel))
     enough = [channel for channel in days if len(days[channel]) >= MIN_DAYS]
     if not enough:
         raise DiurnaError(

@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
-from diurna.core.arrays import Bools
 from diurna.core.local_time import DAY
 from diurna.core.tables import KEYS
 from diurna.features.catalogue import SENSOR_SUFFIX, SO_FAR_SUFFIX
@@ -132,9 +130,3 @@ def profiles_of(study: Study, settings: Settings) -> pd.DataFrame:
     people = study.people
     named = control_columns(people, settings.forecast.covariates, "forecast.covariates")
     return people.loc[:, people.columns.isin([*people.select_dtypes("number"), "gender", *named])]
-
-
-def latest_share(table: pd.DataFrame, rows: Bools, fraction: float) -> Bools:
-    """The latest `fraction` of each person's `rows`, rounded up."""
-    own = table["date"].where(rows).groupby(table["person"])
-    return np.asarray(own.rank(ascending=False) <= np.ceil(fraction * own.transform("count")))

@@ -14,11 +14,12 @@ from diurna.features.catalogue.days import UNWORN
 from diurna.models.contract.forecast import Forecaster, Setup
 from diurna.models.panel import Panel
 from diurna.models.registry import model_class
+from diurna.models.splits import latest_share
 from diurna.models.terms import Terms
 from diurna.settings import Settings
 from diurna.settings.study import RatingSettings
 from diurna.study.folder import Study
-from diurna.tasks.forecast.inputs import NO_SENSORS, DayTables, latest_share, profiles_of
+from diurna.tasks.forecast.inputs import NO_SENSORS, DayTables, profiles_of
 from diurna.tasks.forecast.rounding import Rounding
 
 FEWEST_ANSWERS = 10

@@ -16,7 +16,7 @@ from diurna.evaluation.splits import forward_cut
 from diurna.features.study import StudyFeatures
 from diurna.settings import Settings
 from diurna.settings.forecast import FeatureKind
-from diurna.tasks.forecast.inputs import NO_SENSORS, DayTables, latest_share, profiles_of
+from diurna.tasks.forecast.inputs import NO_SENSORS, DayTables, profiles_of
 from diurna.tasks.forecast.rating import Candidate, RatingModel, follows_answers, forecaster_class, is_yes_no
 
 if TYPE_CHECKING:
@@ -48,8 +48,7 @@ def fit_encoders(
     With `networks_wait`, an autoencoder enters as its linear path, until `train_leading_networks` finds it worth more.
     A user's own `estimator` is there to be evaluated, so leaving the sensors out is then no candidate.
     """
-    chosen, days = settings.forecast, features.days
-    days = days[latest_share(days, train, chosen.training_fraction)]
+    chosen, days = settings.forecast, features.days[train]
     model, is_own = forecaster_class(settings), estimator is not None
     selections = ("all",) if is_own else model.selections
     contest = Contest([Candidate()] if not selections or (model.reads_answers and not is_own) else [])
@@ -59,7 +58,9 @@ def fit_encoders(
         from diurna.features.learned.plan import plan_channels
 
         try:
-            planned = {kind: plan_channels(features, days, kind, settings) for kind in learned}
+            planned = {
+                kind: plan_channels(features, days, kind, settings, chosen.training_fraction) for kind in learned
+            }
             for kind, (plans, notes) in planned.items():
                 first = [plan.untrained() if networks_wait else plan for plan in plans]
                 contest.encoders[kind] = DayEncoder.from_plans(features, first, notes, settings)

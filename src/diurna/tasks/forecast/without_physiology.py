@@ -10,10 +10,11 @@ from diurna.evaluation.baselines import BASELINES, CONSTANTS
 from diurna.evaluation.regression import losses
 from diurna.models.panel import Panel
 from diurna.models.personal.starting_level import StartingLevel
+from diurna.models.splits import latest_share
 from diurna.models.terms import add_up
 from diurna.settings import Settings
 from diurna.study.covariates import DESIGN_COLUMNS
-from diurna.tasks.forecast.inputs import NO_SENSORS, WEAR, DayTables, latest_share, profiles_of
+from diurna.tasks.forecast.inputs import NO_SENSORS, WEAR, DayTables, profiles_of
 from diurna.tasks.forecast.rating import Candidate, RatingModel, forecaster_class, is_yes_no
 
 
