@@ -272,7 +272,8 @@ def commands(own):
         yield f"diurna {name}", timed(run)
 
     def start_and_stop():
-        with started("diurna", "serve", own.folder / "restored", "--port", 0, cache=own.folder / "cache"):
+        options = "--port", 0, "--set", "service.public_url=https://study.example.org"
+        with started("diurna", "serve", own.folder / "restored", *options, cache=own.folder / "cache"):
             pass
 
     yield "diurna serve, to start and stop", timed(start_and_stop)

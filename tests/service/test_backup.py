@@ -77,6 +77,7 @@ def test_a_restore_brings_back_no_withdrawn_person_lost_link_or_removed_account(
     links = before.links["ada-7731"], before.links["bob"], new
     assert [rate(after.client(own["token"]), stress=1).status_code for own in links] == [401, 401, 200]
     assert after.store.rows("SELECT * FROM staff") == []
+    assert sorted(person for [person] in after.store.rows("SELECT person_id FROM item9")) == ["", "bob"]
     with pytest.raises(diurna.DiurnaError, match="has withdrawn"):
         enrolment.enrol(after.store, ["late"])
 

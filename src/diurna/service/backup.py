@@ -123,13 +123,15 @@ def _lasting(folder: Path) -> Lasting:
 
 
 def _carry_over(database: sqlite3.Connection, lasting: Lasting) -> None:
-    _repeat_withdrawals(database, lasting.withdrawals)
     with transaction(database):
+        # Where such an answer went unhandled, the entry that took its place is carried over.
+        database.executemany("DELETE FROM item9 WHERE id_digest = ?", [own[:1] for own in lasting.withdrawals])
         database.executemany("UPDATE people SET token_hash = ? WHERE id_digest = ?", lasting.tokens)
         database.executemany(CARRY_OVER_ITEM9, lasting.unhandled_item9)
         if any(lasting):  # One that was only just created says nothing about who has left the team.
             database.execute("DELETE FROM staff")
             database.executemany("INSERT INTO staff (name, password_hash) VALUES (?, ?)", lasting.staff)
+    _repeat_withdrawals(database, lasting.withdrawals)
 
 
 def _repeat_withdrawals(database: sqlite3.Connection, withdrawals: list[tuple[str, float]]) -> None:
