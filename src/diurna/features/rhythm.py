@@ -122,6 +122,7 @@ def _measure_minutes(
     """Fill `by_day` in the order of `_OfMinutes`, and `by_hour` with the known minutes, their mean and their mean log.
 
     `awake_logs` are NaN in sleep. Squares are of distances from the day's mean, so that little is lost to rounding.
+    A known minute's log is at least 0. The loops have no `if` block, which would make them three times as slow.
     """
     for day in range(len(values)):
         own, own_logs, sleeps = values[day], logs[day], asleep[day]
@@ -131,10 +132,9 @@ def _measure_minutes(
             known = hour_total = hour_log_total = 0.0
             for at in range(60):
                 amount, log = amounts[at], amount_logs[at]
-                if log >= 0:
-                    known += 1.0
-                    hour_total += amount
-                    hour_log_total += log
+                known += log >= 0
+                hour_total += amount if log >= 0 else 0.0
+                hour_log_total += log if log >= 0 else 0.0
             by_hour[0, day, hour], by_hour[1, day, hour] = known, hour_total / known
             by_hour[2, day, hour] = hour_log_total / known
             count, total, log_total = count + known, total + hour_total, log_total + hour_log_total
@@ -143,35 +143,38 @@ def _measure_minutes(
         squares = log_squares = still = asleep_logs = 0.0
         awake = awake_total = awake_log_total = awake_log_squares = awake_still = 0.0
         for at in range(len(own)):
-            amount, log, is_awake = own[at], own_logs[at], not sleeps[at]
+            amount, log, is_known = own[at], own_logs[at], own_logs[at] >= 0
+            is_awake, is_still = is_known & (sleeps[at] == 0), log < STILL_LOG
             awake_logs[day, at] = log if is_awake else np.nan
-            if log >= 0:
-                is_still, log_square = log < STILL_LOG, (log - log_mean) * (log - log_mean)
-                squares += (amount - mean) * (amount - mean)
-                log_squares += log_square
-                still += is_still
-                asleep_logs += log * (not is_awake)
-                awake += is_awake
-                awake_total += amount * is_awake
-                awake_log_total += log * is_awake
-                awake_log_squares += log_square * is_awake
-                awake_still += is_still & is_awake
+            amount, log = (amount, log) if is_known else (mean, log_mean)
+            log_square = (log - log_mean) * (log - log_mean)
+            squares += (amount - mean) * (amount - mean)
+            log_squares += log_square
+            still += is_still
+            asleep_logs += log * (is_known ^ is_awake)
+            awake += is_awake
+            awake_total += amount * is_awake
+            awake_log_total += log * is_awake
+            awake_log_squares += log_square * is_awake
+            awake_still += is_still & is_awake
 
         pairs = earlier = later = earlier_squares = later_squares = products = 0.0
         steps = step_squares = were_still = stops = starts = 0.0
-        for at in range(len(own) - 1):
-            one, other, log, next_log = own[at] - mean, own[at + 1] - mean, own_logs[at], own_logs[at + 1]
-            is_awake = not (sleeps[at] | sleeps[at + 1])
-            if log + next_log >= 0:
-                pairs += 1.0
-                earlier, earlier_squares = earlier + one, earlier_squares + one * one
-                later, later_squares = later + other, later_squares + other * other
-                products += one * other
-                steps += is_awake
-                step_squares += (other - one) * (other - one) * is_awake
-                were_still += log < STILL_LOG
-                stops += (log >= STILL_LOG) & (next_log < STILL_LOG)
-                starts += (log < STILL_LOG) & (next_log >= STILL_LOG)
+        following, following_logs, following_sleeps = own[1:], own_logs[1:], sleeps[1:]
+        for at in range(len(following)):
+            one, other, log, next_log = own[at] - mean, following[at] - mean, own_logs[at], following_logs[at]
+            is_pair = log + next_log >= 0
+            is_step = is_pair & (sleeps[at] == 0) & (following_sleeps[at] == 0)
+            one, other = (one, other) if is_pair else (0.0, 0.0)
+            pairs += is_pair
+            earlier, earlier_squares = earlier + one, earlier_squares + one * one
+            later, later_squares = later + other, later_squares + other * other
+            products += one * other
+            steps += is_step
+            step_squares += (other - one) * (other - one) * is_step
+            were_still += is_pair & (log < STILL_LOG)
+            stops += (log >= STILL_LOG) & (next_log < STILL_LOG)
+            starts += (log < STILL_LOG) & (next_log >= STILL_LOG)
 
         earlier, later, awake_log_mean = earlier / pairs, later / pairs, awake_log_total / awake
         spreads = _sd(earlier_squares / pairs, earlier, mean) * _sd(later_squares / pairs, later, mean)
