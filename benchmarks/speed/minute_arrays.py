@@ -12,7 +12,7 @@ from benchmarks.speed.minute_counts import Records, depresjon, peer_arrays, peer
 from diurna import Settings, Signal
 from diurna.core.local_time import local_day
 from diurna.core.recording import DAY_NS
-from diurna.features.daily import uncached_columns
+from diurna.features.daily import measured_columns
 from diurna.features.day_grid import DayGrid
 from diurna.features.extract import extract_days, tabulate
 from diurna.features.unworn import without_unworn
@@ -25,7 +25,7 @@ def our_days(signal: Signal, settings: Settings) -> dict[str, np.ndarray]:
     days = [local_day(number, "UTC") for number in range(first, last + 1)]
     recorded = extract_days(stitch_days([signal], days, settings)[0], days, settings)
     tables, _ = tabulate([without_unworn(recorded, [recorded], settings)], settings)
-    return tables["days"] | uncached_columns(DayGrid.from_minutes(tables["minutes"]), NO_WINDOWS, "UTC")
+    return tables["days"] | measured_columns(DayGrid.from_minutes(tables["minutes"]), NO_WINDOWS, "UTC")
 
 
 def in_memory(records: Records) -> dict:

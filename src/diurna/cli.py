@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from diurna.service.store import Store
 
 # Reading so many is worth workers, however little each has recorded.
-MANY_PEOPLE = 300
+MANY_PEOPLE = 150
 
 app = typer.Typer(
     help="Personal forecasts, momentary affect and depression screening from wearable studies.",

@@ -26,7 +26,7 @@ def computable(families: Collection[str], channels: Collection[str]) -> list[Fea
     return [one for one in entries if one.family in families and (one.channel in channels or not one.channel)]
 
 
-def uncached_columns(
+def measured_columns(
     grid: DayGrid, windows: WindowArrays, timezone: Zone, families: Collection[str] = IN_DAY_TABLE
 ) -> dict[str, Floats]:
     """What a person's day table has beside the summaries of each day, less the columns with no value."""

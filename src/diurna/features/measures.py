@@ -2,7 +2,7 @@
 
 from diurna.core.local_time import Zone, days_since_1970
 from diurna.core.recording import DAY_NS
-from diurna.features.daily import computable, uncached_columns
+from diurna.features.daily import computable, measured_columns
 from diurna.features.day_grid import DayGrid
 from diurna.features.sleep import distance_from_usual
 from diurna.features.tables import MOMENT, Columns, between, joined
@@ -19,7 +19,7 @@ def updated_measures(old: Columns, first_change: str, tables: dict[str, Columns]
     new: Columns = {"date": (grid.day_numbers * DAY_NS).view(MOMENT)}
     # A person with no channel for any of them is spared the work.
     if "asleep" in grid.channels or computable(["rhythm"], grid.channels) or len(windows):
-        new |= uncached_columns(grid, windows, timezone, ["sleep", "rhythm"])
+        new |= measured_columns(grid, windows, timezone, ["sleep", "rhythm"])
     table = joined([between(old, None, first_change), between(new, first_change)], "measures")
     # This one looks back for weeks, but only at the midpoints.
     if "sleep_midpoint_h" in table:

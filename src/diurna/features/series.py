@@ -11,7 +11,7 @@ from diurna.core.channels import BEAT_CHANNELS
 from diurna.core.local_time import Zone
 from diurna.core.quality import Note
 from diurna.features.catalogue import Catalogue
-from diurna.features.daily import IN_DAY_TABLE, computable, uncached_columns
+from diurna.features.daily import IN_DAY_TABLE, computable, measured_columns
 from diurna.features.day_grid import MOVEMENT_UNITS, DayGrid
 from diurna.features.extract import column_name
 from diurna.features.hourly import NOT_SERIES, channel_series, hours_from_windows, series_starts
@@ -123,7 +123,7 @@ def _add_beats(
 def days_afresh(person: PersonFeatures) -> pd.DataFrame:
     """The person's rows of ``StudyFeatures.days``, with sleep and rhythm found again from their minutes."""
     grid = DayGrid.from_minutes(person.arrays("minutes"))
-    found = uncached_columns(grid, _windows_on(grid, person), person.timezone) if grid.days else {}
+    found = measured_columns(grid, _windows_on(grid, person), person.timezone) if grid.days else {}
     return pd.DataFrame(found | person.arrays("days")).assign(person=person.person)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from diurna.core.errors import DiurnaError
 from diurna.core.local_time import days_since_1970
 from diurna.core.tables import KEYS
-from diurna.features.daily import uncached_columns
+from diurna.features.daily import measured_columns
 from diurna.features.day_grid import DayGrid
 from diurna.features.person import PersonFeatures
 from diurna.features.refresh import refresh_person
@@ -96,7 +96,7 @@ def _person_so_far(minutes: pd.Series, whole: PersonFeatures) -> pd.DataFrame:
             for short, full in zip(*tables, strict=True)
         )
         grid = DayGrid.from_minutes(by_minute)
-        columns = pd.DataFrame(uncached_columns(grid, WindowArrays(windows), whole.timezone), grid.dates)
+        columns = pd.DataFrame(measured_columns(grid, WindowArrays(windows), whole.timezone), grid.dates)
         found.append(columns[grid.day_numbers % 2 == parity])
     table = days.join(pd.concat(found).drop(columns=days.columns, errors="ignore"))
     return table.rename_axis("date").reset_index().assign(person=whole.person)

@@ -17,7 +17,7 @@ from diurna.core.parallel import map_in_order
 from diurna.core.quality import Note, quality_table
 from diurna.core.version import STAGE_VERSIONS
 from diurna.features.catalogue import Catalogue
-from diurna.features.daily import computable, uncached_columns
+from diurna.features.daily import computable, measured_columns
 from diurna.features.day_grid import DayGrid
 from diurna.features.extract import column_name
 from diurna.features.kept_rows import key_of
@@ -188,7 +188,7 @@ def _refresh(source: PersonSource) -> tuple[PersonFeatures, _Days, set[str], lis
     days = tables.by_name["measures"] | tables.by_name["days"]
     if computable(["other"], channels):
         grid = DayGrid.from_minutes(person.read_columns("minutes"))
-        days = uncached_columns(grid, NO_WINDOWS, person.timezone, ["other"]) | days
+        days = measured_columns(grid, NO_WINDOWS, person.timezone, ["other"]) | days
     columns = [name for name in days if name != "date"]
     return person, _Days(days["date"], columns, np.array([days[name] for name in columns])), channels, notes
 

@@ -61,8 +61,9 @@ class Part:
             return [self]
         found, others, depth = [], self.named_elsewhere, len(self.path.parts)
         listed = list_files(self.path) if self.only is None else filter(Path.exists, map(self.path.joinpath, self.only))
-        for path in sorted(listed):
-            name = legible(Path(self.name, *path.parts[depth:]).as_posix())
+        start = Path(self.name).parts
+        for path in sorted(listed, key=lambda path: path.parts):
+            name = legible("/".join(start + path.parts[depth:]))
             if not (_is_ignored(self.ignored, name) or (others and others.intersection(_with_folders(name)))):
                 found.append(replace(self, path=path, name=name))
         return found
