@@ -80,7 +80,8 @@ class DayTables:
 
     def _with_sensors(self, kind: str) -> pd.DataFrame:
         days = self.features.days
-        days = days[(days["coverage"].fillna(0) >= self.min_coverage) & days["person"].isin(self[NO_SENSORS]["person"])]
+        is_wanted = days["person"].isin(self[NO_SENSORS]["person"].unique())
+        days = days[is_wanted & (days["coverage"].fillna(0) >= self.min_coverage)]
         sensors = days if kind == "crafted" else self.encoders[kind].transform(self.features, days)
         table = self[NO_SENSORS].merge(sensors, "left", KEYS, suffixes=("", SENSOR_SUFFIX))
         return table.join(self[WEAR][UNWORN.name]) if kind == "crafted" else table

@@ -215,7 +215,8 @@ def _from_minutes(
     person, dates = replace(job[0]), job[1]
     # A new model's notes cover all days, and the norms of heartbeats rest on them.
     if not with_wear and set(BEAT_CHANNELS).isdisjoint(person.raw_channels):
-        person = replace(person, since=dates.min() - np.timedelta64(settings.days + LOOK_BACK_DAYS, "D"))
+        days = settings.days + (LOOK_BACK_DAYS if settings.align == "waking" else 0)
+        person = replace(person, since=dates.min() - np.timedelta64(days, "D"))
     grid = grid_before(person, dates.max())
     scores = partial(affect_scores, settings=settings, affect_model=affect_model)
     hourly, notes = person_cuts(person, dates, settings, scores, grid)
