@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import diurna
+from diurna.features.daily_heart import heart_measures
+from diurna.features.day_grid import DayGrid
 from diurna.features.window_sleep import asleep_by_heart_rate
 from diurna.tasks.affect.model import builtin_model
 from tests.studies import features_of, write_study
@@ -46,6 +48,15 @@ def test_waking_and_sleeping_hrv_are_kept_apart_and_a_night_belongs_to_its_morni
     np.testing.assert_allclose(days["waking_rmssd_ms"][:2], 20, rtol=0.06)
     np.testing.assert_allclose(days["waking_hr_bpm"][:2], 80, rtol=0.03)
     assert features.catalogue.day("sleeping_rmssd_ms").unit == "ms"
+
+
+def test_the_next_days_sleep_takes_no_window_from_a_days_own(features):
+    """On a clock that is five hours behind, the heart's sleep starts before 20:00."""
+    person = features.person("beats_only")
+    grid = DayGrid.from_minutes(person.arrays("minutes"))
+    alone = heart_measures(person.window_arrays, grid, "Etc/GMT+4")["sleeping_hr_bpm"][1]
+    grid.sleep.onset_h[2] = -24
+    assert heart_measures(person.window_arrays, grid, "Etc/GMT+4")["sleeping_hr_bpm"][1] == alone > 0
 
 
 def test_sleep_does_not_make_waking_hours_look_aroused(features, tmp_path):

@@ -11,7 +11,7 @@ import pandas as pd
 
 from diurna.core.arrays import Ints
 from diurna.core.locks import locked
-from diurna.core.storage import digest, read_part, write_sealed
+from diurna.core.storage import digest, read_part, remove, write_sealed
 from diurna.features.tables import Columns, packed, unpacked
 from diurna.study.cache_folder import read_label
 
@@ -58,4 +58,6 @@ class KeptRows:
             with locked(cache / "lock"):
                 if (label := read_label(cache)) and set(label.people).issuperset(self._features.study.people.index):
                     self._path.parent.mkdir(exist_ok=True)
+                    for draft_of_killed_job in self._path.parent.glob(".*"):
+                        remove(draft_of_killed_job)
                     write_sealed(None, self._path, [packed(table, compressed=False)])

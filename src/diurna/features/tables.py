@@ -170,7 +170,7 @@ def to_arrow(table: Mapping[str, NDArray[Any]]) -> pa.Table:
 
 def between(table: Columns, first: str | np.datetime64 | None, end: str | np.datetime64 | None = None) -> Columns:
     """The rows from one date on, and before another."""
-    edges = (None if date is None else table["date"].searchsorted(np.datetime64(date, "ns")) for date in (first, end))
+    edges = (None if date is None else table["date"].searchsorted(np.array(date, MOMENT)) for date in (first, end))
     rows = slice(*edges)
     return {name: values[rows] for name, values in table.items()}
 
