@@ -44,19 +44,21 @@ class Days:
     said_off: Bools | None = None
     diary: Floats | None = None
 
-    def add_day(
-        self, row: int, minutes: Mapping[str, Floats], values: Mapping[str, float], notes: Iterable[Note] = ()
-    ) -> None:
-        """Add what was found on one day. A channel that has minutes on that day keeps them."""
+    def add_minutes(self, row: int, minutes: Mapping[str, Floats]) -> None:
+        """A channel that has minutes on that day keeps them."""
         for name, own in minutes.items():
             if name not in self.minutes:
                 self.minutes[name] = np.full((len(self.days), len(own)), np.nan)
             if not has_values(self.minutes[name][row]):
                 self.minutes[name][row] = own
+
+    def add_values(self, row: int, values: Mapping[str, float]) -> None:
         for name, value in values.items():
             if name not in self.values:
                 self.values[name] = np.full(len(self.days), np.nan)
             self.values[name][row] = value
+
+    def add_notes(self, row: int, notes: Iterable[Note]) -> None:
         self.notes += [replace(note, date=self.days[row].iso_date) for note in notes if note.count]
 
 
@@ -83,8 +85,8 @@ def extract_days(
         features.minutes[column_name(name)] = by_minute(signals[name], days, settings.kind_of(name))
     features.said_off = features.minutes["worn"] < 0.5 if "worn" in features.minutes else None
     if "asleep" in features.minutes and has_diary is not None and has_diary.any():
-        asleep, in_diary = features.minutes["asleep"], has_diary[:, None]
-        features.diary, features.minutes["asleep"] = np.where([in_diary, ~in_diary], asleep, np.nan)
+        features.diary = np.where(has_diary[:, None], features.minutes["asleep"], np.nan)
+        features.minutes["asleep"][has_diary] = np.nan
 
     for row, day in enumerate(days) if fast or detected else ():
         inside = (signals[name].between(day.start_ns, day.end_ns) for name in signals.keys() & {*fast, "worn"})
@@ -128,7 +130,7 @@ def _add_daily(features: Days, daily: Signal, samples: Signal | None, settings: 
     if samples is not None:
         values[~np.isnan(_value_a_day(samples, features.days))] = np.nan
     for row in np.flatnonzero(values == 0).tolist() if name in MOVEMENT_UNITS else ():
-        features.add_day(row, {}, {}, [Note("dropped", "day", "no movement: the device was off", channel=name)])
+        features.add_notes(row, [Note("dropped", "day", "no movement: the device was off", channel=name)])
         values[row] = np.nan
     features.values[summary_name(column_name(name), "coverage")] = np.where(np.isnan(values), np.nan, 1.0)
     features.values[summary_name(column_name(name), main_statistic(settings.kind_of(name)))] = values
@@ -147,7 +149,7 @@ def _add_day_steps(features: Days, timed: Signal | None, daily: Signal | None) -
         own = timed.between(day.start_ns, day.end_ns) if timed else None
         if (total := own.values.max() if own else totals[row]) and not np.isnan(total):
             counted = np.nansum(features.minutes["steps"][row]) if "steps" in features.minutes else 0
-            features.add_day(row, {}, {"steps_coverage": 1.0, "steps_sum": max(total, counted)})
+            features.add_values(row, {"steps_coverage": 1.0, "steps_sum": max(total, counted)})
 
 
 def _add_raw(
@@ -157,13 +159,15 @@ def _add_raw(
     day, wrist = features.days[row], raw_wrist_signals(signals)
     for name in signals.keys() - {*wrist, *BEAT_CHANNELS, "worn"}:
         if not is_waveform(signals[name], settings):
-            features.add_day(row, {column_name(name): by_minute(signals[name], [day], settings.kind_of(name))[0]}, {})
+            features.add_minutes(row, {column_name(name): by_minute(signals[name], [day], settings.kind_of(name))[0]})
     if wrist:
         from diurna.features.wrist import wrist_day
 
         with_worn = wrist | {name: signals[name] for name in {"worn"} & set(signals)}
         result = wrist_day(with_worn, day, settings.wrist, evening(day))
-        features.add_day(row, result.minutes, result.features, result.notes)
+        features.add_minutes(row, result.minutes)
+        features.add_values(row, result.features)
+        features.add_notes(row, result.notes)
 
 
 def _add_beats(
@@ -174,7 +178,7 @@ def _add_beats(
     from diurna.signals.beats import best_beats
 
     day, beats = features.days[row], best_beats(signals, detected, settings.beats)
-    features.add_day(row, {}, {}, beats.notes)
+    features.add_notes(row, beats.notes)
     if not len(beats):
         return
     starts_ns = consecutive_starts_ns(beats.time_ns, WINDOW_S)
@@ -184,9 +188,10 @@ def _add_beats(
     windows |= window_columns(beats, starts_ns, ends_ns, settings.beats)
     features.windows.append(windows)
     refused = Counter(filter(None, windows["reason"]))
-    notes = [Note("dropped", "window", reason, count) for reason, count in refused.most_common()]
+    features.add_notes(row, (Note("dropped", "window", reason, count) for reason, count in refused.most_common()))
+    features.add_values(row, {"beat_quality": windows["quality"].mean()})
     (mean_rr_ms,) = mean_by_minute(Signal("rr_ms", beats.time_ns, beats.rr_ms), [day])
-    features.add_day(row, {"hr_bpm": 60_000 / mean_rr_ms}, {"beat_quality": windows["quality"].mean()}, notes)
+    features.add_minutes(row, {"hr_bpm": 60_000 / mean_rr_ms})
 
 
 def tabulate(found: list[Days], settings: Settings) -> tuple[dict[str, Columns], list[Note]]:

@@ -109,7 +109,7 @@ def _shows_body(minutes: Mapping[str, Floats], stuck: Bools, settings: WristSett
 def _is_stuck(values: Floats, above: float = -np.inf) -> Bools:
     """The minutes in which a device repeats its last reading, as some do once they are taken off."""
     repeats = values > above
-    repeats.ravel()[1:] &= values.ravel()[1:] == values.ravel()[:-1]
+    repeats[:, 1:] &= values[:, 1:] == values[:, :-1]
     repeats[:, 0] = False
     if not (repeats := _long_spans(repeats, SPELL_MINUTES)).any():
         return repeats
