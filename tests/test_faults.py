@@ -20,6 +20,7 @@ from diurna.core.errors import DiurnaError
 from diurna.figures.attempts import attempt
 from diurna.readers.formats import plain
 from diurna.readers.source import Source
+from diurna.study import sample_file
 from diurna.tasks.affect import run as affect_run
 from diurna.workflows import features as features_module
 from tests.studies import features_of, random_day, write_study
@@ -141,20 +142,13 @@ def test_a_cache_without_locks_is_named(study, monkeypatch, number):
 @pytest.mark.parametrize(
     ("owner", "writer", "place"),
     [
-        (features_module.pq.ParquetWriter, "write_table", "cache"),
+        (sample_file, "write_part", "cache"),
         (features_module.feather, "write_feather", "cache"),
         (features_module, "write_csv", "out"),
     ],
 )
 def test_a_full_disk_is_named(stops, tmp_path, monkeypatch, owner, writer, place):
-    write = getattr(owner, writer)
-
-    def fill_the_disk(*given, **options):
-        if place == "out" or owner is features_module.feather or "samples" in given[0].where.name:
-            raise system_error(errno.ENOSPC)
-        write(*given, **options)
-
-    monkeypatch.setattr(owner, writer, fill_the_disk)
+    monkeypatch.setattr(owner, writer, failing(system_error(errno.ENOSPC)))
     message = stops()
     assert {"cache": os.environ["DIURNA_CACHE"], "out": str(tmp_path / "out")}[place] in message
     assert "No space left on device. Make room" in message
