@@ -12,7 +12,7 @@ import pytest
 
 from diurna.core import parallel
 from diurna.core.errors import DiurnaError
-from diurna.core.parallel import map_in_order, map_in_threads, start_workers, use_scheduler, while_workers_work
+from diurna.core.parallel import map_in_order, map_with_idle_workers, start_workers, use_scheduler, while_workers_work
 from diurna.core.workers import end_idle_workers, has_idle_workers
 from diurna.study.cache_folder import study_cache_folder
 from tests.studies import features_of, random_day, write_study
@@ -71,11 +71,14 @@ def test_workers_start_early_and_work_while_this_process_does_its_chore(with_a_w
     assert found[0] not in (False, os.getpid())
 
 
-def test_threads_keep_the_order_of_results_and_of_errors(with_a_worker):
-    together = threading.Barrier(2, timeout=60)
-    assert map_in_threads(lambda item: (together.wait(), -item)[1], range(6), "") == [0, -1, -2, -3, -4, -5]
-    with pytest.raises(ValueError, match="'b'"):
-        map_in_threads(int, "1b2c", "")
+def test_a_few_items_go_to_a_worker_only_if_one_is_idle(with_a_worker):
+    def processes():
+        return set(map_with_idle_workers(lambda _: time.sleep(0.05) or os.getpid(), range(3), ""))
+
+    start_workers()
+    assert len(processes()) == 2
+    end_idle_workers()
+    assert processes() == {os.getpid()}
 
 
 def test_a_worker_sees_a_changed_setting_and_its_warnings_reach_the_log(with_a_worker, monkeypatch, caplog):

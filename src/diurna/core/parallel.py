@@ -45,15 +45,12 @@ def map_in_order(function: Callable[[Item], Result], items: Sequence[Item], desc
         return list(track(results, description, total=len(items)))
 
 
-def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
-    """As `map_in_order`, for arithmetic on large arrays that the items share. NumPy then lets other threads run."""
-    if _in_worker.get() or (jobs := count_jobs()) == 1:
+def map_with_idle_workers(function: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
+    """As `map_in_order`, for a few items that are each worth sending to a worker, but not worth starting one."""
+    if not (items and has_spare_cores() and has_idle_workers()):
         return [function(item) for item in track(items, description)]
-    with using_at_most(1), ThreadPoolExecutor(jobs) as threads:
-        try:
-            return list(track(threads.map(function, items), description, total=len(items)))
-        finally:
-            threads.shutdown(cancel_futures=True)
+    with closing(_with_workers(function, [[item] for item in items], count_jobs())) as results:
+        return list(track(results, description, total=len(items)))
 
 
 def start_workers(*modules: str) -> None:
@@ -124,7 +121,7 @@ def _batches(items: Sequence[Item], item_s: float, jobs: int) -> Iterator[Sequen
         first += size
 
 
-def _with_workers(function: Callable[[Item], Result], batches: list[Sequence[Item]], jobs: int) -> Iterator[Result]:
+def _with_workers(function: Callable[[Item], Result], batches: list[Sequence[Item]], jobs: int) -> Generator[Result]:
     """This process is one of the `jobs`, so no time is lost while the others start."""
     # Each thread hands out one batch at a time, so that the others are still free for this process. With quick items
     # a worker has two such threads, or it would idle while this process is too busy to send its next batch.

@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import LinearSVC
 
 from diurna.core.errors import DiurnaError
+from diurna.core.parallel import start_workers
 from diurna.core.storage import read_json
 from diurna.settings import make_settings
 from diurna.study.simulation.study import simulate_study
@@ -305,3 +306,11 @@ def test_a_day_of_no_steps_is_not_a_usable_day(tmp_path):
 def test_too_few_days_names_the_setting(tmp_path):
     with pytest.raises(DiurnaError, match=r"3 usable days among the 14 .* lower screen\.min_day_share"):
         screened(small_study(tmp_path, lambda case, rng: spot_readings(case, rng)[:6]))
+
+
+def test_folds_that_a_worker_shares_give_the_same_results(actigraphy, monkeypatch):
+    features, alone = actigraphy[:2]
+    monkeypatch.setenv("DIURNA_JOBS", "2")
+    monkeypatch.setattr("diurna.tasks.screen.heldout.ROWS_FOR_WORKERS", 0)
+    start_workers()
+    pd.testing.assert_frame_equal(run_screen(features, features.study.settings).heldout, alone.heldout)

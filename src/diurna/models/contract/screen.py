@@ -40,8 +40,6 @@ class ScreenComponent(Model):
     learns_totals: ClassVar[bool] = False
     # Beside other components, it is tried only from this many people.
     min_people: ClassVar[int] = 0
-    # Whether several may be fitted at once, on threads of one process.
-    thread_safe: ClassVar[bool] = False
 
     weights_: Floats = field(init=False, repr=False)
 

@@ -27,7 +27,7 @@ CASES_AT_ONCE = 64
 class ConvolutionComponent(ScreenComponent):
     """Its features are each kernel's mean positive response in each third of the day, over the days with data."""
 
-    learns_totals, thread_safe = True, True
+    learns_totals = True
 
     seed: int = 0
     kernels_: Floats = field(init=False, repr=False)

@@ -45,7 +45,7 @@ class LinearComponent(ScreenComponent):
     A summary is penalised more the less reliable it is, that is, the more of its spread is day-to-day noise.
     """
 
-    exportable, needs_series, learns_totals, thread_safe = True, False, True, True
+    exportable, needs_series, learns_totals = True, False, True
 
     families: Sequence[str] = field(default=(), repr=False)
     parts: Sequence[str] = field(default=(), repr=False)

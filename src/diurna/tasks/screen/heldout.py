@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Floats, Ints
-from diurna.core.parallel import Item, Result, map_in_threads
+from diurna.core.parallel import Item, Result, map_with_idle_workers
 from diurna.core.progress import track
 from diurna.evaluation.decisions import recalibrate
 from diurna.evaluation.sites import site_folds
@@ -23,8 +23,8 @@ MANY_PEOPLE = 200
 MIN_GROUP_PEOPLE, MIN_TRAINING_GROUP_PEOPLE = 4, 2
 # Probabilities that differ by less are ties, so that rounding errors rank nobody.
 TIED_DECIMALS = 6
-# With fewer assessments, a fit spends most of its time in Python, where threads only wait for each other.
-ROWS_FOR_THREADS = 500
+# With fewer assessments, the folds take less time than a worker needs to import what fits them.
+ROWS_FOR_WORKERS = 500
 
 Folds = list[tuple[Ints, Ints]]
 # From the rows that a fold holds out, or None for the final model, to everyone's histories.
@@ -35,9 +35,9 @@ def count_folds(settings: ScreenSettings, people: int, smaller_group: int) -> in
     return settings.folds or min(smaller_group, 5 if people >= MANY_PEOPLE else 10)
 
 
-def fit_each(fit: Callable[[Item], Result], items: Sequence[Item], words: str, rows: int) -> list[Result]:
-    """Fits to so many `rows`, which are made side by side if that is quicker."""
-    return map_in_threads(fit, items, words) if rows >= ROWS_FOR_THREADS else list(map(fit, track(items, words)))
+def fit_each(fit: Callable[[Item], Result], folds: Sequence[Item], words: str, rows: int) -> list[Result]:
+    """For folds of so many `rows` in all."""
+    return map_with_idle_workers(fit, folds, words) if rows >= ROWS_FOR_WORKERS else list(map(fit, track(folds, words)))
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,9 @@ class Trial:
 
         Those are for the share of cases in the whole study.
         """
-        # A user's own estimator has no components, and may draw on random numbers that all threads share.
-        components = self.unfitted.classifier.components_to_try(histories_for(None), self.people.max() + 1).values()
-        rows = len(self.y) if components and all(one.thread_safe for one in components) else 0
+        # A user's own estimator may be of a kind that cannot be sent to a worker, and a network has threads of its own.
+        stays_here = hasattr(self.unfitted.classifier, "estimator") or "lstm" in self.unfitted.classifier.candidates
+        rows = 0 if stays_here else len(self.y)
         found = fit_each(lambda fold: self._fold(histories_for(fold[1]), *fold), folds, words, rows)
         screenings, others = (pd.concat(tables).sort_index() for tables in zip(*found, strict=True))
         return screenings, others

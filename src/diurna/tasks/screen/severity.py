@@ -52,17 +52,18 @@ def with_severity(
         "severity_no_sensors": (wear, controls),
         "severity_with_sensors": (np.hstack([wear, sensors]), controls),
     }
-    inputs = [full, *compared.values()]
-    fits = [*((train, *one) for train, _ in folds for one in inputs), (np.arange(len(rows)), *full)]
-    fitted = iter(fit_each(lambda given: fit(*given), fits, "Estimating the totals", len(rows)))
-    estimates = pd.DataFrame(np.nan, rows.index, [*SEVERITY_COLUMNS, *compared, "severity_median"])
-    for train, test in folds:
-        ours, *theirs = (next(fitted).predict(*(part[test] for part in one)) for one in inputs)
+
+    def estimate(fold: tuple[Ints, Ints]) -> pd.DataFrame:
+        train, test = fold
+        ours, *theirs = (fit(train, *one).predict(*(part[test] for part in one)) for one in (full, *compared.values()))
         median = np.full(len(test), np.nanmedian(totals[train]))
-        estimates.iloc[test] = np.column_stack([ours, *(one[:, 0] for one in theirs), median])
-    heldout = result.heldout.join(estimates[rows["probability"].notna()])
+        table = np.column_stack([ours, *(one[:, 0] for one in theirs), median])
+        return pd.DataFrame(table, test, [*SEVERITY_COLUMNS, *compared, "severity_median"])
+
+    estimates = pd.concat(fit_each(estimate, folds, "Estimating the totals of held-out people", len(rows)))
+    heldout = result.heldout.join(estimates.sort_index().set_axis(rows.index)[rows["probability"].notna()])
     metrics = result.metrics | {"severity": {"questionnaire": questionnaire.title} | severity_metrics(heldout, seed)}
-    model = replace(result.model, severity=next(fitted))
+    model = replace(result.model, severity=fit(np.arange(len(rows)), *full))
     return replace(result, heldout=heldout, metrics=metrics, model=model)
 
 
