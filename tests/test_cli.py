@@ -115,3 +115,21 @@ def test_a_recording_with_no_clock_time_gives_windows_and_arousal(command, clock
 def test_a_mistake_is_a_message_and_writes_nothing(command, study, tmp_path, arguments, message):
     assert message in command("run", study, "-o", tmp_path / "out", *arguments)
     assert not (tmp_path / "out").exists()
+
+
+def test_only_a_large_study_starts_its_workers_at_once(command, study, tmp_path, monkeypatch):
+    started = []
+    monkeypatch.setattr(cli, "start_workers", lambda: started.append(True))
+    assert "no labels" in command("run", study, "-o", tmp_path / "out")
+    assert not started
+    monkeypatch.setattr(cli, "MANY_PEOPLE", 2)
+    command("run", study, "-o", tmp_path / "out")
+    assert started
+
+
+def test_item_9_is_told_even_if_no_worker_can_start(command, study, tmp_path, monkeypatch):
+    (study / "assessments.csv").write_text("person,date,phq9,item9\n007,2024-01-06,17,2\n")
+    monkeypatch.setattr(cli, "MANY_PEOPLE", 2)
+    monkeypatch.setenv("DIURNA_JOBS", "all")
+    command("run", study, "-o", tmp_path / "out")
+    assert "007" in (tmp_path / "out/item9.csv").read_text()

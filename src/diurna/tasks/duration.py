@@ -26,7 +26,7 @@ PAPER_SPLIT_FITS = 1.5
 MULTITASK_S_A_VALUE = 1e-7
 AFFECT_S_A_PERSON, AFFECT_S_A_WINDOW, AFFECT_FITS_S_A_WINDOW = 0.05, 0.003, 0.0015
 RANDOM_SPLIT_S, RANDOM_SPLIT_S_A_WINDOW = 0.16, 0.0004
-SCREEN_S_A_FOLD, SCREEN_FITS_S_A_DAY = 0.15, 3e-5
+SCREEN_S_A_FOLD, SCREEN_FITS_S_A_DAY = 0.15, 1.5e-5
 # The hourly series. With the study's own affect model, they are made for several fits of it.
 SERIES_S_A_DAY, SERIES_S_A_DAY_WITH_AFFECT = 0.0002, 0.005
 # What an epoch of the screening's LSTM takes beside its steps, and the share of the balanced cases that it trains on.
