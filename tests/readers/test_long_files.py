@@ -158,11 +158,29 @@ def test_a_gap_of_seconds_shows_in_an_actigraph_file_with_whole_seconds(tmp_path
     np.testing.assert_array_equal(axis.time_ns - axis.time_ns[0], np.delete(ROW, range(50, 350)) * 10**8)
 
 
-def test_whole_seconds_keep_both_passes_of_a_repeated_hour(tmp_path):
-    (tmp_path / "a.csv").write_text(CONTENTS["autumn_in_whole_seconds.csv"])
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
+@pytest.mark.parametrize("years", [1, 2])
+@pytest.mark.parametrize("stray", ["", "1970-01-01 00:00:00,0\n"])
+def test_whole_seconds_keep_both_passes_of_a_repeated_hour(tmp_path, order, years, stray):
+    true = AUTUMN_UTC.append([AUTUMN_UTC + pd.Timedelta(weeks=52)] * (years - 1))
+    stamps = true.tz_convert("Europe/Berlin").tz_localize(None).floor("s")
+    rows = pd.DataFrame({"time": stamps, "ppg": np.tile(WAVE, years)})[::order]
+    (tmp_path / "a.csv").write_text(with_lines(rows.to_csv(index=False), 101, stray))
     (wave,) = dispatch.read_recording(tmp_path / "a.csv", SETTINGS).signals
-    np.testing.assert_array_equal(wave.time_ns, AUTUMN_UTC.as_unit("ns").asi8)
-    np.testing.assert_array_equal(wave.values, WAVE)
+    np.testing.assert_array_equal(wave.time_ns, true.as_unit("ns").asi8)
+    np.testing.assert_array_equal(wave.values, np.tile(WAVE, years))
+
+
+def test_a_rate_that_drifts_against_whole_seconds_is_read_in_parts(tmp_path, monkeypatch):
+    """It first changes with the stamp, as copies do, and later between stamps, as samples do."""
+    hr_bpm = 60 + (ROW + 3 * (ROW >= 1500)) // 25 % 7
+    (tmp_path / "a.csv").write_text(table(1_715_000_000 + ROW // 25, hr_bpm=hr_bpm))
+    in_small_parts(monkeypatch)
+    signals = [one for part in dispatch.read_in_parts(tmp_path / "a.csv", SETTINGS) for one in part.signals]
+    wave, rate = (concatenate([one for one in signals if one.channel == name]) for name in ("ppg", "hr_bpm"))
+    np.testing.assert_array_equal(wave.time_ns, 1_715_000_000 * 10**9 + ROW * 40_000_000)
+    np.testing.assert_array_equal(rate.values, hr_bpm)
+    np.testing.assert_array_equal(rate.time_ns // 10**9, 1_715_000_000 + ROW // 25)
 
 
 @pytest.mark.parametrize("is_total", [False, True])
@@ -228,9 +246,8 @@ def test_long_files_that_overlap_in_a_zip_count_once(tmp_path, monkeypatch):
         (with_lines(raw_actigraph(lost=[]), 2000, "x,x,x,x\n" * 900), "900 of 3900 lines"),
         (table(between(1650, 1651, "05.13.2024 10:00:00", DOTTED)), "another order of day and month"),
         (table(UNIX_S.round().astype(int), ";", ppg=1, own=between(1650, 1651, "1,200.5", "1,200")), "decimal mark"),
-        (table(1_715_000_000 + ROW // 25, ppg=between(0, 1500, WAVE, WAVE[ROW // 25])), "shared_times"),
     ],
-    ids=["people", "dates", "strays", "rare channel", "ActiGraph strays", "rare date", "rare mark", "copies"],
+    ids=["people", "dates", "strays", "rare channel", "ActiGraph strays", "rare date", "rare mark"],
 )
 def test_a_fault_is_refused_in_parts_too(tmp_path, monkeypatch, content, told):
     (tmp_path / "a.csv").write_text(content)

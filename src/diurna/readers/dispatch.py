@@ -47,7 +47,7 @@ from diurna.readers.overlap import count_once
 from diurna.readers.parts import LONG_TEXT_BYTES, waves_first
 from diurna.readers.shelf import Shelf, taken_back
 from diurna.readers.source import Source
-from diurna.readers.stamps import refuse_mixed_spacing, time_samples
+from diurna.readers.stamps import time_samples
 from diurna.readers.tables.files import PARQUET_START
 from diurna.settings.study import StudySettings
 
@@ -180,14 +180,13 @@ def _long_parts(source: Source, settings: StudySettings) -> Iterator[Recording] 
 
 
 def _settled_parts(reader: LongFormat, source: Source, settings: StudySettings) -> Iterator[Recording]:
-    parts, begun, spaced = waves_first(reader.read_parts(source, settings), settings), False, dict[str, bool]()
+    parts, begun = waves_first(reader.read_parts(source, settings), settings), False
     while True:
         with blaming(source, reader.NAME):
             if (part := next(parts, None)) is None:
                 return
-            as_read, part = part.signals, _counted_once(_settled(part, source, settings), source.name, settings)
-        refuse_mixed_spacing(source.name, as_read, part.notes, spaced)
-        is_dated = all(signal.clock != "none" for signal in as_read)
+            is_dated = all(signal.clock != "none" for signal in part.signals)
+            part = _counted_once(_settled(part, source, settings), source.name, settings)
         if is_dated and (unset := [signal for signal in part.signals if signal.clock == "none"]):
             # A clock that was never set counts from the start of the whole file.
             if not begun:

@@ -1,15 +1,15 @@
 """Rows that are not one sample each: samples that share a coarse timestamp, and intervals repeated on a timer."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from diurna.core.arrays import Bools, Floats, Ints, run_edges
 from diurna.core.channels import ACCELERATION
-from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
-from diurna.core.recording import HOUR_NS, MILLISECOND_NS, MINUTE_NS, SECOND_NS, Signal, leave_out
-from diurna.readers.clock import offsets_at
+from diurna.core.recording import DAY_NS, HOUR_NS, MILLISECOND_NS, MINUTE_NS, SECOND_NS, Signal, leave_out
+from diurna.readers.clock import QUARTER_NS, in_order, offsets_at
 from diurna.readers.overlap import end_to_end
 from diurna.readers.series import summed_ns
 from diurna.settings.study import StudySettings
@@ -22,10 +22,6 @@ ROWS_OF_A_PACKET = 6
 FEWEST_HELD_BEATS = 20
 # Where more of the rows have a stamp of their own, the others are slips.
 OWN_STAMP_SHARE = 0.8
-SPACED = (
-    "shares a coarse timestamp with others, so the samples were spaced evenly. If they are copies, set "
-    'channels.{}.shared_times = "copies"'
-)
 
 
 def time_samples(signals: list[Signal], settings: StudySettings) -> tuple[list[Signal], list[Note]]:
@@ -49,14 +45,14 @@ def _spread(signal: Signal, judged_with: list[Signal], settings: StudySettings) 
         return signal, []
     if not declared and (moves.mean() > OWN_STAMP_SHARE or _are_copies(judged_with)):
         return signal, []
-    if at := _clocks_go_back(signal, settings.timezone):
-        # Sorting would shuffle the two passes of the repeated hour into one.
-        halves, notes = zip(
-            *(_spread(signal.take(rows), judged_with, settings) for rows in np.s_[:at, at:]), strict=True
-        )
-        return end_to_end(list(halves)), [note for own in notes for note in own]
-    newest_first = (signal.time_ns[1:] <= signal.time_ns[:-1]).all()
-    ordered = signal.take(slice(None, None, -1) if newest_first else np.argsort(signal.time_ns, kind="stable"))
+    newest_first = 2 * np.count_nonzero(signal.time_ns[1:] < signal.time_ns[:-1]) > moves.sum()
+    forward = signal.take(slice(None, None, -1)) if newest_first else signal
+    if cuts := _clocks_go_back(forward, settings.timezone):
+        # Sorting would shuffle the two passes of a repeated hour into one.
+        stretches = (forward.take(slice(*rows)) for rows in pairwise([0, *cuts, len(signal)]))
+        timed, notes = zip(*(_spread(one, judged_with, settings) for one in stretches), strict=True)
+        return end_to_end(list(timed)), [note for own in notes for note in own]
+    ordered = in_order(forward)
     firsts = run_edges(ordered.time_ns)[:-1]
     step_ns, rows = int(np.median(np.diff(ordered.time_ns[firsts]))), len(signal) / len(firsts)
     # A device writes the rows of one stamp together. Two uploads or devices stand one below the other.
@@ -73,34 +69,23 @@ def _spread(signal: Signal, judged_with: list[Signal], settings: StudySettings) 
                 '"copies" keeps the largest'
             )
             return leave_out(signal, reason)
+    reason = (
+        "shares a coarse timestamp with others, so the samples were spaced evenly. If they are copies, set "
+        f'channels.{name}.shared_times = "copies"'
+    )
     spaced = replace(ordered, time_ns=_evenly_ns(ordered.time_ns, firsts, step_ns))
-    return spaced, [Note("repaired", "sample", SPACED.format(name), len(signal), name)]
+    return spaced, [Note("repaired", "sample", reason, len(signal), name)]
 
 
-def _clocks_go_back(signal: Signal, timezone: str | None) -> int | None:
-    """The row at which local times that otherwise rise start an hour again."""
+def _clocks_go_back(signal: Signal, timezone: str | None) -> list[int]:
+    """The rows at which local times start a repeated hour again. None count if that happens twice on one date."""
+    if signal.clock != "local" or not timezone:
+        return []
     back = np.flatnonzero(np.diff(signal.time_ns) <= -MINUTE_NS) + 1
-    if signal.clock != "local" or not timezone or len(back) != 1:
-        return None
-    before_ns, after_ns = offsets_at(int(signal.time_ns[back[0]]), timezone)
-    return int(back[0]) if before_ns > after_ns else None
-
-
-def refuse_mixed_spacing(name: str, as_read: list[Signal], notes: list[Note], spaced: dict[str, bool]) -> None:
-    """Each part of a long file shows by itself what its shared stamps are. `spaced` has what the earlier ones showed.
-
-    A channel that seldom changes shows little, and has the same values either way.
-    """
-    for signal in as_read:
-        channel, stamps = signal.channel, np.count_nonzero(np.diff(signal.time_ns))
-        if 0 < stamps < OWN_STAMP_SHARE * len(signal) and 2 * np.count_nonzero(np.diff(signal.values)) > stamps:
-            is_spaced = any(note.reason == SPACED.format(channel) for note in notes)
-            if spaced.setdefault(channel, is_spaced) != is_spaced:
-                raise DiurnaError(
-                    f"{name}: the rows of {channel} that share a timestamp look like samples in one stretch and like "
-                    f'copies in another. Set channels.{channel}.shared_times in study.toml to "samples" or "copies", '
-                    "or split the file where that changes."
-                )
+    quarters_ns, which = np.unique(signal.time_ns[back] // QUARTER_NS * QUARTER_NS, return_inverse=True)
+    is_repeated = np.array([np.greater(*offsets_at(at_ns, timezone)) for at_ns in quarters_ns.tolist()], bool)
+    rows = back[is_repeated[which]]
+    return rows.tolist() if len(np.unique(signal.time_ns[rows] // DAY_NS)) == len(rows) else []
 
 
 def _are_copies(signals: list[Signal]) -> bool:
