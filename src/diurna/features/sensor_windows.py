@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from diurna.core.arrays import Bools, Ints
+from diurna.core.arrays import Bools, Ints, run_edges
 from diurna.core.channels import ACCELERATION, BEAT_CHANNELS
 from diurna.core.local_time import LocalDay, local_days
 from diurna.core.quality import Cause
@@ -170,10 +170,11 @@ def _day_windows(signals: Signals, day: LocalDay, window_s: int, settings: Setti
 
     # A slower conductance is a summary by the minute, which no window can use.
     fast = {name: one for name, one in signals.items() if name != "eda_us" or one.rate_hz > 0.5}
-    seconds = [fast[name].time_ns // SECOND_NS for name in (*BEAT_CHANNELS, "eda_us") if len(fast.get(name, ()))]
-    if not seconds:
+    times_ns = [fast[name].time_ns for name in (*BEAT_CHANNELS, "eda_us") if len(fast.get(name, ()))]
+    if not times_ns:
         return _no_windows()
-    moments_ns = np.unique(np.concatenate([at[np.diff(at, prepend=at[0] - 1) > 0] for at in seconds])) * SECOND_NS
+    seconds = [own_ns[run_edges(own_ns // SECOND_NS)[:-1]] // SECOND_NS for own_ns in times_ns]
+    moments_ns = np.unique(np.concatenate(seconds)) * SECOND_NS
     starts_ns = consecutive_starts_ns(moments_ns, window_s)
     windows = measure_windows(signals, starts_ns, starts_ns + window_s * SECOND_NS, settings)
     windows.insert(0, "date", day.date.as_unit("ns"))

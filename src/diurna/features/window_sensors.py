@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from diurna.core.arrays import Floats, Ints, ratio
+from diurna.core.arrays import Floats, Ints, ratio, run_edges
 from diurna.core.channels import ACCELERATION
 from diurna.core.local_time import LocalDay
 from diurna.core.recording import DAY_NS, MINUTE_NS, SECOND_NS, Signal, Signals, drop_missing
@@ -79,11 +79,14 @@ class Epochs:
     def of(cls, signal: Signal, length_s: int) -> Self:
         if not len(signal):
             return cls(signal.time_ns, signal.values, signal.values, length_s)
-        firsts = np.append(0, np.flatnonzero(np.diff(signal.time_ns // (length_s * SECOND_NS))) + 1)
-        sizes = np.diff(firsts, append=len(signal))
+        edges = run_edges(signal.time_ns // (length_s * SECOND_NS))
+        firsts, sizes = edges[:-1], np.diff(edges)
         level = np.add.reduceat(signal.values, firsts) / sizes
-        deviation = np.add.reduceat(np.abs(signal.values - level.repeat(sizes)), firsts) / sizes
-        return cls(signal.time_ns[firsts + sizes - 1], level, deviation, length_s)
+        # In place, since a day of a pulse wave is large.
+        distance = level.repeat(sizes)
+        distance -= signal.values
+        deviation = np.add.reduceat(np.abs(distance, out=distance), firsts) / sizes
+        return cls(signal.time_ns[edges[1:] - 1], level, deviation, length_s)
 
     def seconds_in(self, spans: Spans) -> Floats:
         return spans.count(self.time_ns) * float(self.length_s)
