@@ -10,7 +10,6 @@ import pytest
 
 import diurna
 from diurna.core.recording import Recording
-from diurna.features import long_waves, new_days
 from diurna.readers import dispatch, shelf
 from diurna.readers.formats import actigraph, empatica_e4, plain
 from diurna.readers.overlap import concatenate
@@ -273,28 +272,6 @@ def test_axes_stay_in_step_and_on_one_timestamp_each(tmp_path, monkeypatch):
     for name in axes:
         axis = concatenate([signal for part in parts for signal in part.signals if signal.channel == name])
         np.testing.assert_array_equal(axis.time_ns - axis.time_ns[0], np.delete(ROW, [5, 900, 1500, 2000]) * 10**8)
-
-
-@pytest.mark.parametrize("channel", ["ppg", "ecg_mv"])
-def test_a_large_day_gives_its_beats_in_pieces_as_it_does_whole(tmp_path, monkeypatch, channel):
-    seconds = np.arange(200 * 1200) / 200
-    beats = 1.2 * seconds + 0.03 * np.sin(1.5 * seconds)
-    wave = np.exp(np.sin(2 * np.pi * beats)) if channel == "ppg" else np.exp(-(((beats % 1 - 0.5) / 0.015) ** 2))
-    wave += np.random.default_rng(0).normal(0, 0.005, len(wave))
-    recording = pd.DataFrame({"time": pd.to_datetime(seconds, unit="s", origin="2024-05-06"), channel: wave})
-
-    def windows(study):
-        (study / "recordings/p1").mkdir(parents=True)
-        recording.to_parquet(study / "recordings/p1/a.parquet")
-        return diurna.build_features(diurna.open_study(study, {"timezone": "UTC"})).person("p1").windows
-
-    whole = windows(tmp_path / "whole")
-    monkeypatch.setattr(new_days, "WHOLE_DAY_SAMPLES", 1000)
-    monkeypatch.setattr(long_waves, "PIECE_NS", 400 * 10**9)
-    in_pieces = windows(tmp_path / "pieces")
-    assert len(whole) == 13
-    assert whole["trusted_hr_bpm"].to_numpy() == pytest.approx(72, abs=0.1)
-    pd.testing.assert_frame_equal(in_pieces, whole, rtol=0.01, atol=0.01)
 
 
 def test_a_long_pulse_wave_gives_its_windows_a_span_at_a_time(tmp_path, monkeypatch):

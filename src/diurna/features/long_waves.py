@@ -7,26 +7,27 @@ import numpy as np
 from diurna.core.channels import BEAT_WAVES
 from diurna.core.local_time import LocalDay
 from diurna.core.quality import Note
-from diurna.core.recording import HOUR_NS, MILLISECOND_NS, MINUTE_NS, SECOND_NS
+from diurna.core.recording import HOUR_NS, MILLISECOND_NS, SECOND_NS
 from diurna.features.person import PersonFeatures
 from diurna.readers.parts import added_up
 from diurna.signals.beats import detect_beats
-from diurna.signals.pulse import PulseBeats
+from diurna.signals.pulse import LOUD_REACH_S, PulseBeats
 from diurna.signals.stitch import stitch_channels
 
-# Each piece is read with a margin on either side, so that no beat is lost at a cut.
-PIECE_NS, MARGIN_NS = 2 * HOUR_NS, MINUTE_NS
+# Each piece is read with a margin on either side: in motion, a beat is kept for a clear pulse that far away.
+PIECE_NS, MARGIN_NS = 2 * HOUR_NS, LOUD_REACH_S * SECOND_NS
 # Two pieces may time one beat a little differently.
 SAME_BEAT_NS = 150 * MILLISECOND_NS
 # A slower wave is a small part of so large a day.
 SLOWEST_HZ = 150
 
 
-def detect_in_pieces(person: PersonFeatures, day: LocalDay, minutes: int) -> dict[str, PulseBeats]:
-    """The intervals in each of the person's fast waves, in the day's first `minutes`."""
+def detect_in_pieces(person: PersonFeatures, day: LocalDay, end_ns: int) -> dict[str, PulseBeats]:
+    """The intervals in each of the person's fast waves that has samples on the day, up to `end_ns`."""
     steps_s = [step for file in person.files if day.iso_date in file.samples_by_date for step in file.steps_s.items()]
     fast = {channel for channel, step_s in steps_s if channel in BEAT_WAVES and step_s * SLOWEST_HZ < 1}
-    return {channel: _detect(person, channel, day.start_ns, day.start_ns + minutes * MINUTE_NS) for channel in fast}
+    found = {channel: _detect(person, channel, day.start_ns, end_ns) for channel in fast}
+    return {channel: beats for channel, beats in found.items() if len(beats.rr_ms) or beats.notes}
 
 
 def _detect(person: PersonFeatures, channel: str, start_ns: int, end_ns: int) -> PulseBeats:

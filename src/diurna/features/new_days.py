@@ -71,9 +71,11 @@ def _batches(person: PersonFeatures, days: list[LocalDay]) -> Iterator[list[Loca
 
 
 def _recorded_batch(person: PersonFeatures, batch: list[LocalDay], until: Mapping[str, int] | None) -> Iterator[Days]:
-    detected = _beats_of_large_day(person, batch[0], until)
+    last = batch[-1]
+    end_ns = last.start_ns + minutes_before(last, until[last.iso_date]) * MINUTE_NS if until else last.end_ns
+    detected = _beats_of_large_day(person, last, end_ns)
     channels = set(person.raw_channels) - set(detected) if detected else None
-    parts = list(person.file_signals(batch[0].start_ns, batch[-1].end_ns, channels))
+    parts = list(person.file_signals(batch[0].start_ns, end_ns, channels))
     if not (until or detected):
         # A traveller's dates include some on which nothing may have been recorded.
         batch = list(compress(batch, _have_samples([signal for _, signal in parts], batch)))
@@ -82,16 +84,16 @@ def _recorded_batch(person: PersonFeatures, batch: list[LocalDay], until: Mappin
         yield _extract(person, days, [(file, signal) for file, signal in inside if len(signal)], until, detected)
 
 
-def _beats_of_large_day(
-    person: PersonFeatures, day: LocalDay, until: Mapping[str, int] | None
-) -> "dict[str, PulseBeats]":
-    """So large a day is alone in its batch."""
+def _beats_of_large_day(person: PersonFeatures, day: LocalDay, end_ns: int) -> "dict[str, PulseBeats]":
+    """So large a day is alone in its batch. Its samples after `end_ns` have no say in how the others are read."""
     if sum(file.samples_by_date.get(day.iso_date, 0) for file in person.files) <= WHOLE_DAY_SAMPLES:
+        return {}
+    if sum(file.samples_within(day.start_ns, end_ns) for file in person.files) <= WHOLE_DAY_SAMPLES:
         return {}
     # Imported here, so that other studies are spared these modules.
     from diurna.features.long_waves import detect_in_pieces
 
-    return detect_in_pieces(person, day, minutes_before(day, until[day.iso_date]) if until else day.minutes)
+    return detect_in_pieces(person, day, end_ns)
 
 
 def _alike(days: list[LocalDay]) -> list[list[LocalDay]]:

@@ -98,6 +98,11 @@ class CachedFile:
     local_channels: list[str] = field(default_factory=list)
     places: list[Place] = field(default_factory=list)
 
+    def samples_within(self, start_ns: int, end_ns: int) -> int:
+        """Those of the chunks that lie wholly in a span of time."""
+        chunks = zip(self.chunks, self.places, strict=True)
+        return sum(count for (_, first_ns, last_ns), (_, count) in chunks if start_ns <= first_ns and last_ns < end_ns)
+
     def spans_that_fit(self, channels: Collection[str]) -> list[tuple[int, int]]:
         """All time, in spans whose samples of these channels fit in memory."""
         firsts_ns = [first_ns for channel, first_ns, _ in self.chunks if channel in channels]
