@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.decomposition import PCA
 from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.neighbors import KNeighborsRegressor
+from sklearn.neighbors import KNeighborsRegressor, RadiusNeighborsClassifier, RadiusNeighborsRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 
 import diurna
-from diurna.models.own_estimator import fit_clone
+from diurna.models.own_estimator import fit_clone, outputs_of
 
 X, NEW = np.random.default_rng(0).normal(size=(2, 20, 3))
 
@@ -24,9 +27,20 @@ def test_the_seed_fixes_what_the_user_left_to_chance():
     assert predictions(1, random_state=5) == predictions(2, random_state=5)
 
 
-def test_an_estimator_that_fails_only_in_predicting_is_named():
-    with pytest.raises(diurna.DiurnaError, match="KNeighborsRegressor could not be fitted to an array of 20 rows"):
-        fit_clone(KNeighborsRegressor(50), X, X[:, 0], 0)
+@pytest.mark.filterwarnings("ignore:One or more samples have no neighbors", "ignore:Mean of empty", "ignore:invalid")
+@pytest.mark.parametrize(
+    ("estimator", "message"),
+    [
+        (KNeighborsRegressor(50), "KNeighborsRegressor could not predict from an array of 20 rows"),
+        (RadiusNeighborsRegressor(1e-6), "RadiusNeighborsRegressor's predict gave NaN or infinity for 20 of 20 rows"),
+        (RadiusNeighborsClassifier(1e-6), "RadiusNeighborsClassifier could not predict .* No neighbors found"),
+        (PCA(), "PCA could not predict .* no attribute 'predict'"),
+        (CalibratedClassifierCV(SVC(C=-1), cv=2), "Your SVC could not be fitted to an array of 20 rows and 3 "),
+    ],
+)
+def test_an_estimator_that_fails_or_predicts_nan_is_named(estimator, message):
+    with pytest.raises(diurna.DiurnaError, match=message):
+        outputs_of(fit_clone(estimator, X, np.sign(X[:, 0]), 0), "predict", NEW)
 
 
 def test_an_estimator_needs_its_tasks_name(tmp_path):

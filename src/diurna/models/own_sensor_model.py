@@ -9,7 +9,7 @@ from diurna.core.arrays import Floats
 from diurna.core.tables import KEYS
 from diurna.models.contract.forecast import Forecaster, with_sensors
 from diurna.models.deviations import group_spreads, sensor_deviations
-from diurna.models.own_estimator import fit_clone, require_estimator
+from diurna.models.own_estimator import fit_clone, outputs_of, require_estimator
 from diurna.models.panel import Panel, sample_of_people
 from diurna.models.terms import Term, Terms, add_up
 
@@ -49,7 +49,7 @@ class OwnSensorModel(Forecaster):
         if self.spreads_:
             inputs = sensor_deviations(panel, self.spreads_, self.days).values
             if (sensed := inputs.any(axis=1)).any():
-                effect[sensed] = np.ravel(self.estimator_.predict(inputs[sensed]))
+                effect[sensed] = outputs_of(self.estimator_, "predict", inputs[sensed])[:, 0]
         return [*self.base.terms(panel, answers), Terms.of({Term.of("sensors"): effect})]
 
     def doubt(self, panel: Panel, answers: Floats) -> Any:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.decomposition import PCA
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import PoissonRegressor
 from sklearn.neighbors import KNeighborsClassifier
@@ -10,6 +11,7 @@ from sklearn.svm import SVC, LinearSVC
 import diurna
 from diurna.core.errors import DiurnaError
 from diurna.models.affect.own import OwnScorer
+from diurna.settings import make_settings
 from diurna.study.simulation.study import simulate_study
 from diurna.tasks.affect.graph import for_export
 from diurna.tasks.affect.run import run_affect
@@ -66,3 +68,8 @@ def test_a_run_scores_and_reports_it_beside_our_baseline_and_never_stores_it(tmp
     assert good["accuracy"]["value"] > 0.85
     assert blind["accuracy"]["value"] < 0.65
     assert blind["heart_rate"]["accuracy"] == good["heart_rate"]["accuracy"]
+
+    settings = make_settings({"affect": QUICK["affect"] | {"features": ["rate", "core"]}})
+    reduced = run_affect(results.features, settings, estimator=make_pipeline(PCA(3), LinearSVC()))
+    assert set(reduced.tables["candidates"]["features"]) == {"core"}
+    assert reduced.metrics["arousal"]["norms"]["individual"]["accuracy"]["value"] > 0.85

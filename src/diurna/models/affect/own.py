@@ -7,7 +7,7 @@ import numpy as np
 
 from diurna.core.arrays import Floats
 from diurna.models.contract.affect import AffectScorer, for_each_class
-from diurna.models.own_estimator import fit_clone, require_estimator
+from diurna.models.own_estimator import fit_clone, outputs_of, require_estimator
 
 # Keeps the logarithm of a probability of 0 finite.
 LEAST_PROBABILITY = 0.005
@@ -39,12 +39,12 @@ class OwnScorer(AffectScorer):
         if not len(inputs):
             return np.empty((0, n_seen))
         if not self.n_classes:
-            return np.reshape(fitted.predict(inputs), (-1, 1))
+            return outputs_of(fitted, "predict", inputs)
         if hasattr(fitted, "predict_proba"):
-            return np.asarray(np.log(np.maximum(fitted.predict_proba(inputs), LEAST_PROBABILITY)))
+            return np.asarray(np.log(np.maximum(outputs_of(fitted, "predict_proba", inputs), LEAST_PROBABILITY)))
         if hasattr(fitted, "decision_function") and not _scores_pairs(fitted):
-            return for_each_class(np.reshape(fitted.decision_function(inputs), (len(inputs), -1)))
-        return np.asarray(np.eye(n_seen)[np.asarray(fitted.predict(inputs), int)])
+            return for_each_class(outputs_of(fitted, "decision_function", inputs))
+        return np.asarray(np.eye(n_seen)[outputs_of(fitted, "predict", inputs)[:, 0].astype(int)])
 
 
 def _scores_pairs(estimator: Any) -> bool:

@@ -10,7 +10,7 @@ from diurna.core.arrays import Array, Floats, Ints
 from diurna.models.episode import EpisodeClassifier
 from diurna.models.episode.linear import summarise
 from diurna.models.histories import LIMIT_SD, Histories
-from diurna.models.own_estimator import fit_clone, require_estimator
+from diurna.models.own_estimator import fit_clone, outputs_of, require_estimator
 from diurna.models.scaling import Scaler
 from diurna.models.splits import repeated_person_folds
 
@@ -51,8 +51,8 @@ class OwnClassifier(EpisodeClassifier):
     def _probability(self, X: Histories) -> Array:
         table = self.scaler_.transform(_table(X))
         if hasattr(self.estimator_, "predict_proba"):
-            return self.estimator_.predict_proba(table)[:, 1]
-        return self.estimator_.predict(table).astype(float)
+            return outputs_of(self.estimator_, "predict_proba", table)[:, 1]
+        return outputs_of(self.estimator_, "predict", table)[:, 0]
 
 
 def _table(X: Histories) -> Floats:

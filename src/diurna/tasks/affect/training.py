@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from typing import Any, get_args
 
@@ -10,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Bools, Floats, Ints
+from diurna.core.errors import DiurnaError
 from diurna.core.progress import track
 from diurna.evaluation.splits import fold_of_each_row
 from diurna.features.norms import Norm, NormKind
 from diurna.models.affect.calibration import calibration, scale_calibration
-from diurna.models.affect.own import OwnScorer
 from diurna.models.contract.affect import AffectScorer
 from diurna.models.registry import model_class
 from diurna.settings import Settings
@@ -91,7 +92,7 @@ class Trainer:
         affect = self.settings.affect
         models = affect.models if self.estimator is None else [OWN]
         scalings = affect.scalings if norm == "individual" and self.data.windowing.norm_over != "population" else [None]
-        sets = sets_for(affect.features, self.data.windowing.sensors)
+        sets = self._sets_to_try
 
         def worth_trying(model: str, features: FeatureSet) -> bool:
             scorer = self._unfitted(model)
@@ -104,6 +105,19 @@ class Trainer:
             for model, features, scaling in product(models, sets, scalings)
             if model == models[0] or worth_trying(model, features)
         ]
+
+    @cached_property
+    def _sets_to_try(self) -> list[FeatureSet]:
+        """A user's own estimator may need more columns than a narrow set has, as a PCA of many components does."""
+        *narrow, widest = sets_for(self.settings.affect.features, self.data.windowing.sensors)
+        return [*(one for one in narrow if self.estimator is None or self._can_fit(Candidate(OWN, one, None))), widest]
+
+    def _can_fit(self, candidate: Candidate) -> bool:
+        try:
+            self.fit(candidate, self.trains)
+        except DiurnaError:
+            return False
+        return True
 
     def rate_candidates(self, norm: NormKind) -> list[Candidate]:
         return list(dict.fromkeys(Candidate("linear", "rate", one.scaling) for one in self.candidates(norm)))
@@ -225,6 +239,8 @@ class Trainer:
 
     def _unfitted(self, model: str, trial: bool = False) -> AffectScorer:
         if model == OWN:
+            from diurna.models.affect.own import OwnScorer
+
             return OwnScorer(self.n_labels, self.settings.seed, estimator=self.estimator)
         kind: type[AffectScorer] = model_class("affect", model)
         return kind.from_settings(self.settings, self.n_labels, trial)
