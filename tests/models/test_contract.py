@@ -13,7 +13,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from diurna.core.errors import DiurnaError
+from diurna.features.catalogue import Catalogue
+from diurna.models.contract.forecast import Forecaster
+from diurna.models.panel import Panel
 from diurna.models.registry import MODELS
+from diurna.models.terms import add_up
+from diurna.report.sentences.terms import describe_part
 
 
 @pytest.fixture(scope="module", params=[(role, name) for role in MODELS for name in MODELS[role]], ids="-".join)
@@ -25,9 +30,13 @@ def fitted(request):
     return cases, model, X, y, model.predict(X)
 
 
-def test_it_finds_a_planted_truth(fitted):
-    cases, _, _, _, predictions = fitted
+def test_it_finds_a_planted_truth_and_a_forecaster_can_explain_it(fitted):
+    cases, model, X, _, predictions = fitted
     cases.check_recovers(predictions)
+    if isinstance(model, Forecaster):
+        parts = model.explain(Panel(X), np.full(len(X), np.nan))
+        np.testing.assert_allclose(add_up(parts), predictions, rtol=1e-5)
+        assert all(describe_part(term, True, Catalogue(), {}) for part in parts for term in part.labels)
 
 
 def test_it_predicts_the_same_after_saving_and_loading(fitted, tmp_path):

@@ -69,6 +69,7 @@ def shape(*readings, form="", so_far=()):
     ("term", "words"),
     [
         (Term.of("other", "{mood}"), "your last answer about {mood}"),
+        (Term.of("own", "the trend in your answers"), "the trend in your answers"),
         (Term("any name", "sensor_day", days_ago=(2,)), "your sensor data 2 days before"),
         (Term("any name", "value", "steps_sum", (1,)), "your total steps (yesterday)"),
         (shape(("steps_sum", 3)), "a rise in total steps (3 days ago, against your usual)"),

@@ -15,7 +15,7 @@ Kind = (
     SensorKind
     | Literal["group", "fallback", "profile", "level", "usual", "recent", "last", "repeated", "other", "gap"]
     | Literal["constant", "weekday", "own_weekday", "own_weekend"]
-    | Literal["sensors", "sensor_day", "average_week", "drift", "limit", "rounding"]
+    | Literal["sensors", "sensor_day", "average_week", "drift", "limit", "rounding", "own"]
 )
 
 
@@ -23,7 +23,8 @@ class Term(NamedTuple):
     """What a part of a forecast is. Stored weights and the results' tables know it by `name`, which is never parsed.
 
     A sensor's term reads a `column` of the day table on the `days_ago`, of which 1 is yesterday. A product has its
-    second factor as `partner`, and a curve the `form` of its shape. `subject` is a weekday or another rating.
+    second factor as `partner`, and a curve the `form` of its shape. `subject` is a weekday or another rating or,
+    for the kind "own", what a term that only one forecaster has is called.
     """
 
     name: str

@@ -25,6 +25,7 @@ TERMS: dict[Kind, str] = {
     "drift": "slow changes in your sensor values",
     "limit": "keeping within the scale",
     "rounding": "rounding to an answer on the scale",
+    "own": "{subject}",
 }
 
 
