@@ -99,11 +99,11 @@ class Predictions(Result):
             raise DiurnaError("This model makes no forecasts. Fit one on a study with reports.csv.")
         return plot_forecasts(self.ratings, [person])
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: str | Path) -> None:
         """Write each table as a CSV file, and `affect`, which has a row for every window, as Parquet."""
         super().save(folder)
         if self.affect is not None:
-            self.affect.to_parquet(folder / "affect.parquet", index=False)
+            self.affect.to_parquet(Path(folder, "affect.parquet"), index=False)
 
     def _parts(self) -> Parts:
         names = ("forecasts", "estimates", "screening", "alerts", "unwatched", "item9", "quality")

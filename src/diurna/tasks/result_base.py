@@ -30,8 +30,9 @@ class Result:
 
         return list(SUMMARIES[self.kind](self))
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: str | Path) -> None:
         """Write each table as a CSV file, and any `metrics` as metrics.json."""
+        folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         if hasattr(self, "metrics"):
             write_json(self.metrics, folder / "metrics.json")

@@ -90,7 +90,9 @@ class FeatureTables(Result):
     def _notebook_plots(self) -> Plots:
         return [self.plot_wear]
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: str | Path) -> None:
+        folder = Path(folder)
+        folder.mkdir(parents=True, exist_ok=True)
         self.days.to_parquet(folder / "days.parquet", index=False)
         self.people.to_parquet(folder / "people.parquet", index=False)
         _write_by_person(self.study, self._hours_of, folder / "hours.parquet")

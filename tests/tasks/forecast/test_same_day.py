@@ -222,3 +222,18 @@ def test_last_night_is_judged_with_the_whole_of_yesterday(tmp_path):
     recordings = {"a/counts.parquet": series(DATES[0], len(minute), activity=counts)}
     today = so_far(tmp_path, recordings, "person,time,stress\na,2024-01-02 15:00,1\na,2024-01-03 15:00,2").iloc[-1]
     assert today[["coverage", "sleep_length_h"]].tolist() == pytest.approx([15 / 24, 8], abs=0.01)
+
+
+@pytest.mark.parametrize("label", ["temp_c_mean (so far)", "temp_c_mean (sensor)", "not worn"])
+def test_a_rating_may_not_have_the_name_of_a_column_that_is_made(made, label):
+    features, hours = made[1].features, AnswerHours(12, 12)
+    assert DayTables(features, ["temp_c_mean", "mood (so far)", "mood (sensor)"], 0, same_day=hours)["crafted"].size
+    with pytest.raises(DiurnaError, match=re.escape(f"{label!r} has the name of a column that Diurna makes")):
+        DayTables(features, ["temp_c_mean", label], 0, same_day=hours)
+
+
+def test_results_are_saved_in_a_new_folder_that_is_given_as_text(made, tmp_path):
+    made[1].forecast.save(str(tmp_path / "estimate"))
+    assert len(pd.read_csv(tmp_path / "estimate/heldout.csv")) == len(made[1].forecast.heldout)
+    diurna.extract_features(made[0] / "study").save(str(tmp_path / "features"))
+    assert len(pd.read_parquet(tmp_path / "features/days.parquet")) == len(made[1].features.days)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from diurna.core.errors import DiurnaError
 from diurna.core.local_time import DAY
 from diurna.core.tables import KEYS
 from diurna.features.catalogue import SENSOR_SUFFIX, SO_FAR_SUFFIX
@@ -43,6 +44,13 @@ class DayTables:
     only_people: Sequence[str] | None = None
     same_day: AnswerHours | None = None
     _built: dict[str, pd.DataFrame] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        columns = self.features.days.columns.drop(KEYS)
+        made = [UNWORN.name, *(name + SENSOR_SUFFIX for name in columns.intersection(self.labels))]
+        made += [name + SO_FAR_SUFFIX for name in columns if self.same_day]
+        if taken := [label for label in self.labels if label in made]:
+            raise DiurnaError(f"The rating {taken[0]!r} has the name of a column that Diurna makes. Rename the rating.")
 
     def __getitem__(self, kind: str) -> pd.DataFrame:
         if kind not in self._built:
