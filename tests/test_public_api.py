@@ -69,8 +69,9 @@ def our_objects(value, depth=2):
             yield from our_objects(inner, depth - is_ours)
 
 
-def assert_short_reprs(value):
-    assert {type(one).__name__: len(repr(one)) for one in our_objects(value) if len(repr(one)) > LONGEST_REPR} == {}
+def assert_short_reprs(value, depth=2):
+    lengths = ((type(one).__name__, len(repr(one))) for one in our_objects(value, depth))
+    assert {name: length for name, length in lengths if length > LONGEST_REPR} == {}
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -124,7 +125,8 @@ def test_the_example_runs_by_itself_and_its_results_have_short_reprs(name, run_o
 def test_a_loaded_model_has_a_short_repr():
     model = diurna.load_model(ROOT / "tests/fixtures/model_v1/model")
     assert len(repr(model)) < 300
-    assert_short_reprs(model)
+    assert_short_reprs(model, depth=4)
+    assert_short_reprs(diurna.Norm(list("abcdefghijklmnopqrstuvwxyz"), [1 / 3] * 26, [1 / 7] * 26))
 
 
 def test_every_estimator_is_public():

@@ -4,7 +4,7 @@ Everything here works from a table of windows alone, and uses no labels.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Self
 
 import numpy as np
@@ -58,8 +58,8 @@ class Norm:
     """
 
     features: list[str]
-    mean: list[float]
-    sd: list[float]
+    mean: list[float] = field(repr=False)
+    sd: list[float] = field(repr=False)
     prior_windows: int = 3
 
     @classmethod

@@ -1,7 +1,7 @@
 """Standard scores for tables with missing values."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -16,8 +16,8 @@ class Scaler:
     Scores are cut off at `limit_sd`, so that one faulty device cannot steer a fit or a prediction.
     """
 
-    mean: Floats
-    sd: Floats
+    mean: Floats = field(repr=False)
+    sd: Floats = field(repr=False)
     limit_sd: float = np.inf
 
     @classmethod

@@ -23,9 +23,9 @@ class StartingLevel:
     """The group's level, and a ridge regression on the profile if that predicts people who are left out."""
 
     group: float
-    means: dict[str, float] = field(default_factory=dict)
+    means: dict[str, float] = field(default_factory=dict, repr=False)
     weights: dict[str, float] = field(default_factory=dict)
-    covariates: list[Covariate] = field(default_factory=list)
+    covariates: list[Covariate] = field(default_factory=list, repr=False)
 
     @classmethod
     def fit(cls, levels: pd.Series, people: pd.DataFrame) -> Self:

@@ -61,7 +61,7 @@ class TaskModel:
     """
 
     labels: list[str]
-    heads: dict[NormKind, Head]
+    heads: dict[NormKind, Head] = field(repr=False)
     windowing: Windowing = field(default_factory=Windowing)
     fallbacks: dict[Sensor, "TaskModel"] = field(default_factory=dict)
 
