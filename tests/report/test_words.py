@@ -1,6 +1,7 @@
 """Results are typed, and the report has words for each of them."""
 
 import re
+import tomllib
 from pathlib import Path
 from typing import get_args
 
@@ -12,10 +13,12 @@ from diurna.features.catalogue import Catalogue
 from diurna.models.deviations import LATELY
 from diurna.models.personal.shapes import Curve, Reading, Shape
 from diurna.models.terms import Kind, SensorKind, Term
+from diurna.report.sentences.predictions import describe_caveats
 from diurna.report.sentences.study import omissions
 from diurna.report.sentences.terms import TERMS, describe_part
 from diurna.settings.questionnaires import Questionnaire
 from diurna.tasks import reasons
+from diurna.tasks.predictions import Caveats
 
 WHO5 = Questionnaire("who5", "WHO-5", (0, 25), 12, bad="low")
 # Each with a part of its words that shows the facts in their right places.
@@ -96,3 +99,9 @@ def test_no_code_reads_a_reason_or_a_description():
     # The `words` of a draft are the headings of a user's table, which it is meant to read.
     files = [file for file in Path(diurna.__file__).parent.rglob("*.py") if file.parent.name != "draft"]
     assert not [(file.name, found[0]) for file in files if (found := READS_TEXT.search(file.read_text("utf-8")))]
+
+
+@pytest.mark.parametrize("label", ["mood", "Müdigkeit", "sleep quality", "q1.a", 'felt "low"'])
+def test_advice_names_a_rating_as_study_toml_must_spell_it(label):
+    (advice,) = describe_caveats(Caveats(unwatched_ratings={label: True}), "forecast")
+    assert tomllib.loads(re.search(r"\[.*\]", advice)[0]) == {"ratings": {label: {}}}

@@ -1,6 +1,8 @@
 """Counts, lists, names and durations as they stand in a sentence."""
 
+import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,6 +24,15 @@ def sentence_case(text: str) -> str:
 def legible(text: str) -> str:
     """A file's name can hold bytes that are no text, which no table can store. Each becomes a question mark."""
     return text.encode(errors="replace").decode()
+
+
+def toml_text(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f")
+
+
+def toml_key(name: str) -> str:
+    """A name as it must be written in study.toml, where one with a space or an accent needs quotation marks."""
+    return name if re.fullmatch("[A-Za-z0-9_-]+", name) else toml_text(name)
 
 
 def describe_problem(problems: Sequence[Mapping[str, Any]]) -> str:

@@ -9,6 +9,7 @@ from diurna.core.arrays import Bools, Floats, Ints, run_edges
 from diurna.core.channels import ACCELERATION
 from diurna.core.quality import Note
 from diurna.core.recording import DAY_NS, HOUR_NS, MILLISECOND_NS, MINUTE_NS, SECOND_NS, Signal, leave_out
+from diurna.core.wording import toml_key
 from diurna.readers.clock import QUARTER_NS, in_order, offsets_at
 from diurna.readers.overlap import end_to_end
 from diurna.readers.series import summed_ns
@@ -65,13 +66,13 @@ def _spread(signal: Signal, judged_with: list[Signal], settings: StudySettings) 
         if step_ns > HOUR_NS:
             reason = (
                 f"{name} has about {rows:.0f} rows on each date or time, so their own times are unknown. Add the time "
-                f'of day, or set channels.{name}.shared_times in study.toml: "samples" spaces them evenly, and '
-                '"copies" keeps the largest'
+                f'of day, or set channels.{toml_key(name)}.shared_times in study.toml: "samples" spaces them '
+                'evenly, and "copies" keeps the largest'
             )
             return leave_out(signal, reason)
     reason = (
         "shares a coarse timestamp with others, so the samples were spaced evenly. If they are copies, set "
-        f'channels.{name}.shared_times = "copies"'
+        f'channels.{toml_key(name)}.shared_times = "copies"'
     )
     spaced = replace(ordered, time_ns=_evenly_ns(ordered.time_ns, firsts, step_ns))
     return spaced, [Note("repaired", "sample", reason, len(signal), name)]

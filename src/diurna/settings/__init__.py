@@ -8,6 +8,7 @@ from typing import Any, Literal, Self, TypeVar
 from pydantic import NonNegativeInt, ValidationError, model_validator
 
 from diurna.core.errors import DiurnaError
+from diurna.core.wording import toml_key
 from diurna.settings.affect import PAPER_AFFECT, AffectSettings
 from diurna.settings.alerts import AlertSettings
 from diurna.settings.associations import AssociationSettings
@@ -75,7 +76,7 @@ class Settings(StudySettings):
     @model_validator(mode="after")
     def _questions_have_ranges(self) -> Self:
         for name in self.service.questions.keys() - asked_ratings(self.ratings).keys():
-            raise ValueError(f"service.questions.{name} needs a `range` or `yes_no` under [ratings.{name}]")
+            raise ValueError(f"service.questions.{name} needs a `range` or `yes_no` under [ratings.{toml_key(name)}]")
         return self
 
     @property

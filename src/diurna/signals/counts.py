@@ -9,6 +9,7 @@ from diurna.core.arrays import Bools
 from diurna.core.channels import MOST_STEPS_A_MINUTE
 from diurna.core.quality import Note
 from diurna.core.recording import DAY_NS, HOUR_NS, MINUTE_NS, Signal, drop, leave_out
+from diurna.core.wording import toml_key
 
 # True counts fall as often as they rise. Of nine, one set in 360,000 rises throughout.
 FEWEST_RISES = 8
@@ -73,7 +74,7 @@ def _increments(totals: Signal) -> tuple[Signal, list[Note]]:
     """What was added since the row before. After a reset, that is the whole of the new total."""
     reason = (
         "was a running total, and is turned into the count of each epoch. If it is not one, set "
-        f"channels.{totals.channel}.running_total = false"
+        f"channels.{toml_key(totals.channel)}.running_total = false"
     )
     notes = [Note("repaired", "sample", reason, len(totals), totals.channel)]
     totals = totals.take(np.append(np.diff(totals.time_ns) > 0, True))

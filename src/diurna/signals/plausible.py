@@ -8,6 +8,7 @@ from diurna.core.arrays import Floats
 from diurna.core.channels import ACCELERATION, HIGHEST_HR_BPM, KNOWN_CHANNELS, NO_OTHER_AXIS, is_variability
 from diurna.core.quality import Note
 from diurna.core.recording import MILLISECOND_NS, PLAIN_TABLE, Signal, Signals, drop, leave_out
+from diurna.core.wording import toml_key
 from diurna.settings.study import StudySettings
 from diurna.signals.counts import is_undeclared_total, keep_possible_counts
 from diurna.signals.waveforms import FAST_HZ, is_waveform
@@ -101,8 +102,9 @@ def _check(
     signal: Signal, whole: Signal, settings: StudySettings, from_device: bool, has_rate: bool
 ) -> tuple[Signal, list[Note]]:
     name, declared = signal.channel, settings.channel(signal.channel)
+    kind = f"channels.{toml_key(name)}.kind"
     if is_waveform(signal, settings):
-        reason = f'is a waveform, so it gives no day features. If it is a level, set channels.{name}.kind = "level"'
+        reason = f'is a waveform, so it gives no day features. If it is a level, set {kind} = "level"'
         return signal, [Note("noted", "channel", reason, channel=name)]
     if name == "rr_ms" and len(signal) > 100 and (signal.values[1:] > signal.values[:-1]).all():
         reason = "only rises, so it held the times of beats, and is turned into their intervals"
@@ -115,7 +117,7 @@ def _check(
         )
         return leave_out(signal, reason)
     if settings.kind_of(name) == "level" and declared.kind is None and is_undeclared_total(whole):
-        cure = f'Set channels.{name}.kind = "count" in study.toml to sum what each row adds, or "level" to average it'
+        cure = f'Set {kind} = "count" in study.toml to sum what each row adds, or "level" to average it'
         return leave_out(signal, f"{name} looks like a running total. {cure}")
     if is_variability(name):
         return drop(signal, signal.values == 0, "is zero, which devices write for no value")

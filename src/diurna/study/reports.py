@@ -11,6 +11,7 @@ from diurna.core.arrays import Bools, Floats
 from diurna.core.errors import DiurnaError
 from diurna.core.local_time import DAY
 from diurna.core.recording import DAY_NS
+from diurna.core.wording import toml_key
 from diurna.settings.study import RatingSettings, StudySettings
 from diurna.study.answer_days import is_for_the_day_before, is_morning, one_row_a_day
 from diurna.study.answer_times import drop_undated, read_answer_times, when_columns, with_hours_of_timestamps
@@ -121,12 +122,13 @@ def _is_a_trait(sheet: Sheet, column: int) -> bool:
 
 def _check_rating(sheet: Sheet, column: int, values: Floats, name: str, rating: RatingSettings) -> RatingSettings:
     cure = "If it means no answer, list it under `missing` in study.toml."
+    setting = f"ratings.{toml_key(name)}.range"
     if rating.range:
         low, high = rating.range
-        problem = f", outside its range of {low:g} to {high:g}. Correct it, or ratings.{name}.range. {cure}"
+        problem = f", outside its range of {low:g} to {high:g}. Correct it, or {setting}. {cure}"
         sheet.table.refuse((values < low) | (values > high), column, problem)
     else:
-        sheet.refuse_undeclared_codes(column, values, f"give ratings.{name}.range")
+        sheet.refuse_undeclared_codes(column, values, f"give {setting}")
     other = np.isfinite(values) & (values != 0) & (values != 1)
     if rating.yes_no:
         sheet.table.refuse(other, column, f", but this rating is yes (1) or no (0). Correct it. {cure}")

@@ -10,7 +10,7 @@ from pathlib import Path
 from diurna.core.errors import DiurnaError, explaining_machine_faults
 from diurna.core.patterns import FIELD
 from diurna.core.progress import step
-from diurna.core.wording import legible
+from diurna.core.wording import legible, toml_key, toml_text
 from diurna.study.draft.source import Draft
 from diurna.study.draft.study import StudyDraft, draft_study
 
@@ -111,11 +111,7 @@ def _comment(text: str) -> list[str]:
 
 
 def _line(key: str, value: object, *, is_path: bool = False) -> str:
-    return f"{'.'.join(map(_key, key.split('.') if is_path else [key]))} = {_value(value)}"
-
-
-def _key(key: str) -> str:
-    return key if re.fullmatch("[A-Za-z0-9_-]+", key) else _value(key)
+    return f"{'.'.join(map(toml_key, key.split('.') if is_path else [key]))} = {_value(value)}"
 
 
 def _value(value: object) -> str:
@@ -123,8 +119,6 @@ def _value(value: object) -> str:
         return "{ " + ", ".join(_line(key, own) for key, own in value.items()) + " }"
     if isinstance(value, list):
         return "[" + ", ".join(map(_value, value)) + "]"
-    return (
-        value.isoformat()
-        if isinstance(value, date)
-        else json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
-    )
+    if isinstance(value, str):
+        return toml_text(value)
+    return value.isoformat() if isinstance(value, date) else json.dumps(value)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from diurna.core.quality import quality_table
+from diurna.core.wording import toml_key
 from diurna.report.sentences.alerts import describe_alerts
 from diurna.report.sentences.item9 import MOST_IN_SUMMARY, describe_item9
 from diurna.report.sentences.quality import describe_stray_dates, summarise_quality
@@ -68,7 +69,7 @@ def describe_caveats(caveats: Caveats, noun: str) -> Iterator[str]:
         )
     for label, has_detector in caveats.unwatched_ratings.items():
         yield f"{label} is not watched for a worsening: " + (
-            f'set bad = "high" or "low" under [ratings.{label}] in study.toml.'
+            f'set bad = "high" or "low" under [ratings.{toml_key(label)}] in study.toml.'
             if has_detector
             else "in training, nobody gave it two different answers."
         )
