@@ -160,3 +160,9 @@ def test_a_workbooks_further_sheets_of_samples_are_named(tmp_path, caplog):
     quality = diurna.read(tmp_path / "watch.xlsx").quality
     assert quality.loc[quality["unit"] == "sheet", "reason"].str.contains("'Tuesday'").tolist() == [True]
     assert "Tuesday" in caplog.text
+
+
+def test_a_file_that_only_describes_others_says_where_the_data_are(tmp_path):
+    (tmp_path / "r1.hea").write_text("r1 1 250 1000\n")
+    with pytest.raises(diurna.DiurnaError, match=r"no usable samples.* the data are in the files of the same name"):
+        diurna.read(tmp_path / "r1.hea")

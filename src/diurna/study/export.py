@@ -95,7 +95,8 @@ def read_apart(
     whole = gather_recordings(list(found.values()), path.name or str(path))
     if not whole.signals:
         holds = f" It holds {', '.join(sorted(held))}." if held else ""
-        cause = next((f" {note.file}: {note.reason}" for note in whole.notes if note.action == "dropped"), "")
+        notes = [note for note in whole.notes if note.action == "dropped"] or ([] if held else whole.notes)
+        cause = next((f" {note.file}: {note.reason}" for note in notes), "")
         raise DiurnaError(f"{path} has no usable {' or '.join(channels or ['samples'])}.{holds}{cause}")
     clockless = sum(signal.clock == "none" for recording in found.values() for signal in recording.signals[:1])
     if whole.signals[0].clock == "none" and clockless > 1:
