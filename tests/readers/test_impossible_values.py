@@ -158,7 +158,7 @@ def test_a_steady_heart_on_a_coarse_grid_is_no_timer(tmp_path, grid_ms):
     np.testing.assert_array_equal(read_as(tmp_path, "rr.txt", lines(*rr_ms))[0]["rr_ms"].values, rr_ms)
 
 
-@pytest.mark.parametrize("spelling", ["{} {}", "{};{}", "{}|{}", "{},{}", "{}, {}", "[{}, {}]"])
+@pytest.mark.parametrize("spelling", ["{} {}", "{};{}", "{}|{}", "{},{}", "{}, {}", "[{}, {}]", "({}, {})"])
 def test_several_intervals_in_a_cell(tmp_path, spelling):
     pairs = RR_MS.astype(int).reshape(-1, 2)
     time = 1715000000 + pairs.sum(axis=1).cumsum() // 1000
@@ -170,6 +170,11 @@ def test_several_intervals_in_a_cell(tmp_path, spelling):
 def test_one_interval_in_a_cell_stays_one(tmp_path, cell, rr_ms):
     content = lines("time;rr_ms", *(f"{1715000000 + second};{cell}" for second in range(9)))
     assert read_as(tmp_path, "a.csv", content)[0]["rr_ms"].values.tolist() == [rr_ms] * 9
+
+
+def test_a_negative_number_in_brackets_is_no_list_of_one(tmp_path):
+    rows = (f"{1715000000 + row / 25},{'(12.5)' if row % 10 == 0 else 3}" for row in range(100))
+    assert read_as(tmp_path, "a.csv", lines("time,ppg", *rows))[0]["ppg"].values.tolist() == [3] * 90
 
 
 @pytest.mark.parametrize("per_ms", [1, 1.024])

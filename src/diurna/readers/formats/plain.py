@@ -49,8 +49,8 @@ TIME_HEADING = re.compile(rb'(?im)(?:^|[,;\t|\r\xbf\xfe])[ "]*(?:time|timestamp|
 PERSON_KEY = re.compile(r"(?:person|participant|subject|subj|patient|user)(?:_?(?:id|code|number|no))?|pid")
 DEVICE_KEY = re.compile(r"(?:data_)?(?:source|device)(?:_?(?:id|name))?")
 LABEL_KEY = re.compile(r"(?:.*_)?(?:id|index|serial)|logid|unnamed_\d+|row")
-# Two numbers of three digits or more, or with decimals. "1 012" is one number.
-SEVERAL_NUMBERS = r"(?:\d{3}|\.\d+)(?:[ ;|/]+|, +)-?(?:\d{3}|\d\.)|^[\[(]-?\d|\d{3},\d{3,4},\d{3}"
+# Two numbers of three digits or more, or with decimals. "1 012" is one number, and "(12)" is a spreadsheet's -12.
+SEVERAL_NUMBERS = r"(?:\d{3}|\.\d+)(?:[ ;|/]+|, +)-?(?:\d{3}|\d\.)|^\[-?\d|^\(-?[\d.]+[, ]|\d{3},\d{3,4},\d{3}"
 UNTIMED = "has no time, or one unlike the others"
 # A stay abroad that is shorter than a file's length over this may go unseen.
 OFFSET_ROWS = 1000
