@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import diurna
 from diurna.core.errors import DiurnaError
 from diurna.core.local_time import PERIODS
 from diurna.features.summaries import summarise_days
@@ -128,3 +129,14 @@ def test_a_sample_at_midnight_is_a_daily_total_only_in_a_daily_file(tmp_path):
 def test_no_minutes_give_no_days():
     minutes = {"date": np.empty(0, "datetime64[ns]"), "wall_minute": np.empty(0, int), "steps": np.empty(0)}
     assert {len(values) for values in summarise_days(minutes, Settings()).values()} == {0}
+
+
+def test_a_channel_named_as_a_period_of_another_is_refused_until_it_is_renamed(tmp_path):
+    (tmp_path / "recordings" / "p").mkdir(parents=True)
+    table = pd.DataFrame({"time": pd.date_range("2024-03-01", periods=1440, freq="min")})
+    noise = np.random.default_rng(0).normal(size=1440)
+    table.assign(light=10 + noise, light_0h_3h=50 + noise).to_csv(tmp_path / "recordings/p/day.csv", index=False)
+    with pytest.raises(DiurnaError, match="a channel light_0h_3h"):
+        diurna.extract_features(tmp_path, settings={"timezone": "UTC"})
+    days = diurna.extract_features(tmp_path, settings={"timezone": "UTC", "columns": {"lamp": "light_0h_3h"}}).days
+    assert days[["light_0h_3h_mean", "lamp_mean"]].iloc[0].tolist() == pytest.approx([10, 50], abs=0.5)

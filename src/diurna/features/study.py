@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,7 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from diurna.core.arrays import Floats, Ints
-from diurna.core.local_time import Itinerary
+from diurna.core.errors import DiurnaError
+from diurna.core.local_time import PERIODS, Itinerary
 from diurna.core.memory import keep_freed_memory
 from diurna.core.parallel import map_in_order
 from diurna.core.quality import Note, quality_table
@@ -171,7 +173,18 @@ def build_features(study: Study) -> StudyFeatures:
         table,
         study_calendar(study, table),
     )
+    _refuse_channels_named_as_periods(features)
     return with_assessments_dated(with_night_shifts_dated(without_stray_dates(features)))
+
+
+def _refuse_channels_named_as_periods(features: StudyFeatures) -> None:
+    """The mean of a channel `steps_0h_3h` and that of `steps` over those hours would share a column."""
+    for channel, period in product(features.channels, PERIODS):
+        if summary_name(channel, "coverage", period) in features.days:
+            raise DiurnaError(
+                f"{features.study.path} has a channel {channel}_{period}, which is also Diurna's name for those hours "
+                f"of {channel}. Give it another name under [columns], or list it in `ignore`."
+            )
 
 
 class _Days(NamedTuple):
