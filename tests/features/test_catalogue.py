@@ -107,7 +107,7 @@ def test_the_examples_in_docstrings_run():
     assert sum(result.failed for result in results) == 0 < sum(result.attempted for result in results)
 
 
-def test_the_toy_day_feature_of_the_contributing_guide_reaches_everything(tmp_path, monkeypatch):
+def test_the_toy_day_feature_of_the_contributing_guide_reaches_everything(tmp_path, monkeypatch, request):
     """Stress follows yesterday's brisk minutes, which hardly move any summary of steps."""
     rng, dates = np.random.default_rng(0), pd.date_range("2024-01-01", periods=30)
     brisk = rng.integers(10, 60, (6, 30))
@@ -128,7 +128,8 @@ def test_the_toy_day_feature_of_the_contributing_guide_reaches_everything(tmp_pa
     (tmp_path / "brisk.py").write_text(function)
     monkeypatch.setattr(diurna.features, "__path__", [*diurna.features.__path__, str(tmp_path)])
     exec(entry, added := {})
-    monkeypatch.setattr(days, "OTHER", added["OTHER"])
+    days.OTHER.append(*added["OTHER"])
+    request.addfinalizer(days.OTHER.pop)
 
     diurna.extract_features(study, tmp_path / "features")
     written = pd.read_parquet(tmp_path / "features" / "days.parquet")["brisk_minutes"]

@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 import diurna
+from diurna.features.catalogue import Feature
+from diurna.features.catalogue.days import OTHER
 from diurna.features.kept_rows import FOLDER, KeptRows
 from diurna.tasks.screen.model import ScreenModel
 from diurna.tasks.screen.nightly import screen_rows
@@ -102,6 +104,26 @@ def test_kept_rows_are_those_of_the_model_and_damage_to_them_is_mended(model, st
     pd.testing.assert_frame_equal(screen_rows(model.screen, features, rows), expected)
     stricter = replace(model.screen, settings=model.screen.settings.model_copy(update={"min_day_share": 1.0}))
     assert screen_rows(stricter, features, rows)["probability"].count() < expected["probability"].count()
+
+
+def total_so_far(grid, channel):
+    return np.nansum(grid.channels[channel], axis=1).cumsum()
+
+
+def test_a_contributors_day_feature_is_never_stale_whatever_its_family(model, study, request):
+    """It takes the name of a measure that the model reads, so it stands for a change to that measure's code."""
+    before = diurna.predict(model, study).screening
+    name = model.screen.weights().query("family == 'rhythm'")["input"].iloc[0]
+    OTHER.append(Feature(name, "activity", "", "all counts", f"{__name__}:total_so_far", family="rhythm"))
+    request.addfinalizer(OTHER.pop)
+    upload(study, "a", 24)
+    features = features_of(study)
+    totals = features.person("a").minutes.groupby("date")["activity"].sum().cumsum()
+    np.testing.assert_array_equal(features.days.query("person == 'a'")[name], totals)
+    rows = before[["person", "date"]]
+    expected = model.screen.predict_rows(features, rows)
+    assert (expected["probability"] - before["probability"]).abs().max() > 1e-4
+    pd.testing.assert_frame_equal(screen_rows(model.screen, features, rows), expected)
 
 
 def test_no_row_stays_of_someone_who_has_left_even_if_a_job_still_knows_them(model, study):

@@ -1,9 +1,10 @@
 """The catalogue's day features that are computed from a person's minutes, and may look at earlier days.
 
-Sleep and rhythm are cached, by `features/measures.py`. The others never are, so a new one needs no change to the cache.
+`SLEEP` and `RHYTHM` are cached, by `features/measures.py`. Those in `OTHER` never are, whatever their family, so a new
+one needs no change to the cache.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import groupby
 from pkgutil import resolve_name
 
@@ -16,21 +17,23 @@ from diurna.features.daily_heart import heart_measures
 from diurna.features.day_grid import DayGrid
 from diurna.features.window_arrays import WindowArrays
 
-# The families that `StudyFeatures.days` has beside the cached columns, and so those that forecasters are given.
-IN_DAY_TABLE = ("sleep", "rhythm", "other")
+
+def day_entries(families: Collection[str] | None = None) -> list[Feature]:
+    """All of them, or those of some families."""
+    return [one for one in (*days.SLEEP, *days.RHYTHM, *days.OTHER) if families is None or one.family in families]
 
 
-def computable(families: Collection[str], channels: Collection[str]) -> list[Feature]:
-    """The day features of these families that can be computed from the minutes of these channels."""
-    entries = (*days.SLEEP, *days.RHYTHM, *days.OTHER)
-    return [one for one in entries if one.family in families and (one.channel in channels or not one.channel)]
+def computable(entries: Iterable[Feature], channels: Collection[str]) -> list[Feature]:
+    """Those that can be computed from the minutes of these channels."""
+    return [one for one in entries if one.channel in channels or not one.channel]
 
 
 def measured_columns(
-    grid: DayGrid, windows: WindowArrays, timezone: Zone, families: Collection[str] = IN_DAY_TABLE
+    grid: DayGrid, windows: WindowArrays, timezone: Zone, entries: list[Feature] | None = None
 ) -> dict[str, Floats]:
     """What a person's day table has beside the summaries of each day, less the columns with no value."""
-    found = day_features(grid, families) | (heart_measures(windows, grid, timezone) if len(windows) else {})
+    found = _computed(grid, day_entries() if entries is None else entries)
+    found |= heart_measures(windows, grid, timezone) if len(windows) else {}
     is_empty = np.isnan(np.array(list(found.values()), ndmin=2)).all(axis=1).tolist()
     return {name: values for at, (name, values) in enumerate(found.items()) if not is_empty[at]}
 
@@ -62,8 +65,12 @@ def day_features(grid: DayGrid, families: Collection[str]) -> dict[str, Floats]:
     >>> day_features(grid, ["rhythm"])["steps_relative_amplitude"]
     array([1., 1.])
     """
+    return _computed(grid, day_entries(families))
+
+
+def _computed(grid: DayGrid, entries: list[Feature]) -> dict[str, Floats]:
     columns: dict[str, Floats] = {}
-    entries = computable(families, grid.channels) if grid.days else []
+    entries = computable(entries, grid.channels) if grid.days else []
     for (function, channel), served in groupby(entries, lambda one: (one.function, one.channel)):
         found, names = resolve_name(function)(grid, channel), [one.name for one in served]
         table = np.array([found[name] if isinstance(found, dict) else found for name in names], float)

@@ -2,6 +2,7 @@
 
 from diurna.core.local_time import Zone, days_since_1970
 from diurna.core.recording import DAY_NS
+from diurna.features.catalogue.days import RHYTHM, SLEEP
 from diurna.features.daily import computable, measured_columns
 from diurna.features.day_grid import DayGrid
 from diurna.features.sleep import distance_from_usual
@@ -18,8 +19,8 @@ def updated_measures(old: Columns, first_change: str, tables: dict[str, Columns]
     grid, windows = DayGrid.from_minutes(tables["minutes"]), WindowArrays(tables["windows"])
     new: Columns = {"date": (grid.day_numbers * DAY_NS).view(MOMENT)}
     # A person with no channel for any of them is spared the work.
-    if "asleep" in grid.channels or computable(["rhythm"], grid.channels) or len(windows):
-        new |= measured_columns(grid, windows, timezone, ["sleep", "rhythm"])
+    if "asleep" in grid.channels or computable(RHYTHM, grid.channels) or len(windows):
+        new |= measured_columns(grid, windows, timezone, [*SLEEP, *RHYTHM])
     table = joined([between(old, None, first_change), between(new, first_change)], "measures")
     # This one looks back for weeks, but only at the midpoints.
     if "sleep_midpoint_h" in table:

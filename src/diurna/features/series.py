@@ -11,7 +11,7 @@ from diurna.core.channels import BEAT_CHANNELS
 from diurna.core.local_time import Zone
 from diurna.core.quality import Note
 from diurna.features.catalogue import Catalogue
-from diurna.features.daily import IN_DAY_TABLE, computable, measured_columns
+from diurna.features.daily import computable, day_entries, measured_columns
 from diurna.features.day_grid import MOVEMENT_UNITS, DayGrid
 from diurna.features.extract import column_name
 from diurna.features.hourly import NOT_SERIES, channel_series, hours_from_windows, series_starts
@@ -146,9 +146,8 @@ def day_measures(
     if "channels" in use:
         found |= {("channels", name): values for name, values in _day_values(days, enough)}
     for family in use:
-        if family in IN_DAY_TABLE:
-            names = (one.name for one in computable([family], catalogue.channels))
-            found |= {(family, name): days[name] for name in names if name in days}
+        names = (one.name for one in computable(day_entries([family]), catalogue.channels))
+        found |= {(family, name): days[name] for name in names if name in days}
     if "days" in use:
         taken = {name: ~np.isnan(values) for (_, name), values in found.items()}
         for name, values in days.items():

@@ -19,6 +19,7 @@ from diurna.core.parallel import map_in_order
 from diurna.core.quality import Note, quality_table
 from diurna.core.version import STAGE_VERSIONS
 from diurna.features.catalogue import Catalogue
+from diurna.features.catalogue.days import OTHER
 from diurna.features.daily import computable, measured_columns
 from diurna.features.day_grid import DayGrid
 from diurna.features.extract import column_name
@@ -198,10 +199,11 @@ class _Days(NamedTuple):
 def _refresh(source: PersonSource) -> tuple[PersonFeatures, _Days, set[str], list[Note]]:
     person, tables = refresh_person(source)
     channels, notes = tables.minute_columns, person.notes_with(tables.notes)
-    days = tables.by_name["measures"] | tables.by_name["days"]
-    if computable(["other"], channels):
+    days = dict(tables.by_name["measures"])
+    if uncached := computable(OTHER, channels):
         grid = DayGrid.from_minutes(person.read_columns("minutes"))
-        days = measured_columns(grid, NO_WINDOWS, person.timezone, ["other"]) | days
+        days |= measured_columns(grid, NO_WINDOWS, person.timezone, uncached)
+    days |= tables.by_name["days"]
     columns = [name for name in days if name != "date"]
     return person, _Days(days["date"], columns, np.array([days[name] for name in columns])), channels, notes
 

@@ -8,6 +8,7 @@ from diurna.core.local_time import days_since_1970
 from diurna.core.storage import digest
 from diurna.core.tables import KEYS
 from diurna.core.version import STAGE_VERSIONS
+from diurna.features.catalogue.days import OTHER
 from diurna.features.kept_rows import KeptRows, key_of
 from diurna.features.study import StudyFeatures
 from diurna.models.storage import fingerprint
@@ -40,6 +41,9 @@ def _keys(model: ScreenModel, features: StudyFeatures, rows: pd.DataFrame) -> In
         return np.asarray(people.index.get_indexer(table["person"]) * 2**32 + 2**31 + days_since_1970(table["date"]))
 
     recorded, (person, day) = in_order(features.days), divmod(wanted := in_order(rows), 2**32)
-    sums = np.append(0, features.day_keys.cumsum())
+    # No version says when these features' code has changed, so their values count.
+    uncached = features.days.filter(["date", *(one.name for one in OTHER)])
+    day_keys = features.day_keys + pd.util.hash_pandas_object(uncached, index=False).to_numpy().view(np.int64)
+    sums = np.append(0, day_keys.cumsum())
     days_before = sums[recorded.searchsorted(wanted)] - sums[recorded.searchsorted(wanted - day)]
     return np.asarray(np.array(own)[person] + days_before + day)
