@@ -9,21 +9,28 @@ import pandas as pd
 from diurna.core.quality import quality_table
 from diurna.core.tables import KEYS
 from diurna.features.person import PersonFeatures
-from diurna.features.tables import Columns, joined, without_dates
+from diurna.features.tables import MOMENT, Columns, joined, without_dates
 from diurna.study.calendar import TABLES, dates_of, is_among
 
 if TYPE_CHECKING:
     from diurna.features.study import StudyFeatures
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _PersonWithoutStrays(PersonFeatures):
-    """Has only the rows of dates that `files` still list, and no channel that came with the other dates alone."""
+    """Has no rows of the `strays`, and no channel that came with those dates alone.
+
+    The other rows are as they were computed from all files, and so are their `keys`.
+    """
+
+    strays: list[str]
+    keys: dict[str, str]
+
+    def day_keys(self) -> dict[str, str]:
+        return self.keys
 
     def read_columns(self, name: str) -> Columns:
-        table = super().read_columns(name)
-        dates = np.array([date for file in self.files for date in file.samples_by_date], "datetime64[ns]")
-        return joined(without_dates(table, np.setdiff1d(table["date"], dates)), name)
+        return joined(without_dates(super().read_columns(name), np.array(self.strays, MOMENT)), name)
 
 
 def without_stray_dates(features: "StudyFeatures") -> "StudyFeatures":
@@ -60,4 +67,5 @@ def _person_without(person: PersonFeatures, dates: set[str]) -> PersonFeatures:
         kept = {date: count for date, count in file.samples_by_date.items() if date not in dates}
         files.append(replace(file, samples_by_date=kept, steps_s=file.steps_s if kept else {}))
     tables_file = person.tables_file if any(file.samples_by_date for file in files) else None
-    return _PersonWithoutStrays(**vars(replace(person, files=files, tables_file=tables_file)))
+    fields = vars(replace(person, files=files, tables_file=tables_file))
+    return _PersonWithoutStrays(**fields, strays=sorted(dates), keys=person.day_keys())
