@@ -122,3 +122,46 @@ def test_the_evening_before_a_gap_is_no_sleep_of_the_day_after_it():
     sleep = DayGrid(DATES[[0, 20]], {"activity": activity}).sleep
     assert (sleep.wake_h[1], sleep.other_h[1]) == (7, 0)
     assert flagged_episodes(activity[0] == 0, [0, 2880], [1440, 4320]) == [[], []]
+
+
+def test_a_night_that_runs_into_a_day_of_sitting_belongs_to_its_own_date():
+    """From the first evening to the third morning, too few minutes have movement for the rest to end."""
+    activity = np.full((3, 1440), 300.0)
+    activity[1] = np.resize([300, 8, 8, 8], 1440)
+    activity[:, :420] = activity[:, -60:] = 0
+    activity[:, 10:420:20] = activity[:, -50::20] = 30
+    sleep = DayGrid(DATES[:3], {"activity": activity}).sleep
+    np.testing.assert_array_equal([sleep.onset_h[1:], sleep.wake_h[1:], sleep.other_h[1:]], [[-1, -1], [7, 7], [0, 0]])
+    assert sleep.asleep[1].sum() == 8 * 60
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_device_that_is_put_on_in_the_small_hours_gives_no_sleep_whether_or_not_it_was_worn_weeks_ago(first):
+    activity = np.tile(np.repeat([np.nan, 0, 300], [150, 330, 960]), (2, 1))
+    assert np.isnan(DayGrid(DATES[[0, 20]][first:], {"activity": activity[first:]}).sleep.wake_h[-1])
+
+
+@pytest.mark.parametrize("days", [2, 3])
+def test_the_sleep_of_a_short_day_of_travel_does_not_rest_on_the_next(days):
+    """The day ends at 07:00, two and a half hours into a gap that goes on."""
+    lengths = [1440, 420, 1440]
+    minutes = {
+        "date": DATES[:3].repeat(lengths),
+        "wall_minute": np.concatenate([np.arange(length) for length in lengths]),
+        "activity": np.repeat([300, 0, 300, np.nan, 300], [1320, 300, 90, 400, 1190]),
+    }
+    assert DayGrid.from_minutes(pd.DataFrame(minutes)[: sum(lengths[:days])]).sleep.wake_h[1] == 3
+
+
+def test_a_stray_date_takes_no_other_day_from_a_traveller(tmp_path):
+    """The last date in Tokyo has begun, though it has not at home."""
+    stray = series("2000-01-01", 60, zone="UTC", hr_bpm=60)
+    recordings = {
+        "a/stray.parquet": stray,
+        "a/trip.parquet": series("2024-02-20 06:00", 7 * 1440, zone="UTC", hr_bpm=70),
+    }
+    trip = '[[people.a.trips]]\ntimezone = "Asia/Tokyo"\nstart = 2024-02-24\nend = 2024-03-05\n'
+    features = features_of(write_study(tmp_path / "study", recordings, f'timezone = "America/Chicago"\n{trip}'))
+    assert features.days["date"].tolist() == DATES[:8].tolist()
+    assert features.person("a").minutes["hr_bpm"].count() == 7 * 1440
+    assert len(set(features.day_keys)) == 8

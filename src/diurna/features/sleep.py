@@ -211,15 +211,20 @@ def _from_movement(grid: DayGrid, days: list[int]) -> Iterator[tuple[int, _Sleep
     motionless = signal.known & ~stirs
     rests, under_way = still_episodes(signal.resting, signal.known, line.day_starts, line.day_ends, MIN_NAP_MINUTES)
     for day in _with_night_seen(days, ~signal.known, line):
-        parts = (part for rest in rests[day] for part in _without_lying_awake(rest, motionless, signal.known))
+        first, last, evening = line.day_starts[day], line.day_ends[day], under_way[day]
+        parts = [part for rest in rests[day] for part in _without_lying_awake(rest, motionless, signal.known, first)]
+        if evening.minutes > LONGEST_STILL_MINUTES:
+            # Someone who mostly sits never ends their rest, but its parts end.
+            pieces = _without_lying_awake(evening, motionless, signal.known, first)
+            evening = pieces.pop() if pieces and pieces[-1].end + AWAKE_MINUTES > last else Episode(0, 0)
+            parts += pieces
         found = _longest_first([_without_sitting(part, stirs) for part in parts])
-        known = signal.known[line.day_starts[day] : line.day_ends[day]]
+        known = signal.known[first:last]
         partly_seen = len(known) - np.count_nonzero(known) >= MIN_SLEEP_MINUTES
         shortest = MIN_SLEEP_BESIDE_GAP_MINUTES if partly_seen else MIN_SLEEP_MINUTES
         main = [one for one in found[:1] if one.minutes >= shortest]
         naps = [one for one in found[1:] if main and _is_nap(motionless[one.start : one.end])]
-        evening = under_way[day]
-        lasts = evening.minutes >= MIN_EVENING_SLEEP_MINUTES and line.day_ends[day] - evening.end < EDGE_MINUTES
+        lasts = evening.minutes >= MIN_EVENING_SLEEP_MINUTES and last - evening.end < EDGE_MINUTES
         is_broken = any(one.minutes > LONGEST_STILL_MINUTES and _is_broken(one, signal) for one in main)
         longest = LONGEST_STILL_MINUTES if is_broken else LONGEST_MOTIONLESS_MINUTES
         yield day, _Sleeps(main + naps, signal, longest, evening if lasts else Episode(0, 0))
@@ -248,13 +253,18 @@ def _longest_first(episodes: list[Episode]) -> list[Episode]:
     return sorted(episodes, key=lambda episode: -episode.minutes)
 
 
-def _without_lying_awake(rest: Episode, motionless: Bools, known: Bools) -> list[Episode]:
-    """A rest that is too long for one sleep is searched again, for its motionless parts."""
+def _without_lying_awake(rest: Episode, motionless: Bools, known: Bools, midnight: int) -> list[Episode]:
+    """A rest that is too long for one sleep is searched again, for its motionless parts.
+
+    If it was as long by `midnight`, those that were over by then belong to the day before.
+    """
     if rest.minutes <= LONGEST_STILL_MINUTES:
         return [rest]
     inside = slice(rest.start, rest.end)
     (parts,), (last,) = still_episodes(motionless[inside], known[inside], [0], [rest.minutes], MIN_NAP_MINUTES)
     parts += [last] if last.minutes >= MIN_NAP_MINUTES else []
+    if (before := midnight - rest.start) > LONGEST_STILL_MINUTES:
+        parts = [part for part in parts if part.end + AWAKE_MINUTES > before]
     return [Episode(rest.start + start, rest.start + end) for start, end in parts]
 
 
@@ -318,9 +328,11 @@ def _scale(series: Floats, ordered: Floats, day_edges: Ints, level: Floats) -> N
 
 def _with_night_seen(days: list[int], missing: Bools, line: Timeline) -> list[int]:
     """These days, less those on which the device was off at night. Any rest that those show may as well be sitting."""
-    starts, ends = find_spans(missing, HIDING_GAP_MINUTES)
-    midnights = np.array(line.day_starts)
-    begun = starts.searchsorted(midnights + SMALL_HOURS[1])
+    # What came before the first day is missing too.
+    starts, ends = find_spans(np.append(np.ones(HIDING_GAP_MINUTES, bool), missing), HIDING_GAP_MINUTES)
+    midnights, day_ends = np.array([line.day_starts, line.day_ends]) + HIDING_GAP_MINUTES
+    # A day of travel can be over before a gap has lasted long enough.
+    begun = starts.searchsorted(np.minimum(midnights + SMALL_HOURS[1], day_ends - HIDING_GAP_MINUTES + 1))
     over = ends.searchsorted(midnights + SMALL_HOURS[0], "right")
     return [day for day in days if begun[day] <= over[day]]
 
