@@ -28,7 +28,7 @@ A misspelt key is an error. The column "paper" gives the value under `preset = "
 | environment variable | meaning |
 |---|---|
 | `DIURNA_CACHE` | the cache's folder, in place of the system's (`~/.cache/diurna` on Linux) |
-| `DIURNA_JOBS` | the number of [processes](python.md#long-jobs), in place of one for each core; 1 starts no others |
+| `DIURNA_JOBS` | the most [processes](python.md#long-jobs), in place of one for each core; 1 starts no others |
 | `DIURNA_LINK` | the participant's link, for `diurna upload` |
 | `DIURNA_SMTP_PASSWORD` | the password for the service's mail server |
 """

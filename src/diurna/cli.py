@@ -16,6 +16,7 @@ from diurna.core.errors import DiurnaError, explaining_machine_faults
 from diurna.core.memory import collect_garbage_seldom, pausing_garbage_collection
 from diurna.core.parallel import start_workers
 from diurna.core.progress import StandardErrorHandler, log
+from diurna.core.workers import end_idle_workers
 
 if TYPE_CHECKING:
     from diurna.service.store import Store
@@ -408,3 +409,5 @@ def main() -> None:
         sys.exit(f"Error: {error}")
     except OSError as error:
         sys.exit(f"Error: {error}. Check that it is there and that you may use it, and run the command again.")
+    finally:
+        end_idle_workers()

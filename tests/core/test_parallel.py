@@ -1,5 +1,6 @@
 import logging
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -8,12 +9,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
+import psutil
 import pytest
 
 from diurna.core import parallel
 from diurna.core.errors import DiurnaError
 from diurna.core.parallel import map_in_order, map_with_idle_workers, start_workers, use_scheduler, while_workers_work
-from diurna.core.workers import end_idle_workers, has_idle_workers
+from diurna.core.workers import count_idle_workers, end_idle_workers
 from diurna.study.cache_folder import study_cache_folder
 from tests.studies import features_of, random_day, write_study
 
@@ -57,7 +59,7 @@ def with_a_worker(monkeypatch):
 def test_workers_start_early_and_work_while_this_process_does_its_chore(with_a_worker, tmp_path):
     end_idle_workers()
     start_workers("colorsys")
-    assert has_idle_workers()
+    assert count_idle_workers() == 1
 
     def wait_for_all():
         while len(list(tmp_path.iterdir())) < 3:
@@ -79,6 +81,77 @@ def test_a_few_items_go_to_a_worker_only_if_one_is_idle(with_a_worker):
     assert len(processes()) == 2
     end_idle_workers()
     assert processes() == {os.getpid()}
+
+
+@pytest.mark.parametrize(
+    ("work_s", "running", "jobs"),
+    [(1, 1, 1), (3, 1, 8), (40, 1, 20), (4000, 1, 64), (0.4, 8, 1), (1, 8, 8), (15, 8, 8), (40, 8, 20), (1, 2, 2)],
+)
+def test_many_cores_get_as_many_processes_as_the_work_is_worth(monkeypatch, work_s, running, jobs):
+    monkeypatch.setenv("DIURNA_JOBS", "64")
+    assert parallel._jobs_worth(work_s, running) == jobs
+
+
+def test_no_more_workers_start_than_there_is_known_work_for(with_a_worker, monkeypatch):
+    monkeypatch.setenv("DIURNA_JOBS", "64")
+    map_in_order(abs, range(2), "")
+    assert count_idle_workers() == 1
+    monkeypatch.setattr(parallel, "FEW_JOBS", 3)
+    start_workers()
+    assert count_idle_workers() == 2
+    end_idle_workers()
+
+
+def worker_of_a_step():
+    [worker] = set(map_in_order(lambda _: time.sleep(0.05) or os.getpid(), range(4), "")) - {os.getpid()}
+    return worker
+
+
+def test_a_worker_that_was_killed_between_two_jobs_is_replaced(with_a_worker):
+    killed = psutil.Process(worker_of_a_step())
+    killed.kill()
+    # It is gone once its pool has noticed.
+    while killed.is_running():
+        time.sleep(0.01)
+    assert worker_of_a_step() != killed.pid
+
+
+def test_a_worker_that_grows_is_kept(with_a_worker):
+    def grow(_):
+        if os.getpid() == job:
+            return time.sleep(0.05)
+        sys.kept = b"x" * 310_000_000
+        # The pool looks at most once a second.
+        return time.sleep(1.1)
+
+    job, worker = os.getpid(), worker_of_a_step()
+    map_in_order(grow, range(2), "")
+    assert worker_of_a_step() == worker
+    end_idle_workers()
+
+
+def test_what_cannot_be_sent_to_a_worker_is_done_here(with_a_worker):
+    lock = threading.Lock()
+    assert map_in_order(lambda item: time.sleep(0.02) or (item, lock.locked()), range(4), "") == [
+        (item, False) for item in range(4)
+    ]
+
+
+def test_a_worker_finds_a_module_that_was_put_on_the_path_after_it_started(with_a_worker, tmp_path, monkeypatch):
+    worker_of_a_step()
+    (tmp_path / "own_models.py").write_text("import time\ndef double(x):\n    return time.sleep(0.05) or 2 * x\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert map_in_order(__import__("own_models").double, range(3), "") == [0, 2, 4]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot hold back a signal")
+def test_ctrl_c_leaves_a_worker_that_is_still_starting_to_its_parent(with_a_worker):
+    end_idle_workers()
+    before = set(psutil.Process().children())
+    start_workers()
+    [worker] = [own for own in set(psutil.Process().children()) - before if "LokyProcess" in str(own.cmdline())]
+    worker.send_signal(signal.SIGINT)
+    assert worker_of_a_step() == worker.pid
 
 
 def test_a_worker_sees_a_changed_setting_and_its_warnings_reach_the_log(with_a_worker, monkeypatch, caplog):

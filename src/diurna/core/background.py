@@ -34,12 +34,12 @@ def in_background(function: Callable[[], Result]) -> Iterator[Callable[[], Resul
     # The pool would copy it in a thread of its own, while this one goes on to change what it refers to.
     copied = bytes(dumps(function))
     threads = count_jobs() // 2
-    # With two cores, the one worker has most of the imports behind it.
-    process = take_idle_workers(1) or Workers(1, environment_for(threads))
+    # With two cores, the one worker has most of the imports behind it. With more, it would have too few threads.
+    process = (take_idle_workers(1) if count_jobs() == 2 else None) or Workers(1, environment_for(threads))
     job = progress.current_job() or progress.Step("Working", None)
     stops_on_ctrl_c = signal.getsignal(signal.SIGINT) is signal.default_int_handler
     with killed_on_error(process.pool):
-        future = process.pool.submit(_work, copied, job, count_jobs(), stops_on_ctrl_c)
+        future = process.submit(_work, copied, job, count_jobs(), stops_on_ctrl_c)
         relay = threading.Thread(target=process.relay_log, args=(future,), daemon=True)
         relay.start()
         try:

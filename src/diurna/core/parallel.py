@@ -10,12 +10,13 @@ from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from importlib import import_module
+from pickle import PicklingError
 from typing import Any, TypeVar
 
 from diurna.core.errors import DiurnaError, working_on
 from diurna.core.progress import track
 from diurna.core.threads import using_at_most
-from diurna.core.workers import Workers, has_idle_workers, worker_pool
+from diurna.core.workers import Workers, count_idle_workers, worker_pool
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -24,6 +25,8 @@ Result = TypeVar("Result")
 WORTH_WORKERS_S = 2.0
 # Those that run already are worth it for this many times less.
 RUNNING_WORKERS_GAIN = 4
+# Each holds 0.2 GB of libraries, so more processes than this start only if each has that much work.
+FEW_JOBS = 8
 # What the first item may spend on imports and on loading compiled code.
 FIRST_ITEM_EXTRA_S = 2.0
 # Long enough to hide the cost of sending a batch, and short enough that all processes end together.
@@ -47,9 +50,9 @@ def map_in_order(function: Callable[[Item], Result], items: Sequence[Item], desc
 
 def map_with_idle_workers(function: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
     """As `map_in_order`, for a few items that are each worth sending to a worker, but not worth starting one."""
-    if not (items and has_spare_cores() and has_idle_workers()):
+    if not (items and (idle := count_idle_workers()) and has_spare_cores()):
         return [function(item) for item in track(items, description)]
-    with closing(_with_workers(function, [[item] for item in items], count_jobs())) as results:
+    with closing(_with_workers(function, [[item] for item in items], 1 + idle)) as results:
         return list(track(results, description, total=len(items)))
 
 
@@ -58,9 +61,9 @@ def start_workers(*modules: str) -> None:
     # A failure comes again once workers are needed. By then, any answers to item 9 have been told.
     with suppress(Exception):
         if has_spare_cores():
-            with worker_pool(jobs := count_jobs() - 1) as workers:
-                for own in [modules, *[()] * (jobs - 1)]:
-                    workers.pool.submit(_import_all, "diurna.features.study", "numba", *own)
+            with worker_pool(min(count_jobs(), FEW_JOBS) - 1) as workers:
+                for own in [modules, *[()] * (workers.count - 1)]:
+                    workers.submit(_import_all, "diurna.features.study", "numba", *own)
 
 
 def _import_all(*modules: str) -> None:
@@ -99,10 +102,10 @@ def has_spare_cores() -> bool:
 
 def _on_this_machine(function: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Result]:
     """Begin alone, and call in workers once the time left makes them worth it."""
-    item_s = later_s = 0.0
+    item_s, later_s, running = 0.0, 0.0, 1 + count_idle_workers()
     for done, item in enumerate(items):
-        worth_s = WORTH_WORKERS_S / (RUNNING_WORKERS_GAIN if has_idle_workers() else 1)
-        if len(items) - done > 1 and item_s * (len(items) - done) > worth_s and (jobs := count_jobs()) > 1:
+        left = len(items) - done
+        if (jobs := min(left, _jobs_worth(item_s * left, running))) > 1:
             yield from _with_workers(function, list(_batches(items[done:], item_s, jobs)), jobs)
             return
         start = time.perf_counter()
@@ -110,6 +113,13 @@ def _on_this_machine(function: Callable[[Item], Result], items: Sequence[Item]) 
         took_s = time.perf_counter() - start
         later_s += took_s if done else 0
         item_s = later_s / done if done else took_s - FIRST_ITEM_EXTRA_S
+
+
+def _jobs_worth(work_s: float, running: int) -> int:
+    """How many processes should share this much work, if so many are `running`. Both numbers count this one."""
+    if work_s > running * WORTH_WORKERS_S:
+        return min(count_jobs(), max(FEW_JOBS, int(work_s / WORTH_WORKERS_S)))
+    return running if work_s > WORTH_WORKERS_S / RUNNING_WORKERS_GAIN else 1
 
 
 def _batches(items: Sequence[Item], item_s: float, jobs: int) -> Iterator[Sequence[Item]]:
@@ -126,26 +136,31 @@ def _with_workers(function: Callable[[Item], Result], batches: list[Sequence[Ite
     # Each thread hands out one batch at a time, so that the others are still free for this process. With quick items
     # a worker has two such threads, or it would idle while this process is too busy to send its next batch.
     handing_out = ThreadPoolExecutor((jobs - 1) * min(2, len(batches[0])))
-    taken: deque[Future[list[Result]]] = deque()
+    taken: deque[tuple[Sequence[Item], Future[list[Result]]]] = deque()
     with worker_pool(jobs - 1) as workers, using_at_most(1):
         try:
             offered = [handing_out.submit(_hand_over, workers, function, batch) for batch in batches]
             if chore := _chore.get():
                 chore()
             for batch, future in zip(batches, offered, strict=True):
-                taken.append(_work_here(function, batch) if future.cancel() else future)
-                while taken and taken[0].done():
-                    yield from taken.popleft().result()
-            for future in taken:
-                yield from future.result()
+                taken.append((batch, _work_here(function, batch) if future.cancel() else future))
+                while taken and taken[0][1].done():
+                    yield from _results(function, *taken.popleft())
+            for batch, future in taken:
+                yield from _results(function, batch, future)
         finally:
             handing_out.shutdown(wait=False, cancel_futures=True)
 
 
 def _hand_over(workers: Workers, function: Callable[[Item], Result], batch: Sequence[Item]) -> list[Result]:
-    future: Future[list[Result]] = workers.pool.submit(_work, function, batch)
+    future: Future[list[Result]] = workers.submit(_work, function, batch)
     workers.relay_log(future)
     return future.result()
+
+
+def _results(function: Callable[[Item], Result], batch: Sequence[Item], future: Future[list[Result]]) -> list[Result]:
+    """What could not be sent to a worker, such as a user's own estimator with a lock in it, is done here."""
+    return _work(function, batch) if isinstance(future.exception(), PicklingError) else future.result()
 
 
 def _work_here(function: Callable[[Item], Result], batch: Sequence[Item]) -> Future[list[Result]]:

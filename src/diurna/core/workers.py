@@ -4,11 +4,12 @@ import errno
 import logging
 import os
 import signal
+import sys
 import threading
 import time
-from collections.abc import Iterator
-from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Future, wait
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -37,10 +38,16 @@ class Workers:
         from joblib.externals.loky import ProcessPoolExecutor
         from joblib.externals.loky.backend import get_context
 
-        self._log, self._relaying = get_context().SimpleQueue(), threading.Lock()
+        self.count, self._log, self._relaying = count, get_context().SimpleQueue(), threading.Lock()
         self.pool = ProcessPoolExecutor(
             count, timeout=IDLE_WORKER_S, initializer=_begin, initargs=(os.getpid(), self._log), env=environment
         )
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        """This starts the processes, if they do not run yet."""
+        with _ctrl_c_held_back():
+            future: Future[Any] = self.pool.submit(function, *arguments)
+        return future
 
     def relay_log(self, future: Future[Any]) -> None:
         """Log here what the processes log, until this work of theirs has ended."""
@@ -55,10 +62,10 @@ class Workers:
 
 @contextmanager
 def worker_pool(count: int) -> Iterator[Workers]:
-    """Workers for one step, which no other thread shares. If it ends well, they are kept for the next."""
+    """At least so many workers for one step, which no other thread shares. If it ends well, they stay for the next."""
     from multiprocessing.util import Finalize
 
-    key = _key(count)
+    key = _key()
     if (workers := take_idle_workers(count)) is None:
         workers = Workers(count, environment_for(1))
         # A process that multiprocessing started runs no `atexit`, and would wait for its idle workers.
@@ -69,23 +76,29 @@ def worker_pool(count: int) -> Iterator[Workers]:
     _idle[key] = workers
 
 
-def take_idle_workers(count: int) -> Workers | None:
-    """The pool that the last step left, if it is of this size and still suits this process."""
-    return _idle.pop(_key(count), None)
+def take_idle_workers(least: int) -> Workers | None:
+    """The pool that the last step left, if it has so many workers and none of them was killed meanwhile."""
+    if count_idle_workers() >= least and (workers := _idle.pop(_key(), None)):
+        with suppress(BrokenExecutor):
+            workers.submit(int)
+            return workers
+    return None
 
 
-def _key(count: int) -> tuple[object, ...]:
-    return count, Path.cwd(), *(item for item in os.environ.items() if item[0].startswith("DIURNA_"))
+def count_idle_workers() -> int:
+    """Those that still suit this process."""
+    return workers.count if _idle and (workers := _idle.get(_key())) else 0
 
 
-def has_idle_workers() -> bool:
-    return bool(_idle)
+def _key() -> tuple[object, ...]:
+    return Path.cwd(), *sys.path, *(item for item in os.environ.items() if item[0].startswith("DIURNA_"))
 
 
 def end_idle_workers() -> None:
+    """They hold no work, but may still be importing what a job that has failed would have needed."""
     for key in list(_idle):
         if workers := _idle.pop(key, None):
-            workers.pool.shutdown()
+            workers.pool.shutdown(kill_workers=True)
 
 
 @contextmanager
@@ -102,6 +115,23 @@ def killed_on_error(pool: Any) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """A new process inherits this, so it prints no traceback if Ctrl-C comes before `begin_worker`."""
+    if sys.platform == "win32":
+        yield
+        return
+    from multiprocessing.resource_tracker import ensure_running
+
+    # The first worker would start this, which lets Ctrl-C through again.
+    ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 class _SendingHandler(logging.Handler):
     def __init__(self, queue: Any) -> None:
         super().__init__()
@@ -112,7 +142,11 @@ class _SendingHandler(logging.Handler):
 
 
 def _begin(parent: int, log_queue: Any) -> None:
+    from joblib.externals.loky import process_executor
+
     begin_worker(parent)
+    # The pool takes a worker that grows by 300 MB after its first task for a leak, and replaces it with a warning.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     progress.bars_allowed = False
     progress.log.addHandler(_SendingHandler(log_queue))
 
@@ -130,3 +164,4 @@ def begin_worker(parent: int) -> None:
     # A job that is killed cannot end its workers, so each watches for being handed to another parent.
     if os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
