@@ -11,6 +11,7 @@ from diurna.service import accounts, backup, enrolment, rights
 from diurna.service.checking import Checker
 from diurna.service.server import listening
 from diurna.service.store import Store
+from diurna.service.team.standing import mark_handled
 from tests.service.running import PASSWORD, SETTINGS, holding, phq9, rate, running, send_everything, send_file
 
 
@@ -164,3 +165,50 @@ def test_trying_out_a_backup_elsewhere_leaves_the_study_alone(study, tmp_path):
     with pytest.raises(diurna.DiurnaError, match="which has data"):
         backup.restore(tmp_path / "backup", tmp_path / "trial")
     assert sorted(path.name for path in study.iterdir()) == ["service_data", "study.toml"]
+
+
+def unhandled(study):
+    with Store(study) as store:
+        return sorted(map(tuple, store.rows("SELECT person_id, answer FROM item9 WHERE handled_s IS NULL")), key=str)
+
+
+def test_a_restore_lists_each_unhandled_answer_once_even_if_the_backup_has_it_as_handled(study, tmp_path):
+    with running(study) as before:
+        phq9(before.participant("cy"), [1] * 9), phq9(before.participant("di"), [2] * 9)
+        mark_handled(before.store, 1, "nurse")
+        backup.back_up(before.store, tmp_path / "later")
+        mark_handled(before.store, 1, "nurse", is_handled=False)
+    for turn, name in enumerate(["later", "backup", "later"]):
+        backup.restore(tmp_path / name, study).rename(tmp_path / f"moved{turn}")
+        assert unhandled(study) == [("cy", 1), ("di", 2)]
+
+
+def test_an_earlier_restore_brings_nobody_back_into_a_newer_backup(study, tmp_path):
+    with running(study) as live:
+        phq9(live.participant("cy-7731"), [1] * 9), phq9(live.participant("di"), [2] * 9)
+        accounts.set_password(live.store, "nurse", PASSWORD)
+        backup.back_up(live.store, tmp_path / "monday")
+        backup.restore(tmp_path / "monday", spare := tmp_path / "spare")
+        rights.withdraw(live.store, live.person("cy-7731"))
+        mark_handled(live.store, 2, "nurse")
+        new = enrolment.reissue(live.store, [live.person("di")])["di"]
+        accounts.remove_account(live.store, "nurse"), accounts.set_password(live.store, "doctor", PASSWORD)
+        backup.back_up(live.store, tmp_path / "tuesday")
+    # What was carried over into Monday's state is still the latest when Tuesday's comes back.
+    for turn, name in enumerate(["tuesday", "monday", "tuesday"]):
+        backup.restore(tmp_path / name, spare).rename(tmp_path / f"moved{turn}")
+        assert not holding(spare, b"cy-7731")
+        with Store(spare) as store:
+            works = [bool(enrolment.person_with_token(store, own["token"])) for own in (live.links["di"], new)]
+            assert (works, [name for [name] in store.rows("SELECT name FROM staff")]) == ([False, True], ["doctor"])
+        assert turn or unhandled(spare) == [("", None)]
+
+
+def test_a_link_that_was_revoked_after_two_backups_stays_so_through_both(study, tmp_path):
+    with Store(study) as store:
+        backup.back_up(store, tmp_path / "later")
+        enrolment.revoke(store, [enrolment.person_named(store, "ada")])
+    for name in ("backup", "later"):
+        backup.restore(tmp_path / name, study).rename(tmp_path / f"before {name}")
+    with Store(study) as store:
+        assert [person for [person] in store.rows("SELECT id FROM people WHERE token_hash IS NULL")] == ["ada"]

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import diurna
 from diurna.cli import app
-from diurna.service import client
+from diurna.service import client, server
 from diurna.settings import make_settings
 from tests.readers.device_files import WRITERS, ZONE
 from tests.service.running import PASSWORD, SETTINGS, rate
@@ -73,6 +73,20 @@ def test_upload_resumes_and_every_format_reads_as_it_did_in_its_folder(start_ser
         assert diurna.read(arrived, ZONE).to_frame().equals(diurna.read(own, ZONE).to_frame())
     with pytest.raises(diurna.DiurnaError, match="wrong or revoked"):
         command("upload", folder, "--link", link + "0")
+
+
+@pytest.mark.parametrize(
+    ("host", "address", "name"),
+    [
+        *((host, "0.0.0.0", "lab-pc") for host in ("0.0.0.0", "0", "")),
+        *((host, "::", "lab-pc") for host in ("::", "::0")),
+        ("::1", "::1", "[::1]"),
+        ("localhost", "127.0.0.1", "localhost"),
+    ],
+)
+def test_links_name_the_machine_in_place_of_every_address(monkeypatch, host, address, name):
+    monkeypatch.setattr(server.socket, "gethostname", lambda: "lab-pc")
+    assert server.url_of(host, (address, 8443), is_tls=True) == f"https://{name}:8443"
 
 
 def test_it_refuses_to_listen_beyond_loopback_or_twice(service):

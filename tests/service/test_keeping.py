@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 import diurna
+from diurna.features import kept_rows
 from diurna.service import answers, enrolment, rights, uploads
 from diurna.service.database import MIGRATIONS, connect, migrate
 from diurna.service.store import Person
@@ -74,6 +75,8 @@ def test_withdrawal_leaves_no_trace_in_files_database_or_cache(service, monkeypa
     cache = cache_of(service.study)
     assert holding(service.study, b"73.25")
     assert holding(cache, b"ada-7731")
+    (cache / kept_rows.FOLDER).mkdir()
+    (cache / kept_rows.FOLDER / "everyone").write_text("ada-7731")
     with monkeypatch.context() as patch:
         if is_interrupted:
             patch.setattr(rights, "finish_withdrawals", lambda store: None)
@@ -186,6 +189,15 @@ def test_no_health_data_go_to_the_systems_temporary_folder(service):
     for opened in (snapshot(service.store.database_file), closing(connect(service.store.database_file))):
         with opened as database, closing(database.execute(large_sort)):
             assert not [path for path in open_files() if "etilqs" in path]
+
+
+def test_a_database_that_stops_answering_within_a_request_asks_the_sender_to_try_again(service, monkeypatch):
+    def fail(*_):
+        monkeypatch.setattr(service.store, "rows", fail)
+        raise sqlite3.OperationalError("disk I/O error")
+
+    monkeypatch.setattr(service.store.commits, "write", fail)
+    assert phq9(service.participant("ada"), [1] * 9).status_code == 503
 
 
 def test_a_connection_that_fails_is_no_fault_of_the_sender_and_does_not_spoil_the_next(service, monkeypatch):

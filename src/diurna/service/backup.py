@@ -15,7 +15,7 @@ from diurna.core.progress import log, step, track
 from diurna.core.storage import remove, written_whole
 from diurna.service.database import connect, explaining_failures, migrate, transaction
 from diurna.service.enrolment import ADDRESS
-from diurna.service.store import COMMAND_LINE, Store, not_being_served, sync
+from diurna.service.store import COMMAND_LINE, Store, audit, not_being_served, sync
 from diurna.study.received import DATABASE, FILES, FOLDER, MOVED_ASIDE, snapshot
 from diurna.study.study_file import data_folder, home_folder, settings_file, study_settings
 from diurna.workflows.output import refuse_inside
@@ -23,12 +23,14 @@ from diurna.workflows.output import refuse_inside
 # Most of the time goes to waiting for the disk, which can confirm many files at once.
 COPYING_THREADS = 32
 WITHDRAWALS = "SELECT id_digest, withdrawn_s FROM withdrawals"
+LAST_AUDITED = "SELECT coalesce(max(time_s), 0) FROM audit"
 ITEM9_COLUMNS = "person_id, id_digest, is_own, date, question, answer, total, doubt, noticed_s"
 # The restored database gives out the numbers of later answers again, so those cannot stay in a key.
+SAME_ITEM9 = "id_digest = ?3 AND noticed_s = ?10 AND ?1 IN (key, 'earlier ' || key || ' ' || noticed_s)"
 CARRY_OVER_ITEM9 = f"""
     INSERT OR IGNORE INTO item9 (key, {ITEM9_COLUMNS})
     SELECT iif(?1 GLOB 'answer *', 'earlier ' || ?1 || ' ' || ?10, ?1), ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10
-    WHERE NOT EXISTS (SELECT 1 FROM item9 WHERE key = ?1 AND noticed_s = ?10)"""
+    WHERE NOT EXISTS (SELECT 1 FROM item9 WHERE {SAME_ITEM9}) AND ?3 NOT IN (SELECT id_digest FROM withdrawals)"""
 
 
 @step("Making a backup")
@@ -104,6 +106,7 @@ class Lasting(NamedTuple):
     tokens: list[tuple[str | None, str]]
     staff: list[tuple[str, str]]
     unhandled_item9: list[tuple[object, ...]]
+    last_audited_s: float
 
 
 def _lasting(folder: Path) -> Lasting:
@@ -114,6 +117,7 @@ def _lasting(folder: Path) -> Lasting:
                 database.execute("SELECT token_hash, id_digest FROM people").fetchall(),
                 database.execute("SELECT name, password_hash FROM staff").fetchall(),
                 database.execute(f"SELECT key, {ITEM9_COLUMNS} FROM item9 WHERE handled_s IS NULL").fetchall(),
+                database.execute(LAST_AUDITED).fetchone()[0],
             )
     except DiurnaError:
         raise DiurnaError(
@@ -126,11 +130,15 @@ def _carry_over(database: sqlite3.Connection, lasting: Lasting) -> None:
     with transaction(database):
         # Where such an answer went unhandled, the entry that took its place is carried over.
         database.executemany("DELETE FROM item9 WHERE id_digest = ?", [own[:1] for own in lasting.withdrawals])
-        database.executemany("UPDATE people SET token_hash = ? WHERE id_digest = ?", lasting.tokens)
         database.executemany(CARRY_OVER_ITEM9, lasting.unhandled_item9)
-        if any(lasting):  # One that was only just created says nothing about who has left the team.
+        # A database that was only just created, or came from an earlier backup, knows less than this one.
+        if lasting.last_audited_s >= database.execute(LAST_AUDITED).fetchone()[0]:
+            unmark = f"UPDATE item9 SET handled_s = NULL, handled_by = NULL WHERE {SAME_ITEM9}"
+            database.executemany(unmark, lasting.unhandled_item9)
+            database.executemany("UPDATE people SET token_hash = ? WHERE id_digest = ?", lasting.tokens)
             database.execute("DELETE FROM staff")
             database.executemany("INSERT INTO staff (name, password_hash) VALUES (?, ?)", lasting.staff)
+            audit(database, COMMAND_LINE, "restored an earlier backup")
     _repeat_withdrawals(database, lasting.withdrawals)
 
 

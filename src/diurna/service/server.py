@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from ipaddress import ip_address
 
 import uvicorn
 
@@ -67,11 +68,14 @@ def listening(store: Store, host: str, port: int) -> Iterator[tuple[uvicorn.Serv
             remove(draft)
         config = _config(store)
         listener = stack.enter_context(_listen(host, port))
-        shown = f"[{host}]" if ":" in host else host
-        url = f"{'https' if config.is_ssl else 'http'}://{shown}:{listener.getsockname()[1]}"
-        # "Every address" is none that a phone can open.
-        note_address(store, url.replace(shown, socket.gethostname(), 1) if host in ("0.0.0.0", "::") else url)
+        note_address(store, url := url_of(host, listener.getsockname()[:2], is_tls=config.is_ssl))
         yield uvicorn.Server(config), listener, url
+
+
+def url_of(host: str, bound: tuple[str, int], *, is_tls: bool) -> str:
+    """For the `host` that was asked for, and the address and port that it gave. No phone can open "every address"."""
+    name = socket.gethostname() if ip_address(bound[0]).is_unspecified else f"[{host}]" if ":" in host else host
+    return f"{'https' if is_tls else 'http'}://{name}:{bound[1]}"
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import errno
 import sqlite3
+from contextlib import suppress
 
 from fastapi import HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -51,8 +52,9 @@ def _refusal(request: Request, error: Exception) -> HTTPException:
     if not isinstance(error, OSError | sqlite3.Error):
         return HTTPException(413 if isinstance(error, NoRoomError) else 422, legible(str(error)))
     person = getattr(request.state, "person", None)
-    if person and not request.app.state.store.find("SELECT 1 FROM people WHERE number = ?", [person.number]):
-        return wrong_token()  # They withdrew while this was under way.
+    with suppress(OSError, sqlite3.Error):
+        if person and not request.app.state.store.find("SELECT 1 FROM people WHERE number = ?", [person.number]):
+            return wrong_token()  # They withdrew while this was under way.
     # An OSError's own text has the file's name.
     cause = error.strerror if isinstance(error, OSError) else getattr(error, "sqlite_errorname", type(error).__name__)
     log.error("A request was refused, since the disk or the database failed: %s.", cause)
