@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -9,7 +7,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from diurna.core.errors import DiurnaError
 from diurna.models.episode import EpisodeClassifier
-from diurna.models.episode.linear import LinearComponent, share, summarise, summary_layout
+from diurna.models.episode.linear import LinearComponent, summarise, summary_layout
 from diurna.models.episode.lstm import cut_sequences
 from diurna.models.episode.ridge import PENALTIES, RidgeTrials, ridge_path
 from diurna.models.histories import Histories, fit_series_scaler
@@ -37,20 +35,6 @@ def test_probabilities_are_calibrated_and_near_the_best_possible():
     for low in (0, 0.25, 0.5, 0.75):
         band = (probability >= low) & (probability < low + 0.25)
         assert y[band].mean() == pytest.approx(probability[band].mean(), abs=0.07)
-
-
-def test_shared_histories_give_the_fits_of_plain_ones():
-    X, y = worse_mornings(90, 0)
-    X.hourly[::7, 1], X.daily[::5, :, 1] = np.nan, np.nan
-    ages = np.random.default_rng(1).normal(size=(60, 1))
-
-    def probabilities(X):
-        training = X[:60]
-        changed = replace(training, daily=training.daily[:, :, :2], covariates=ages)
-        cases = [(training, 0), (changed, 0), (training, 1), (X[30:], 0)]
-        return [EpisodeClassifier(seed=seed).fit(own, y[:60]).predict_proba(own) for own, seed in cases]
-
-    np.testing.assert_allclose(probabilities(share(X)), probabilities(X), atol=1e-9)
 
 
 @pytest.mark.parametrize("cases", [8, 13, 200])

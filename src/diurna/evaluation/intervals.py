@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 from diurna.core.arrays import Floats, Ints
 
 DRAWS = 2000
-BOUNDS = np.array([0.025, 0.975])
-# People are drawn in blocks of this many, which stay in the processor's cache.
+# People are drawn in blocks of this many, so that only the result takes much memory.
 DRAWN_AT_ONCE = 50_000
 
 
@@ -56,9 +55,8 @@ def tally(cell: Ints, n_cells: int, person: Ints, weights: Floats) -> Floats:
 
 def estimate_from_draws(values: Floats) -> Estimate:
     """From a statistic's value in each draw. Draws where it is NaN, such as an AUC with one class, are left out."""
-    drawn = np.sort(values[1:][~np.isnan(values[1:])])
-    # These are `np.percentile`'s, which takes several times as long.
-    low, high = np.interp(BOUNDS * (len(drawn) - 1), np.arange(len(drawn)), drawn) if len(drawn) else (np.nan, np.nan)
+    drawn = values[1:][~np.isnan(values[1:])]
+    low, high = np.percentile(drawn, [2.5, 97.5]) if len(drawn) else (np.nan, np.nan)
     return Estimate(float(values[0]), float(low), float(high))
 
 

@@ -1,8 +1,7 @@
 """What a screening model is given."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,8 +9,6 @@ from diurna.core.arrays import Array, Bools, Floats, Ints, any_true, impute_hour
 from diurna.models.scaling import Scaler
 
 LIMIT_SD = 3.0
-
-Found = TypeVar("Found")
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,32 +70,6 @@ class Histories:
         """For each case, the number of days on which any input has data."""
         xp = namespace(self.hourly)
         return xp.count_nonzero(any_true(self.recorded(), axis=2), axis=1)
-
-
-@dataclass(frozen=True, repr=False)
-class SharedHistories(Histories):
-    """Histories that many fits read and none changes, with what each of them would otherwise work out again.
-
-    A copy may have other covariates or lack the last measures, but must have the same series.
-    """
-
-    # (case, statistic, series) and (case, statistic, measure)
-    series_summaries: Floats
-    measure_summaries: Floats
-    # What was learned from the series of just these cases.
-    learned: dict[Hashable, Any] = field(default_factory=dict)
-
-    def __getitem__(self, cases: Ints | Bools | slice) -> "SharedHistories":
-        summaries = self.series_summaries[cases], self.measure_summaries[cases]
-        return SharedHistories(self.hourly[cases], self.daily[cases], self.covariates[cases], *summaries)
-
-
-def learn_once(X: Histories, name: Hashable, learn: Callable[[], Found]) -> Found:
-    """What `learn` finds in the series of `X`. If those are shared, the next fit to them gets the same."""
-    learned: dict[Hashable, Found] = X.learned if isinstance(X, SharedHistories) else {}
-    if name not in learned:
-        learned[name] = learn()
-    return learned[name]
 
 
 def for_each_day(function: Callable[[Array], Array], hourly: Array) -> Array:

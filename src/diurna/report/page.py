@@ -8,17 +8,12 @@ from diurna.figures.attempts import attempt
 from diurna.report import association_tables, explanations, forecast_tables, losses, methods, screen_tables, tables
 from diurna.report.answer import TASK_TITLES, findings
 from diurna.report.people import headings, person_sections
-from diurna.report.rendering import load_templates, render_part, write_page
+from diurna.report.rendering import render_part, write_page
 from diurna.report.sentences import associations, manipulation
 from diurna.report.sentences.forecast import describe_skipping
 from diurna.report.sentences.screen import input_words
 from diurna.report.sentences.study import SIMULATED, omissions, remarks, title
 from diurna.tasks.results import StudyResults
-
-
-def load_ahead(tasks: list[str]) -> None:
-    """Compile the templates that a report on these tasks needs."""
-    load_templates(f"{name}.html" for name in ("study", "base", "parts", "methods", *tasks))
 
 
 def task_sections(results: StudyResults, drawn: Mapping[str, str] | None = None) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -54,11 +54,6 @@ def write_page_or_summary(write: Callable[[Any, Path], None], results: Any, path
         lambda: write(results, path),
         lambda failure: write_page("summary.html", path, failure=failure, sentences=results.summary()),
     )
-
-
-def load_templates(names: Iterable[str]) -> None:
-    for name in names:
-        _environment().get_template(name)
 
 
 def cells(rows: Rows) -> tuple[list[tuple[str, bool]], list[tuple[str, ...]]]:

@@ -163,7 +163,7 @@ def _load_ahead(tasks: list[str], will_report: bool) -> None:
         for task in tasks:
             import_module(f"diurna.tasks.{task}.run")
         if will_report:
-            import_module("diurna.report.page").load_ahead(tasks)
+            import_module("diurna.report.page")
 
 
 def _run_and_draw(

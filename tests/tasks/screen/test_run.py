@@ -13,9 +13,11 @@ from sklearn.svm import LinearSVC
 from diurna.core.errors import DiurnaError
 from diurna.core.parallel import start_workers
 from diurna.core.storage import read_json
+from diurna.models.histories import Histories
 from diurna.settings import make_settings
 from diurna.study.simulation.study import simulate_study
 from diurna.tasks.affect.model import builtin_model
+from diurna.tasks.screen.heldout import Trial
 from diurna.tasks.screen.model import ScreenModel
 from diurna.tasks.screen.run import run_screen
 from diurna.tasks.screen.series import hourly_series
@@ -168,6 +170,26 @@ def test_a_person_stays_on_one_side_of_the_split(actigraphy):
     rows = actigraphy[1].heldout.dropna(subset="probability")
     assert rows["threshold"].nunique() > 1
     assert (rows.groupby("person")["threshold"].nunique() == 1).all()
+
+
+def test_a_held_out_persons_data_and_labels_reach_no_model_that_judges_their_fold(actigraphy, monkeypatch):
+    features, given, hold_out = actigraphy[0], [], Trial.hold_out
+    monkeypatch.setattr(Trial, "hold_out", lambda *arguments: given.append(arguments) or hold_out(*arguments))
+    run_screen(features, features.study.settings)
+    trial, [(train, test), *_], histories_for, _ = given[0]
+    is_odd, histories, wear = trial.people == trial.people[test[0]], histories_for(test), trial.known.wear
+
+    def spoilt(own):
+        parts = own.hourly, own.daily, own.covariates
+        return Histories(*(np.where(is_odd, 1e3 + 50 * part.T, part.T).T for part in parts))
+
+    known = replace(trial.known, wear=wear._replace(histories=spoilt(wear.histories)))
+    other = replace(trial, known=known, totals=np.where(is_odd, 27 - trial.totals, trial.totals))
+    before = hold_out(trial, [(train, test)], histories_for, "")
+    after = hold_out(other, [(train, test)], lambda _: spoilt(histories), "")
+    for one, again in zip(before, after, strict=True):
+        pd.testing.assert_frame_equal(one[~is_odd[one.index]], again[~is_odd[one.index]], atol=2e-6)
+        assert not one.equals(again)
 
 
 def test_too_little_data_gives_a_reason(actigraphy):

@@ -7,15 +7,7 @@ import numpy as np
 from diurna.core.arrays import Array, Floats, Ints, known_mean, matmul, namespace, ratio
 from diurna.models.contract.screen import ScreenComponent, Variant
 from diurna.models.episode.ridge import RidgeTrials
-from diurna.models.histories import (
-    LIMIT_SD,
-    Histories,
-    block_means,
-    day_sequences,
-    fit_series_scaler,
-    for_each_day,
-    learn_once,
-)
+from diurna.models.histories import LIMIT_SD, Histories, block_means, day_sequences, fit_series_scaler, for_each_day
 from diurna.models.scaling import Scaler
 from diurna.models.splits import RepeatedFolds
 
@@ -35,9 +27,11 @@ class ConvolutionComponent(ScreenComponent):
     scaler_: Scaler = field(init=False, repr=False)
 
     def cross_validate(self, X: Histories, y: Floats, person: Ints, folds: RepeatedFolds) -> dict[str, Variant]:
-        self.kernels_ = random_kernels(X.n_series, self.seed)
-        self.series_scaler_, self.scaler_, features = learn_once(X, (type(self), self.seed), lambda: self._scale(X))
-        return {"": RidgeTrials(features, y, X.covariates, folds).blend(np.ones(features.shape[1]))}
+        self.kernels_, self.series_scaler_ = random_kernels(X.n_series, self.seed), fit_series_scaler(X.hourly)
+        responses = self._mean_responses(X)
+        self.scaler_ = Scaler.fit(responses, LIMIT_SD)
+        trials = RidgeTrials(self.scaler_.transform(responses), y, X.covariates, folds)
+        return {"": trials.blend(np.ones(responses.shape[1]))}
 
     def features(self, X: Histories) -> Array:
         return self.scaler_.transform(self._mean_responses(X))
@@ -46,13 +40,6 @@ class ConvolutionComponent(ScreenComponent):
         days, recorded = day_sequences(X.hourly, self.series_scaler_)
         by_day = namespace(days).where(recorded[..., None], self._responses(days[0, ...]), np.nan)
         return self.scaler_.transform(known_mean(by_day, 1))
-
-    def _scale(self, X: Histories) -> tuple[Scaler, Scaler, Floats]:
-        """The scalers of the series and of their responses, and the features."""
-        self.series_scaler_ = fit_series_scaler(X.hourly)
-        responses = self._mean_responses(X)
-        scaler = Scaler.fit(responses, LIMIT_SD)
-        return self.series_scaler_, scaler, scaler.transform(responses)
 
     def _mean_responses(self, X: Histories) -> Floats:
         """Unlike a graph, whose shapes are fixed, this skips empty days and bounds its memory."""

@@ -21,14 +21,13 @@ from diurna.core.arrays import (
 )
 from diurna.models.contract.screen import FeatureWeight, ScreenComponent, Variant
 from diurna.models.episode.ridge import RidgePath, RidgeTrials, adaptive_ridge_path, condensed, ridge_path
-from diurna.models.histories import LIMIT_SD, Histories, SharedHistories, block_means, for_each_day
+from diurna.models.histories import LIMIT_SD, Histories, block_means, for_each_day
 from diurna.models.scaling import Scaler
 from diurna.models.splits import RepeatedFolds
 
 PROFILE_BLOCKS = 8
 # Each is the mean of a stretch of the day, less the day's level.
 PROFILE_PARTS = [f"part {block + 1} of {PROFILE_BLOCKS}" for block in range(PROFILE_BLOCKS)]
-SERIES_STATISTICS, MEASURE_STATISTICS = ("level", *PROFILE_PARTS, "spread", "change"), ("level", "change")
 # Day-to-day change is estimated far less well than a mean, so it is penalised more.
 CHANGE_SCALE = 0.5
 MIN_RELIABILITY = 0.05
@@ -81,9 +80,6 @@ class LinearComponent(ScreenComponent):
 def summarise(X: Histories) -> Array:
     """For each series its level, shape, spread within a day and change between days; for each measure the two that
     apply. `summary_layout` says which column is which."""
-    if isinstance(X, SharedHistories):
-        parts = X.series_summaries, X.measure_summaries[:, :, : X.n_measures]
-        return np.hstack([statistic for part in parts for statistic in part.swapaxes(0, 1)])
     xp, columns = namespace(X.hourly), []
     if X.n_series:
         profile = impute_hours(known_mean(X.hourly, 1))
@@ -96,18 +92,10 @@ def summarise(X: Histories) -> Array:
     return xp.concat(columns, axis=1)
 
 
-def share(X: Histories) -> SharedHistories:
-    """For many fits to some of these cases. A case's summaries rest on no other case, so they are found once."""
-    of_series, of_measures = np.hsplit(summarise(X), [len(SERIES_STATISTICS) * X.n_series])
-    of_series = of_series.reshape(len(X), len(SERIES_STATISTICS), X.n_series)
-    of_measures = of_measures.reshape(len(X), len(MEASURE_STATISTICS), X.n_measures)
-    return SharedHistories(X.hourly, X.daily, X.covariates, of_series, of_measures)
-
-
 def summary_layout(series: int, measures: int) -> tuple[list[int], list[str]]:
     """For each column of `summarise`: the input that it describes (series first), and the statistic."""
-    columns = [(at, name) for name in SERIES_STATISTICS for at in range(series)]
-    columns += [(series + at, name) for name in MEASURE_STATISTICS for at in range(measures)]
+    columns = [(at, name) for name in ("level", *PROFILE_PARTS, "spread", "change") for at in range(series)]
+    columns += [(series + at, name) for name in ("level", "change") for at in range(measures)]
     return [at for at, _ in columns], [name for _, name in columns]
 
 

@@ -132,9 +132,7 @@ def _regress(values: Floats, covariates: Floats, train: Bools | slice) -> tuple[
     """The design for all rows, and the effects of its columns on each of `values`, as fitted on the rows `train`."""
     design, counts = np.ones((len(values), 1)), np.zeros(len(values))
     if covariates.any():
-        # NumPy is slow along short rows unless each column lies together in memory.
-        scaler = Scaler.fit(np.asfortranarray(covariates[train]), LIMIT_SD)
-        design = np.hstack([design, scaler.transform(np.asfortranarray(covariates))])
+        design = np.hstack([design, Scaler.fit(covariates[train], LIMIT_SD).transform(covariates)])
     counts[train] = 1
     fitted = design.T * counts
     return design, np.linalg.solve(fitted @ design + _penalties(design), fitted @ values)

@@ -8,7 +8,6 @@ import pandas as pd
 
 from diurna.core.arrays import Floats, Ints
 from diurna.models.episode import EpisodeClassifier
-from diurna.models.episode.linear import share
 from diurna.models.episode.logistic import Logistic
 from diurna.models.episode.ridge import correlation
 from diurna.models.histories import Histories
@@ -36,7 +35,6 @@ class NoPhysiology:
         """`rows` are the labelled assessments, in order of person and date. `controlled` are columns of `people`."""
         theirs = people.loc[rows["person"]]
         columns = {column: covariate_values(theirs, find_covariates(people, [column])) for column in controlled}
-        wear = wear._replace(histories=share(wear.histories))
         return cls(({EARLIER: _earlier_scores(rows)} if rows["previous"].notna().any() else {}) | columns, wear)
 
     @property
@@ -49,20 +47,13 @@ class NoPhysiology:
         return NoPhysiology({name: values[rows] for name, values in self.columns.items()}, wear)
 
     def probabilities(
-        self,
-        unfitted: EpisodeClassifier,
-        training: Histories,
-        tested: Histories,
-        train: Ints,
-        labels: Labels,
-        test: Ints,
+        self, unfitted: EpisodeClassifier, histories: Histories, train: Ints, labels: Labels, test: Ints
     ) -> pd.DataFrame:
         """A column for each model, which is fitted on the rows `train` and applied to `test`.
 
-        `training` and `tested` are the histories of those rows. Wear goes through the same ensemble as the sensors do,
-        and every model ends in the same logistic regression.
+        Wear goes through the same ensemble as the sensors do, and every model ends in the same logistic regression.
         """
-        wear, wear_score = self.wear.histories, np.zeros(len(self.wear.histories))
+        wear, wear_score = self.wear.histories, np.zeros(len(histories))
         by_wear = EpisodeClassifier(self.wear.groups, seed=unfitted.seed)
         wear_score[train] = by_wear.fit_scores(wear[train], *labels)
         wear_score[test] = by_wear.decision_scores(wear[test])
@@ -77,13 +68,12 @@ class NoPhysiology:
             name: Logistic.fit(table[train], labels[0], 0 if name == TOGETHER else None).probability(table[test])
             for name, table in tables.items()
         }
-        given = {WITH_SENSORS: (training, tested)}
+        given = {WITH_SENSORS: replace(histories, covariates=everything)}
         # Only the wrapper of a user's own estimator has one. Its class is slow to import.
         if hasattr(unfitted, "estimator"):
-            given[BY_OWN_ESTIMATOR] = wear[train], wear[test]
-        for name, (seen, unseen) in given.items():
-            fitted = replace(unfitted).fit(replace(seen, covariates=everything[train]), *labels)
-            found[name] = fitted.predict_proba(replace(unseen, covariates=everything[test]))[:, 1]
+            given[BY_OWN_ESTIMATOR] = replace(wear, covariates=everything)
+        for name, X in given.items():
+            found[name] = replace(unfitted).fit(X[train], *labels).predict_proba(X[test])[:, 1]
         return pd.DataFrame(found, test)
 
 

@@ -1,13 +1,14 @@
 """Fitting the screening and its baselines without some people, and applying them to those."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Floats, Ints
-from diurna.core.parallel import Item, Result, map_with_idle_workers
+from diurna.core.parallel import map_with_idle_workers
 from diurna.core.progress import track
 from diurna.evaluation.decisions import recalibrate
 from diurna.evaluation.sites import site_folds
@@ -35,11 +36,6 @@ def count_folds(settings: ScreenSettings, people: int, smaller_group: int) -> in
     return settings.folds or min(smaller_group, 5 if people >= MANY_PEOPLE else 10)
 
 
-def fit_each(fit: Callable[[Item], Result], folds: Sequence[Item], words: str, rows: int) -> list[Result]:
-    """For folds of so many `rows` in all."""
-    return map_with_idle_workers(fit, folds, words) if rows >= ROWS_FOR_WORKERS else list(map(fit, track(folds, words)))
-
-
 @dataclass(frozen=True)
 class Trial:
     """The assessments that have enough data, with the model that is not yet fitted. `people` count from 0."""
@@ -51,9 +47,8 @@ class Trial:
     # The scores that `y` was cut from, or else `y`.
     totals: Floats
 
-    def fit(self, training: Histories, train: Ints) -> ScreenModel:
-        """`training` are the histories of the rows `train`."""
-        classifier = replace(self.unfitted.classifier).fit(training, *self._labels(train))
+    def fit(self, histories: Histories, train: Ints) -> ScreenModel:
+        classifier = replace(self.unfitted.classifier).fit(histories[train], *self._labels(train))
         return replace(self.unfitted, classifier=classifier)
 
     def hold_out(self, folds: Folds, histories_for: HistoriesFor, words: str) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -61,22 +56,23 @@ class Trial:
 
         Those are for the share of cases in the whole study.
         """
-        # A user's own estimator may be of a kind that cannot be sent to a worker, and a network has threads of its own.
-        stays_here = hasattr(self.unfitted.classifier, "estimator") or "lstm" in self.unfitted.classifier.candidates
-        rows = 0 if stays_here else len(self.y)
-        found = fit_each(lambda fold: self._fold(histories_for(fold[1]), *fold), folds, words, rows)
+        classifier, fit = self.unfitted.classifier, partial(self._fold, histories_for)
+        # A user's own estimator and a network may each have threads of their own.
+        if len(self.y) < ROWS_FOR_WORKERS or hasattr(classifier, "estimator") or "lstm" in classifier.candidates:
+            found = [fit(fold) for fold in track(folds, words)]
+        else:
+            found = map_with_idle_workers(fit, folds, words)
         screenings, others = (pd.concat(tables).sort_index() for tables in zip(*found, strict=True))
         return screenings, others
 
-    def _fold(self, histories: Histories, train: Ints, test: Ints) -> tuple[pd.DataFrame, pd.DataFrame]:
-        training, tested = histories[train], histories[test]
-        model = self.fit(training, train)
-        screened = model.screen(tested).set_axis(test)
+    def _fold(self, histories_for: HistoriesFor, fold: tuple[Ints, Ints]) -> tuple[pd.DataFrame, pd.DataFrame]:
+        train, test = fold
+        histories = histories_for(test)
+        model = self.fit(histories, train)
+        screened = model.screen(histories[test]).set_axis(test)
         sensed = self.unfitted.inputs.sensed
         unfitted = replace(self.unfitted.classifier, families=sensed.families, parts=sensed.parts)
-        found = self.known.probabilities(
-            unfitted, sensed.of(training), sensed.of(tested), train, self._labels(train), test
-        )
+        found = self.known.probabilities(unfitted, sensed.of(histories), train, self._labels(train), test)
         # Holding out more cases leaves a model that expects fewer. Pooled as they are, the folds' probabilities
         # would rank people backwards wherever a model knows little (Parker et al. 2007).
         found = recalibrate(found, self.y[train].mean(), self.y.mean()).round(TIED_DECIMALS)

@@ -13,7 +13,6 @@ from diurna.evaluation.classification import calibration_table, roc_table
 from diurna.evaluation.sites import site_rows
 from diurna.features.study import StudyFeatures
 from diurna.models.episode import EpisodeClassifier
-from diurna.models.episode.linear import share
 from diurna.settings import Settings
 from diurna.settings.screen import ScreenSettings
 from diurna.study.covariates import control_columns, find_covariates, plain_terms
@@ -105,7 +104,7 @@ def _screen_for(
         "Check the dates in assessments.csv: that day and later ones do not count. "
         "To accept fewer days, lower screen.min_day_share or screen.days.",
     )
-    histories, y = share(histories[usable]), rows["observed"].to_numpy()[usable]
+    histories, y = histories[usable], rows["observed"].to_numpy()[usable]
     people = pd.factorize(rows["person"].to_numpy()[usable])[0]
     totals = y if outcome.label == "case" else rows["score"].to_numpy()[usable]
     profiles = study.people.loc[rows["person"].iloc[usable]]

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Floats, Ints
+from diurna.core.progress import track
 from diurna.evaluation.intervals import mean_over_people
 from diurna.models.episode.linear import summarise
 from diurna.models.histories import Histories
 from diurna.models.severity import COVERAGE, SeverityModel
 from diurna.tasks.reasons import TooFewTotals
 from diurna.tasks.screen.baselines import NoPhysiology
-from diurna.tasks.screen.heldout import fit_each
 from diurna.tasks.screen.margins import widen_for_refitting
 from diurna.tasks.screen.metrics import MIN_REPEATED_PEOPLE
 from diurna.tasks.screen.model import SEVERITY_COLUMNS
@@ -52,16 +52,12 @@ def with_severity(
         "severity_no_sensors": (wear, controls),
         "severity_with_sensors": (np.hstack([wear, sensors]), controls),
     }
-
-    def estimate(fold: tuple[Ints, Ints]) -> pd.DataFrame:
-        train, test = fold
+    estimates = pd.DataFrame(np.nan, rows.index, [*SEVERITY_COLUMNS, *compared, "severity_median"])
+    for train, test in track(folds, "Estimating the totals of held-out people"):
         ours, *theirs = (fit(train, *one).predict(*(part[test] for part in one)) for one in (full, *compared.values()))
         median = np.full(len(test), np.nanmedian(totals[train]))
-        table = np.column_stack([ours, *(one[:, 0] for one in theirs), median])
-        return pd.DataFrame(table, test, [*SEVERITY_COLUMNS, *compared, "severity_median"])
-
-    estimates = pd.concat(fit_each(estimate, folds, "Estimating the totals of held-out people", len(rows)))
-    heldout = result.heldout.join(estimates.sort_index().set_axis(rows.index)[rows["probability"].notna()])
+        estimates.iloc[test] = np.column_stack([ours, *(one[:, 0] for one in theirs), median])
+    heldout = result.heldout.join(estimates[rows["probability"].notna()])
     metrics = result.metrics | {"severity": {"questionnaire": questionnaire.title} | severity_metrics(heldout, seed)}
     model = replace(result.model, severity=fit(np.arange(len(rows)), *full))
     return replace(result, heldout=heldout, metrics=metrics, model=model)

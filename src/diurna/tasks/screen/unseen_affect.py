@@ -4,6 +4,7 @@ A model that has seen a person can know them by their heart, and give back the l
 train the screening get such series too, or it would learn to trust what no new person can give it.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,6 @@ from diurna.core.progress import track
 from diurna.features.person import PersonFeatures
 from diurna.features.study import StudyFeatures
 from diurna.features.window_arrays import WindowArrays
-from diurna.models.episode.linear import share
 from diurna.models.histories import Histories
 from diurna.settings.screen import ScreenSettings
 from diurna.tasks.affect.inputs import as_inputs
@@ -66,7 +66,7 @@ def unseen_histories(
         hourly = histories.hourly.copy()
         # The families of affect come first.
         hourly[:, :, : len(keys)] = series[group if test is None else group[test[0]], np.arange(len(group))]
-        return share(Histories(hourly, histories.daily, histories.covariates))
+        return replace(histories, hourly=hourly)
 
     return holding_out
 
