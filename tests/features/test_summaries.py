@@ -7,6 +7,7 @@ import pytest
 import diurna
 from diurna.core.errors import DiurnaError
 from diurna.core.local_time import PERIODS
+from diurna.features import summaries
 from diurna.features.summaries import summarise_days
 from diurna.settings import Settings
 from tests.studies import features_of, series, write_study
@@ -140,3 +141,9 @@ def test_a_channel_named_as_a_period_of_another_is_refused_until_it_is_renamed(t
         diurna.extract_features(tmp_path, settings={"timezone": "UTC"})
     days = diurna.extract_features(tmp_path, settings={"timezone": "UTC", "columns": {"lamp": "light_0h_3h"}}).days
     assert days[["light_0h_3h_mean", "lamp_mean"]].iloc[0].tolist() == pytest.approx([10, 50], abs=0.5)
+
+
+def test_an_hour_with_no_value_can_be_summarised_under_a_debugger(tmp_path, monkeypatch):
+    monkeypatch.setattr(summaries, "_add_runs", summaries._add_runs.__wrapped__)
+    features = features_of(write_study(tmp_path / "study", {"a/pulse.parquet": series("2024-03-01", 60, hr_bpm=70)}))
+    assert features.days["hr_bpm_mean"].tolist() == [70]

@@ -75,7 +75,7 @@ def _add_runs(values: Floats, edges: Ints, groups: Ints, is_in_span: Bools, sums
                 known, total = known + 1, total + value
             least = value if value < least else least
             most = value if value > most else most
-        mean = total / known
+        mean = total / known if known else 0.0
         for at in range(first, last):
             distance = values[at] - mean
             squares += 0.0 if math.isnan(distance) else distance * distance
