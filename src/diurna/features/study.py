@@ -174,14 +174,14 @@ def build_features(study: Study) -> StudyFeatures:
         table,
         study_calendar(study, table),
     )
-    _refuse_channels_named_as_periods(features)
+    _refuse_channels_named_as_periods(features, table.columns)
     return with_assessments_dated(with_night_shifts_dated(without_stray_dates(features)))
 
 
-def _refuse_channels_named_as_periods(features: StudyFeatures) -> None:
+def _refuse_channels_named_as_periods(features: StudyFeatures, day_columns: pd.Index) -> None:
     """The mean of a channel `steps_0h_3h` and that of `steps` over those hours would share a column."""
     for channel, period in product(features.channels, PERIODS):
-        if summary_name(channel, "coverage", period) in features.days:
+        if summary_name(channel, "coverage", period) in day_columns:
             raise DiurnaError(
                 f"{features.study.path} has a channel {channel}_{period}, which is also Diurna's name for those hours "
                 f"of {channel}. Give it another name under [columns], or list it in `ignore`."
