@@ -6,7 +6,8 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from contextlib import suppress
 
 import pandas as pd
 import psutil
@@ -15,7 +16,7 @@ import pytest
 from diurna.core import parallel
 from diurna.core.errors import DiurnaError
 from diurna.core.parallel import map_in_order, map_with_idle_workers, start_workers, use_scheduler, while_workers_work
-from diurna.core.workers import count_idle_workers, end_idle_workers
+from diurna.core.workers import count_idle_workers, end_idle_workers, worker_pool
 from diurna.study.cache_folder import study_cache_folder
 from tests.studies import features_of, random_day, write_study
 
@@ -108,12 +109,14 @@ def worker_of_a_step():
 
 
 def test_a_worker_that_was_killed_between_two_jobs_is_replaced(with_a_worker):
-    killed = psutil.Process(worker_of_a_step())
-    killed.kill()
-    # It is gone once its pool has noticed.
-    while killed.is_running():
-        time.sleep(0.01)
-    assert worker_of_a_step() != killed.pid
+    killed = worker_of_a_step()
+    with worker_pool(1) as workers:
+        psutil.Process(killed).kill()
+        # The process is gone a moment before its pool knows. From then on, the pool fails all work.
+        with suppress(BrokenExecutor):
+            while True:
+                workers.submit(time.sleep, 0.01).result()
+    assert worker_of_a_step() != killed
 
 
 def test_a_worker_that_grows_is_kept(with_a_worker):
