@@ -1,5 +1,6 @@
 """Migrations, connections, checks of uploads, withdrawal and download."""
 
+import gc
 import hashlib
 import io
 import json
@@ -111,14 +112,31 @@ def test_a_download_has_all_of_ones_own_and_nothing_of_anothers(service):
     assert "bob" not in str(content)
 
 
-def test_a_withdrawal_outlasts_a_job_that_holds_the_cache_and_stays_out_of_the_log(service, monkeypatch, caplog):
-    send_bursts(service.participant("ada-7731"), (TIME, [812, 790]))
+def test_a_withdrawal_outlasts_a_job_that_holds_the_cache_and_stays_out_of_the_log(service, caplog):
+    for person in ("ada-7731", "bob"):
+        send_bursts(service.participant(person), (TIME, [812, 790]))
+    old = diurna.build_features(diurna.open_study(service.study))
+    assert not rights.withdraw(service.store, service.person("ada-7731"))
     diurna.inspect(service.study)
-    with monkeypatch.context() as patch:
-        patch.setattr("diurna.study.cache_folder.is_leased_by_another_process", lambda _: True)
-        assert not rights.withdraw(service.store, service.person("ada-7731"))
     rights.finish_withdrawals(service.store)
+    assert service.store.rows("SELECT * FROM withdrawals WHERE NOT is_finished")
+    late = old.cache_folder / "late"
+    del old
+    gc.collect()
+    # What it would have left, had it been killed.
+    late.mkdir(parents=True), (late / "model").write_text("ada-7731")
+    rights.finish_withdrawals(service.store)
+    assert not service.store.rows("SELECT * FROM withdrawals WHERE NOT is_finished")
     assert (holding(cache_of(service.study), b"ada-7731"), "ada-7731" in caplog.text) == ([], False)
+
+
+def test_a_job_that_opened_the_study_before_a_withdrawal_does_not_cache_that_person_after_it(service):
+    send_everything(service, "ada-7731", 73.25), send_everything(service, "bob", 20)
+    opened = diurna.open_study(service.study)
+    assert rights.withdraw(service.store, service.person("ada-7731"))
+    with pytest.raises(OSError, match="during this run"):
+        diurna.build_features(opened)
+    assert holding(cache_of(service.study), b"ada-7731") == []
 
 
 def test_a_write_for_someone_who_has_left_does_not_fail_those_that_share_its_commit(service):

@@ -12,7 +12,7 @@ from diurna.features import new_days, refresh
 from diurna.features.learned.encoder import DayEncoder
 from diurna.models.autoencoder import fitting
 from diurna.study import cache
-from diurna.study.cache_folder import person_folder, study_cache_folder
+from diurna.study.cache_folder import cache_of, person_folder, study_cache_folder
 from diurna.workflows import compare as compare_module
 from diurna.workflows import run as run_module
 from tests.features.test_person import beats, watch
@@ -69,10 +69,10 @@ def rated(tmp_path):
 @DAMAGES
 def test_any_damaged_file_is_rebuilt(study, damage):
     features = features_of(study)
-    expected, count = contents(features), len(files_in(features.cache_folder))
+    expected, count = contents(features), len(files_in(cache_of(study)))
     assert count >= 7
     for place in range(count):
-        damage(files_in(features.cache_folder)[place])
+        damage(files_in(cache_of(study))[place])
         assert_same(contents(features_of(study)), expected)
 
 
@@ -140,9 +140,9 @@ def test_a_file_of_zeros_is_damaged_too(study):
 
 def test_a_cache_that_is_deleted_under_a_job_comes_back_private(study):
     features = features_of(study)
-    shutil.rmtree(features.cache_folder)
+    shutil.rmtree(cache_of(study))
     refresh.refresh_person(features.person("a").source)
-    assert features.cache_folder.stat().st_mode & 0o077 == 0
+    assert cache_of(study).stat().st_mode & 0o077 == 0
 
 
 def test_what_the_first_release_cached_is_cleared_away(study):
@@ -156,7 +156,7 @@ def test_what_the_first_release_cached_is_cleared_away(study):
 def test_a_job_keeps_what_it_started_with_and_the_cache_drops_it_afterwards(study, tmp_path):
     expected = contents(features_of(shutil.copytree(study, tmp_path / "copy")))
     running = features_of(study)
-    folder, count = running.cache_folder, len(files_in(running.cache_folder))
+    folder, count = cache_of(study), len(files_in(cache_of(study)))
     for seed in (2, 3):
         assert not features_of(write_study(study, {"a/1.csv": random_day("2024-01-01", seed)})).days.equals(expected[0])
     assert_same(contents(running), expected)
@@ -222,3 +222,10 @@ def test_a_clock_correction_moves_times_and_never_a_date(tmp_path, zone, minutes
     assert dict(zip(days["date"].dt.day, days["steps_sum"], strict=True)) == {7: 6000, 8: 7000, 9: 8000}
     start = pd.Timestamp("2024-09-05", tz=zone) + pd.Timedelta(minutes=minutes)
     assert features.person("a").signals(0, 2**62)["temp_c"].time_ns[0] == start.value
+
+
+def test_a_variant_that_leaves_the_cache_is_not_passed_over(rated, monkeypatch):
+    gather = compare_module._gather
+    monkeypatch.setattr(compare_module, "_gather", lambda *given: diurna.forget_person("p1") and gather(*given))
+    with pytest.raises(diurna.MachineError, match="during this run"):
+        diurna.compare(rated, {"settings": QUICK, "variants": {"one": {}}})

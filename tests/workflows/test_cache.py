@@ -1,8 +1,11 @@
 """Listing the caches, and removing a person from all of them."""
 
+import gc
+import os
 import shutil
 import subprocess
 import sys
+from itertools import permutations
 
 import pandas as pd
 import pytest
@@ -11,6 +14,9 @@ import diurna
 from diurna.cli import app
 from diurna.core.storage import digest
 from diurna.features.learned.encoder import DayEncoder
+from diurna.features.refresh import refresh_person
+from diurna.models.autoencoder import fitting
+from diurna.study.cache_folder import cache_of
 from tests.features.test_person import beats
 from tests.studies import features_of, random_day, write_study
 
@@ -100,7 +106,7 @@ def test_an_id_is_forgotten_however_it_is_typed(study, root, typed):
 def test_what_a_file_browser_leaves_in_the_cache_costs_no_encoder(study):
     cache = features_of(study).cache_folder
     (cache / "autoencoder").mkdir()
-    (cache / "people/Thumbs.db").touch()
+    (cache.parent / "people/Thumbs.db").touch()
     features_of(study)
     assert (cache / "autoencoder").exists()
 
@@ -108,7 +114,7 @@ def test_what_a_file_browser_leaves_in_the_cache_costs_no_encoder(study):
 def test_the_cache_may_be_named_from_the_home_folder_but_not_be_a_file(study, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("DIURNA_CACHE", "~/mine")
-    assert features_of(study).cache_folder.parent == tmp_path / "mine"
+    assert cache_of(study).parent == tmp_path / "mine"
     (tmp_path / "notes.txt").touch()
     monkeypatch.setenv("DIURNA_CACHE", "~/notes.txt")
     with pytest.raises(diurna.DiurnaError, match=r"notes\.txt.*Set DIURNA_CACHE"):
@@ -122,16 +128,46 @@ def test_a_mistyped_id_is_said_and_costs_nobody_their_cache(study, root):
     assert traces(root) == before
 
 
-def test_what_a_running_job_writes_afterwards_can_be_forgotten_too(study, root, caplog):
+@pytest.mark.parametrize("order", [*permutations(["forget", "other job"]), ["forget"], ["other job"]], ids=str)
+def test_a_job_that_knew_someone_who_has_left_takes_away_what_it_wrote(study, root, order):
+    old = features_of(study, {"autoencoder": {"channels": ["temp_c"], "epochs": 1}})
+    (study / "recordings/anna").rename(study / "elsewhere")
+    for event in order:
+        diurna.forget_person("anna") if event == "forget" else features_of(study)
+    (study / "elsewhere").rename(study / "recordings/anna")
+    refresh_person(old.person("anna").source)
+    with pytest.raises(OSError, match="during this run"):
+        DayEncoder.fit(old, old.days, "temporal", old.study.settings)
+    # A variant that is being stored makes its folders anew.
+    (old.cache_folder / "compare").mkdir(parents=True)
+    (old.cache_folder / "compare/errors").write_text("anna")
+    del old
+    gc.collect()
+    assert traces(root) == []
+
+
+def test_what_a_killed_job_wrote_after_another_had_run_can_be_forgotten(study, root, caplog):
     program = (
         "import sys, diurna; held = diurna.extract_features(sys.argv[1]); print(flush=True); input();"
-        "(held.study.cache_folder / 'late').mkdir(); (held.study.cache_folder / 'late/model').write_text('secret')"
+        "(late := held.study.cache_folder / 'late').mkdir(parents=True); (late / 'model').write_text('secret');"
+        "print(flush=True); input()"
     )
     with subprocess.Popen([sys.executable, "-c", program, study], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
         job.stdout.readline()
+        shutil.rmtree(study / "recordings/anna")
+        (encoder := features_of(study).cache_folder / "encoder of the others").touch()
         diurna.forget_person("anna")
-        assert "Remove anna again" in caplog.text
-        job.communicate(b"\n")
-    assert job.returncode == 0
+        assert "If it is killed, remove anna again" in caplog.text
+        os.write(job.stdin.fileno(), b"\n")
+        job.stdout.readline()
+        job.kill()
+    assert traces(root)
     diurna.forget_person("anna")
-    assert traces(root) == []
+    assert (traces(root), encoder.exists()) == ([], True)
+
+
+def test_a_job_that_loses_its_folder_while_it_trains_says_so(study, monkeypatch):
+    fit = fitting._fit
+    monkeypatch.setattr(fitting, "_fit", lambda *given: diurna.forget_person("anna") and fit(*given))
+    with pytest.raises(OSError, match="during this run"):
+        train(study)

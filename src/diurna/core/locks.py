@@ -82,7 +82,7 @@ class Lease:
     def clear(self, outdated: Collection[Path]) -> None:
         """Delete those that were last marked as used before every other live job began."""
         others = _live_leases(self.path.parent, self.path) if outdated else []
-        began_ns = min((int(path.name.partition("-")[0]) for path in others), default=None)
+        began_ns = min(map(_began_ns, others), default=None)
         for path in outdated:
             if began_ns is None or path.lstat().st_mtime_ns < began_ns - FILE_TIME_STEP_NS:
                 remove(path)
@@ -94,8 +94,12 @@ def mark_used(path: Path) -> None:
     os.utime(path, ns=(now_ns, now_ns))
 
 
-def is_leased_by_another_process(folder: Path) -> bool:
-    return folder.exists() and any(f"-{os.getpid()}-" not in path.name for path in _live_leases(folder))
+def is_leased_from_before(folder: Path, moment_ns: int) -> bool:
+    return any(_began_ns(path) < moment_ns for path in _live_leases(folder))
+
+
+def _began_ns(lease: Path) -> int:
+    return int(lease.name.partition("-")[0])
 
 
 def _live_leases(folder: Path, own: Path | None = None) -> list[Path]:

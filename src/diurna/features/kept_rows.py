@@ -13,12 +13,11 @@ from diurna.core.arrays import Ints
 from diurna.core.locks import locked
 from diurna.core.storage import digest, read_part, remove, write_sealed
 from diurna.features.tables import Columns, packed, unpacked
-from diurna.study.cache_folder import read_label
 
 if TYPE_CHECKING:
     from diurna.features.study import StudyFeatures
 
-# Like any folder beside the people's own, it is deleted when someone leaves the study.
+# In the cache's shared folder, which is deleted when someone leaves the study.
 FOLDER = "by-day"
 
 
@@ -35,7 +34,7 @@ class KeptRows:
     """
 
     def __init__(self, features: "StudyFeatures", name: str, keys: Ints, current: Ints) -> None:
-        self._features, self._keys, self._current = features, keys, current
+        self._keys, self._current = keys, current
         self._path = features.cache_folder / FOLDER / digest(name)
         self._kept = unpacked(part) if (part := read_part(self._path, 1)) else {"key": keys[:0]}
         self.is_missing = ~pd.Index(keys).isin(self._kept["key"])
@@ -53,11 +52,9 @@ class KeptRows:
 
     def _write(self, table: Columns) -> None:
         """Not if someone has left the study since this job began."""
-        cache = self._features.cache_folder
-        if read_label(cache):
-            with locked(cache / "lock"):
-                if (label := read_label(cache)) and set(label.people).issuperset(self._features.study.people.index):
-                    self._path.parent.mkdir(exist_ok=True)
-                    for draft_of_killed_job in self._path.parent.glob(".*"):
-                        remove(draft_of_killed_job)
-                    write_sealed(None, self._path, [packed(table, compressed=False)])
+        if self._path.parents[1].exists():
+            with locked(self._path.parent.with_suffix(".lock")):
+                self._path.parent.mkdir(exist_ok=True)
+                for draft_of_killed_job in self._path.parent.glob(".*"):
+                    remove(draft_of_killed_job)
+                write_sealed(None, self._path, [packed(table, compressed=False)])

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from diurna.core.arrays import Floats, Ints
-from diurna.core.errors import DiurnaError
+from diurna.core.errors import DiurnaError, changed_error
 from diurna.core.local_time import PERIODS, Itinerary
 from diurna.core.memory import keep_freed_memory
 from diurna.core.parallel import map_in_order
@@ -33,7 +33,6 @@ from diurna.features.undated import with_assessments_dated
 from diurna.features.window_arrays import NO_WINDOWS
 from diurna.features.withholding import withhold
 from diurna.study.cache import PersonSource, person_sources
-from diurna.study.cache_folder import study_cache_folder
 from diurna.study.calendar import Calendar, study_calendar
 from diurna.study.folder import Study, with_itineraries
 
@@ -109,6 +108,14 @@ class StudyFeatures:
             if self.study.segments is not None and self.study.segments_clock == "utc":
                 person.require_timezone("local")
 
+    def cache_for(self, name: str) -> Path:
+        """A folder for what is made from everyone. There is none once one of them has left the study."""
+        try:
+            (self.cache_folder / name).mkdir(exist_ok=True)
+        except FileNotFoundError as error:
+            raise changed_error(self.cache_folder) from error
+        return self.cache_folder / name
+
     def person(self, person: str) -> PersonFeatures:
         # A copy, so that the tables it loads are freed with it.
         return replace(self._people[person])
@@ -166,7 +173,7 @@ def build_features(study: Study) -> StudyFeatures:
     table = _day_table(study.people.index, days)
     features = StudyFeatures(
         study,
-        study_cache_folder(study.path),
+        sources[0].shared_folder,
         sorted(set().union(*channels) - set(MINUTE_KEYS)),
         quality_table([*study.all_notes, *(note for theirs in notes for note in theirs)]),
         # A worker returns a copy of its source, which holds no lease.

@@ -10,7 +10,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from diurna.core.storage import remove, to_json
 from diurna.readers.folders import list_files
 from diurna.service.store import PARTICIPANT, Person, Store, audit, sync
-from diurna.study.cache_folder import cache_root, read_label, remove_person
+from diurna.study.cache_folder import cache_root, read_label, remove_people
 from diurna.study.received import FILES, id_digest
 from diurna.study.study_file import settings_file
 
@@ -85,6 +85,5 @@ def _clear_caches(store: Store, digest: str) -> bool:
     for cache in cache_root().glob("*/"):
         label = read_label(cache)
         if label and settings_file(Path(label.path)).resolve() == settings_file(store.study).resolve():
-            for name in (name for name in label.people if id_digest(name) == digest):
-                is_clear &= remove_person(cache, label, name)
+            is_clear &= remove_people(cache, lambda person: id_digest(person) == digest)
     return is_clear

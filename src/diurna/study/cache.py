@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from diurna.core.arrays import Floats, Ints
-from diurna.core.errors import DiurnaError
+from diurna.core.errors import DiurnaError, changed_error
 from diurna.core.local_time import day_edges_ns, day_starts_ns, local_dates, local_day
 from diurna.core.locks import Lease, locked, mark_used
 from diurna.core.quality import Note
@@ -26,9 +26,10 @@ from diurna.readers.parts import added_up
 from diurna.readers.shelf import cut_time
 from diurna.settings import Settings
 from diurna.settings.study import RECORDING_KEYS
-from diurna.study.cache_folder import LEASES, label_cache, person_folder, study_cache_folder
+from diurna.study.cache_folder import begin_job, person_folder, remove_people, study_cache_folder
 from diurna.study.folder import Study
 from diurna.study.reading import file_state, read_file_in_parts
+from diurna.study.received import read_withdrawn
 from diurna.study.sample_file import Place, read_chunks, write_chunk
 from diurna.study.shared_tables import PIECES, with_own_rows
 from diurna.study.sources import Part
@@ -52,6 +53,7 @@ class PersonSource:
     person: str
     recordings: list[Part]
     cache: Path
+    shared_folder: Path
     settings: Settings
     timezone: str | None
     clock_shift_ns: int
@@ -112,9 +114,12 @@ class CachedFile:
 def person_sources(study: Study) -> list[PersonSource]:
     """A source for each person. While any of them lives, other jobs keep what it reads from the cache."""
     cache = study_cache_folder(*study.inputs)
-    label_cache(cache, study.path, study.folder is not None, study.people.index)
-    lease = Lease(cache / LEASES)
-    recordings = with_own_rows(study.recordings, cache)
+    lease, shared = begin_job(cache, study.path, study.folder is not None, study.people.index)
+    # A withdrawal that ended after the study was opened has not seen this job.
+    if study.folder and any(map(has_withdrawn := read_withdrawn(study.folder).has_withdrawn, study.people.index)):
+        remove_people(cache, has_withdrawn)
+        raise changed_error(study.path)
+    recordings = with_own_rows(study.recordings, cache, shared)
     reading_key, cleaning_key = (
         digest(study.settings.model_dump(mode="json", include=set(keys)))
         for keys in (RECORDING_KEYS, ("wrist", "beats"))
@@ -124,6 +129,7 @@ def person_sources(study: Study) -> list[PersonSource]:
             person,
             recordings.get(person, []),
             person_folder(cache, person),
+            shared,
             study.settings,
             study.timezone(person),
             study.clock_shift_ns(person),

@@ -1,16 +1,23 @@
-"""A study's folder in the cache: where it is, and whose data it holds."""
+"""A study's folder in the cache: where it is, and whose data it holds.
+
+What is made from everyone, such as an encoder, goes into a shared folder. When someone leaves, a new one takes its
+place. So whatever a job that still knows them writes can be told from later jobs' work, and deleted at any time.
+"""
 
 import os
 import shutil
-from collections.abc import Iterable
+import time
+import weakref
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 from diurna.core.errors import DiurnaError
-from diurna.core.locks import is_leased_by_another_process, locked
-from diurna.core.storage import digest, read_sealed, write_sealed
+from diurna.core.locks import Lease, is_leased_from_before, locked
+from diurna.core.storage import digest, read_sealed, remove, write_sealed
 
 LABEL = "label"
 LEASES = "leases"
@@ -18,11 +25,16 @@ LEASES = "leases"
 
 @dataclass(frozen=True)
 class CacheLabel:
-    """The study or lone export that a cache was made from, and everyone whose data it may hold."""
+    """The study or lone export that a cache was made from, and its people. None has left after `since_ns`."""
 
     path: str
     is_study: bool
     people: list[str]
+    since_ns: int = 0
+
+    @property
+    def shared_folder(self) -> str:
+        return f"shared-{self.since_ns}"
 
 
 def cache_root() -> Path:
@@ -56,32 +68,47 @@ def read_label(cache: Path) -> CacheLabel | None:
     return CacheLabel(**label) if (label := read_sealed(cache / LABEL)) else None
 
 
-def label_cache(cache: Path, study: Path, is_study: bool, people: Iterable[str]) -> None:
-    """Label a study's cache with its people. Whoever has left the study leaves the cache too."""
+def begin_job(cache: Path, study: Path, is_study: bool, people: Iterable[str]) -> tuple[Lease, Path]:
+    """The job's lease and shared folder. Whoever has left the study leaves the cache too."""
     with locked(cache / "lock"):
-        _relabel(cache, CacheLabel(str(study.resolve()), is_study, list(people)))
+        label = _relabel(cache, CacheLabel(str(study.resolve()), is_study, list(people)))
+        (cache / label.shared_folder).mkdir(exist_ok=True)
+        lease = Lease(cache / LEASES)
+    weakref.finalize(lease, _end_job, cache, label)
+    return lease, cache / label.shared_folder
 
 
-def remove_person(cache: Path, label: CacheLabel, person: str) -> bool:
-    """False if a running job may write their data again."""
+def _end_job(cache: Path, own: CacheLabel) -> None:
+    """If someone left meanwhile, delete what the job has written of them. A finalizer must wait for no lock."""
+    with suppress(OSError):
+        label = read_label(cache) or replace(own, people=[], since_ns=0)
+        if label.since_ns != own.since_ns:
+            theirs = [person_folder(cache, person) for person in set(own.people) - set(label.people)]
+            for path in (cache / own.shared_folder, *theirs):
+                remove(path)
+
+
+def remove_people(cache: Path, has_left: Callable[[str], bool]) -> bool:
+    """With what killed jobs wrote of those who left earlier. False if a running job may write such data again."""
     with locked(cache / "lock"):
-        label = read_label(cache) or label
-        _relabel(cache, replace(label, people=[other for other in label.people if other != person]))
-        if is_in_use := is_leased_by_another_process(cache / LEASES):
-            write_sealed(label, cache / LABEL)  # It has to go on naming them.
-    return not is_in_use
+        if (label := read_label(cache)) is None:
+            return True
+        label = _relabel(cache, replace(label, people=[person for person in label.people if not has_left(person)]))
+        return not is_leased_from_before(cache / LEASES, label.since_ns)
 
 
-def _relabel(cache: Path, label: CacheLabel) -> None:
+def _relabel(cache: Path, label: CacheLabel) -> CacheLabel:
     """The label changes last, so that it still names anyone whose removal was interrupted."""
     before = read_label(cache)
+    nobody_left = before is not None and set(label.people).issuperset(before.people)
+    label = replace(label, since_ns=before.since_ns if before and nobody_left else time.time_ns())
     # A cache with no label may be one that Diurna 0.1.0 left, in which nothing is of use.
     wanted = {digest(person) for person in label.people} if before else set()
-    unwanted = {path for path in cache.glob("people/[!.]*/") if path.name not in wanted}
-    if unwanted or before is None or set(before.people) - set(label.people):
-        # The other folders hold what was learned from everyone, such as encoders.
-        unwanted |= {path for path in cache.iterdir() if path.is_dir() and path.name not in ("people", LEASES)}
+    unwanted = [path for path in cache.glob("people/[!.]*/") if path.name not in wanted]
+    unwanted += [path for path in cache.glob("*/") if path.name not in ("people", LEASES, label.shared_folder)]
     for path in unwanted:
-        shutil.rmtree(path)
+        # A job that still writes there can make this fail, and deletes the folder itself as it ends.
+        shutil.rmtree(path, ignore_errors=is_leased_from_before(cache / LEASES, label.since_ns))
     if label != before:
         write_sealed(label, cache / LABEL)
+    return label

@@ -85,7 +85,7 @@ def read_received(folder: Path, settings: StudySettings) -> Received:
         sheets = [_reports(database, settings), *(_assessments(database, name) for name in INSTRUMENTS)]
         if laboratory := read_laboratory(database):
             sheets.append(_segments(laboratory))
-        withdrawn = frozenset(own for [own] in database.execute("SELECT id_digest FROM withdrawals"))
+        withdrawn = _withdrawn(database)
     received = Received(folders, [], [sheet for sheet in sheets if len(sheet.table)], withdrawn, laboratory=laboratory)
     for person, path, name, status, reason in uploads:
         if status == "waiting":
@@ -101,6 +101,14 @@ def read_enrolled(folder: Path) -> Received:
     """Only who is enrolled, and nothing that they have sent."""
     with snapshot(folder / FOLDER / DATABASE) as database:
         return Received(_folders(database))
+
+
+def read_withdrawn(folder: Path) -> Received:
+    """Only who has withdrawn."""
+    if not is_served(folder):
+        return Received()
+    with snapshot(folder / FOLDER / DATABASE) as database:
+        return Received(withdrawn=_withdrawn(database))
 
 
 def left_out(person: str, file: str, reason: str) -> Note:
@@ -144,6 +152,10 @@ def _folders(database: sqlite3.Connection) -> dict[str, str]:
     return {
         person: f"{FOLDER}/{FILES}/{number}" for number, person in database.execute("SELECT number, id FROM people")
     }
+
+
+def _withdrawn(database: sqlite3.Connection) -> frozenset[str]:
+    return frozenset(own for [own] in database.execute("SELECT id_digest FROM withdrawals"))
 
 
 def _answers(database: sqlite3.Connection, kind: str) -> tuple[pd.DataFrame, list[Any]]:

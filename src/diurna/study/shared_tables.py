@@ -28,12 +28,12 @@ from diurna.readers.tables.rows import refuse_many_strays
 from diurna.readers.tables.table import Table, name_key
 from diurna.readers.tables.times import TIME_NAMES, dates_in_digits
 from diurna.settings.study import SourceSettings
-from diurna.study.cache_folder import person_folder
+from diurna.study.cache_folder import person_folder, read_label
 from diurna.study.footnotes import is_footnote
 from diurna.study.reading import file_state, unchanged
 from diurna.study.sources import Part
 
-# In a study's cache and in a person's.
+# In the cache's shared folder, and in a person's.
 LISTINGS, PIECES = "tables", "rows"
 
 
@@ -59,7 +59,7 @@ _listed: dict[str, Listing] = {}
 def list_people(part: Part, cache: Path) -> Listing:
     """Who is in the table. Nothing is written."""
     key = _key(part)
-    if listing := _stored(cache, key):
+    if (label := read_label(cache)) and (listing := _stored(cache / label.shared_folder, key)):
         return listing
     if key not in _listed:
         listing = Listing()
@@ -69,7 +69,7 @@ def list_people(part: Part, cache: Path) -> Listing:
     return _listed[key]
 
 
-def with_own_rows(recordings: Mapping[str, list[Part]], cache: Path) -> dict[str, list[Part]]:
+def with_own_rows(recordings: Mapping[str, list[Part]], cache: Path, shared: Path) -> dict[str, list[Part]]:
     """Each person's recordings, with a copy of their own rows in place of every table that they share."""
     tables: dict[tuple[str, int], dict[str, Part]] = {}
     for person, theirs in recordings.items():
@@ -81,10 +81,10 @@ def with_own_rows(recordings: Mapping[str, list[Part]], cache: Path) -> dict[str
         keys = set()
         for parts in tables.values():
             keys.add(key := _key(whole := next(iter(parts.values()))))
-            listing = _stored(cache, key)
+            listing = _stored(shared, key)
             if listing is None or not all(_is_whole(listing, cache, *each) for each in parts.items()):
-                listing = _split(parts, cache)
-                write_sealed(asdict(listing), cache / LISTINGS / key)
+                listing = _split(parts, cache, shared / LISTINGS / "drafts")
+                write_sealed(asdict(listing), shared / LISTINGS / key)
             _listed.pop(key, None)
             update = _settings_on_rows(whole.layout, listing, on_ids=False) | {"encoding": "utf-8", "headings": []}
             layout = whole.layout.model_copy(update=update | listing.spelling)
@@ -92,7 +92,7 @@ def with_own_rows(recordings: Mapping[str, list[Part]], cache: Path) -> dict[str
                 if content := listing.pieces[digest(part.ids)][0]:
                     path = _piece(cache, person, content)
                     own[person].append(replace(part, path=path, layout=layout, is_table=True, content=content))
-        for path in (cache / LISTINGS).glob("*"):
+        for path in (shared / LISTINGS).glob("*"):
             if path.stem not in keys:
                 remove(path)
     return own
@@ -111,8 +111,8 @@ def _key(part: Part) -> str:
     return digest(STAGE_VERSIONS["samples"], part.path, file_state(part.path), part.layout.model_dump(mode="json"))
 
 
-def _stored(cache: Path, key: str) -> Listing | None:
-    stored = read_sealed(cache / LISTINGS / key)
+def _stored(shared: Path, key: str) -> Listing | None:
+    stored = read_sealed(shared / LISTINGS / key)
     return Listing(**stored) if stored else None
 
 
@@ -149,12 +149,12 @@ def _people_rows(part: Part, listing: Listing) -> Iterator[tuple[Table, pa.Chunk
     listing.ids = [given for given, is_id in ids.items() if is_id]
 
 
-def _split(parts: dict[str, Part], cache: Path) -> Listing:
+def _split(parts: dict[str, Part], cache: Path, drafts: Path) -> Listing:
     """A piece is named by its content, so rows that are added for some people leave the others' caches as they are."""
     whole, listing, dates = next(iter(parts.values())), Listing(), set[str]()
     owners = {given: number for number, part in enumerate(parts.values()) for given in part.ids}
     given_ids, numbers = pa.array(list(owners), pa.string()), pa.array(list(owners.values()), pa.int32())
-    drafts, hashes = cache / LISTINGS / "drafts", dict[int, Any]()
+    hashes: dict[int, Any] = {}
     remove(drafts)
     drafts.mkdir(parents=True)
     for block, ids in _people_rows(whole, listing):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from diurna.core.errors import explaining_machine_faults
 from diurna.core.progress import log
-from diurna.study.cache_folder import LEASES, cache_root, person_folder, read_label, remove_person
+from diurna.study.cache_folder import LEASES, cache_root, read_label, remove_people
 
 
 @explaining_machine_faults()
@@ -76,13 +76,11 @@ def forget_person(person: str) -> list[str]:
     others = {name for name in everyone if name.strip().casefold() != person.strip(" /").casefold()}
     for folder, label in labels.items():
         if label and label.is_study:
-            # A job that began before they left the study may have written their folder again.
-            unlisted = {person} if person_folder(folder, person).exists() else set()
-            for name in (set(label.people) - others) | unlisted:
-                if not remove_person(folder, label, name):
-                    log.warning(
-                        "A job still uses the cache of %s. Remove %s again once it has ended.", label.path, name
-                    )
+            theirs = set(label.people) - others
+            if not remove_people(folder, theirs.__contains__):
+                words = "A job still uses the cache of %s, and clears up as it ends. If it is killed, remove %s again."
+                log.warning(words, label.path, person)
+            for name in theirs:
                 done.append(f"Removed {name}, the encoders and the stored variants from the cache of {label.path}.")
         elif not (label and _owner(Path(label.path)) in others):
             shutil.rmtree(folder)

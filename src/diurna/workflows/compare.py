@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Mapping
 from contextlib import nullcontext
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -177,8 +178,7 @@ def _try_variant(
 
 def _run_variant(features: StudyFeatures, task: str) -> Path:
     """The cache folder with this variant's results."""
-    folder = features.cache_folder / "compare" / digest(task, _inputs(features, task))
-    folder.parent.mkdir(exist_ok=True)
+    folder = features.cache_for("compare") / digest(task, _inputs(features, task))
     with locked(folder.with_suffix(".lock")):
         if is_intact(folder):
             return folder
@@ -245,4 +245,7 @@ def _inputs(features: StudyFeatures, task: str) -> list[object]:
 
 def _gather(stored: dict[str, Path], name: str) -> pd.DataFrame:
     files = {variant: folder / f"{name}.parquet" for variant, folder in stored.items()}
-    return stack({variant: pd.read_parquet(file) for variant, file in files.items() if file.exists()}, "variant")
+    tables = {variant: pd.read_parquet(file) for variant, file in files.items() if file.exists()}
+    for gone in filterfalse(Path.exists, stored.values()):  # Someone has left the study meanwhile.
+        raise changed_error(gone)
+    return stack(tables, "variant")

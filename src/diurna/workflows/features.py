@@ -185,8 +185,7 @@ def _windows(person: PersonFeatures) -> pd.DataFrame:
 
 def _write_by_person(study: StudyFeatures, table_of: PersonTable, path: Path) -> None:
     """Write everyone's tables, whose columns differ, as one file, with one table in memory at a time."""
-    pieces = study.cache_folder / f"pieces-{digest(str(path.resolve()))}"
-    pieces.mkdir(exist_ok=True)
+    pieces = study.cache_for(f"pieces-{digest(str(path.resolve()))}")
     try:
         written = study.map_people(partial(_write_piece, table_of, pieces), f"Writing {path.name}")
         schema = pa.unify_schemas([schema for _, schema in written], promote_options="permissive")

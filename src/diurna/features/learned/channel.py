@@ -41,8 +41,7 @@ def fit_channel(
     features: StudyFeatures, plan: ChannelPlan, settings: Settings
 ) -> tuple[ChannelEncoder | None, list[Note]]:
     """The channel's encoder, or None if it has nothing to learn from, and what was left out."""
-    cache = features.cache_folder / "autoencoder"
-    cache.mkdir(parents=True, exist_ok=True)
+    cache = features.cache_for("autoencoder")
     clear_unused(cache)
     words, note = describe_channel(plan.channel).words, partial(Note, channel=plan.channel)
     store = partial(

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from diurna.core.arrays import Floats
-from diurna.core.errors import DiurnaError
+from diurna.core.errors import DiurnaError, changed_error
 from diurna.core.threads import using_at_most
 from diurna.core.version import STAGE_VERSIONS
 from diurna.models.autoencoder.days import TrainingDays
@@ -130,8 +130,10 @@ def _cached(path: Path | None, fit: Callable[[Path | None], DayModel]) -> DayMod
         os.utime(path)
         return load_from_file(DayModel, path)
     checkpoint = path.with_suffix(".checkpoint")
-    model = fit(checkpoint)
-    save_as_file(model, path)
+    try:
+        save_as_file(model := fit(checkpoint), path)
+    except FileNotFoundError as error:  # The folder is deleted when someone leaves the study.
+        raise changed_error(path.parent) from error
     checkpoint.unlink(missing_ok=True)
     return model
 
