@@ -61,6 +61,16 @@ def test_bursts_that_are_spelt_in_another_way_are_a_repeat(service):
     assert (len(kept_files(service)), list(service.store.incoming.iterdir())) == (3, [])
 
 
+def test_a_repeat_is_known_among_many_uploads_that_begin_and_end_alike(service):
+    ada, ends = service.participant("ada"), [(TIME, [812]), ("2024-03-01T22:00:00+01:00", [790])]
+    sets = [[*ends, ("2024-03-01T21:30:00+01:00", [800 + number])] for number in range(6)]
+    assert [send_bursts(ada, *bursts).json()["new"] for bursts in sets] == [True] * 6
+    assert [send_bursts(ada, *bursts[::-1]).json()["new"] for bursts in sets] == [False] * 6
+    with service.store.writing() as database:
+        database.execute("UPDATE uploads SET status = 'set aside', first_s = NULL, last_s = NULL")
+    assert [send_bursts(ada, *bursts).json()["new"] for bursts in sets] == [False] * 6
+
+
 def test_a_repeat_needs_no_room(start_service):
     service = start_service(f"{SETTINGS}[service.limits]\nperson_mb = 0.00016")
     ada = service.participant("ada")

@@ -33,11 +33,13 @@ _holding = threading.BoundedSemaphore(64)
 LONGEST_INTERVAL_S = 66
 # So that a small request cannot cause much work. Indenting makes JSON up to about six times as long.
 MOST_COMPARED, MOST_TIMES_LONGER = 3, 10
+# Uploads of bursts are named by their bytes if none like them was there, and otherwise by their fingerprint. So few
+# need to be opened: the first kind comes first.
 ALIKE_BURSTS = f"""
-    SELECT path FROM uploads WHERE person = ?1 AND (name = ?2 OR (
-        name GLOB ?3 || '{"?" * 20}{bursts.SUFFIX}' AND size_bytes < {MOST_TIMES_LONGER} * ?6
+    SELECT path FROM uploads WHERE person = ?1 AND name GLOB ?3 || '{"?" * 20}{bursts.SUFFIX}' AND (sha256 = ?2 OR (
+        size_bytes < {MOST_TIMES_LONGER} * ?6
         AND abs(first_s - ?4) < {LONGEST_INTERVAL_S} AND abs(last_s - ?5) < {LONGEST_INTERVAL_S}))
-    ORDER BY name != ?2, abs(last_s - ?5) LIMIT {MOST_COMPARED}"""
+    ORDER BY sha256 != ?2, NOT instr(name, substr(sha256, 1, 20)), abs(last_s - ?5) LIMIT {MOST_COMPARED}"""
 # Checking bursts can take many times their size in memory.
 _checking_large = threading.Lock()
 
@@ -141,14 +143,21 @@ def keep_file(store: Store, person: Person, name: str, draft: Draft) -> bool:
 def keep_bursts(store: Store, person: Person, draft: Draft, folder: str = "") -> bool:
     """True if they are new. The JSON is kept as it came. Raises Pydantic's ValidationError if it is not sound."""
     content = draft.write(is_last=True)
-    name = folder + draft.sha256.hexdigest()[:20] + bursts.SUFFIX
+    sha256 = draft.sha256.hexdigest()
+    name = folder + sha256[:20] + bursts.SUFFIX
     with _checking_large if draft.size_bytes > HELD_BYTES else nullcontext():
         content = content if len(content) == draft.size_bytes else draft.path.read_bytes()
         starts_s, end_s = bursts.checked_outline(content)
-        alike = _kept_files(store, person, ALIKE_BURSTS, name, folder, float(starts_s.min()), end_s, len(content))
-        if any(bursts.are_the_same(content, path.read_bytes()) for path in alike):
-            draft.delete()
-            return False
+        outline = sha256, folder, float(starts_s.min()), end_s, len(content)
+        alike = [path.read_bytes() for path in _kept_files(store, person, ALIKE_BURSTS, *outline)]
+        is_repeat = content in alike
+        if alike and not is_repeat:
+            name = f"{folder}{(own := bursts.fingerprint(content))}{bursts.SUFFIX}"
+            same_name = _kept_files(store, person, "SELECT path FROM uploads WHERE person = ? AND name = ?", name)
+            is_repeat = any(same_name) or own in map(bursts.fingerprint, alike)
+    if is_repeat:
+        draft.delete()
+        return False
     status: Status = "read" if _are_quick_to_read(starts_s, draft.size_bytes) else "waiting"
     return _keep(store, person, name, draft, Finding(status, "", bursts.NAME, float(starts_s.min()), end_s))
 

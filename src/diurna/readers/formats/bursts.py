@@ -14,6 +14,7 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 from diurna.core.arrays import Floats, Ints
 from diurna.core.errors import DiurnaError
 from diurna.core.recording import Recording, Signal, find_stays
+from diurna.core.storage import digest
 from diurna.core.wording import describe_problem
 from diurna.readers.clock import start_of
 from diurna.readers.limits import MAX_DECODED_BYTES
@@ -92,15 +93,12 @@ def checked_outline(content: bytes) -> Outline:
     return Outline(starts_s, latest.start.timestamp() + sum(latest.rr_ms) / 1000)
 
 
-def are_the_same(content: bytes, other: bytes) -> bool:
-    """Whether two files have the same bursts with the same offsets, however they are spelt and ordered."""
-
-    def listed(text: bytes) -> list[tuple[str, list[float]]]:
-        return sorted((burst.start.isoformat(), burst.rr_ms) for burst in Bursts.model_validate_json(text).bursts)
-
+def fingerprint(content: bytes) -> str | None:
+    """The same for the same bursts with the same offsets, however they are spelt and ordered. None if unsound."""
     with suppress(ValidationError):
-        return content == other or listed(content) == listed(other)
-    return False
+        bursts = Bursts.model_validate_json(content).bursts
+        return digest(sorted((burst.start.isoformat(), np.array(burst.rr_ms).tobytes().hex()) for burst in bursts))
+    return None
 
 
 def _texts(content: bytes, firsts: Ints, ends: Ints) -> pa.Array:
