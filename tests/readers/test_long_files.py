@@ -76,6 +76,8 @@ AUTUMN = in_bursts("2024-10-26 23:50", "5min").tz_localize("UTC").tz_convert("Eu
 AUTUMN_UTC = in_bursts("2024-10-26 22:00", "13min").tz_localize("UTC")
 MAY, UNIX_S = moments("2024-05-06").astype(str), 1_715_000_000 + ROW / 10
 PULSE = "".join(f"{value:f}\n" for value in WAVE)
+# More than two whole parts.
+JUNK = f"{'no signal ' * 10}\n" * 200
 DOTTED = moments("2024-05-06").strftime("%m.%d.%Y %H:%M:%S.%f")
 CONTENTS = {
     "units_row_actigraph.csv": with_lines(raw_actigraph(), 6, "date,g,g,g\n"),
@@ -116,6 +118,10 @@ CONTENTS = {
     "short_gap_actigraph.csv": raw_actigraph(lost=range(50, 350), digits=19),
     "strays_actigraph.csv": with_lines(raw_actigraph(), 900, "the device was searching\n" * 300),
     "strays_BVP.csv": with_lines("1715000000\n64\n" + PULSE, 900, "x\n" * 600),
+    "junk_BVP.csv": with_lines("1715000000\n64\n" + PULSE, 900, JUNK),
+    "junk_below_headers_BVP.csv": "".join(f"{start}\n64\n{JUNK}{PULSE}" for start in (1715000000, 1715009000)),
+    "junk_actigraph.csv": with_lines(raw_actigraph(), 900, JUNK),
+    "junk.csv": with_lines(table(MAY), 900, JUNK),
     "shifted_date_BVP.csv": "2150-05-06 10:00:00\n64\n" + PULSE,
     "actigraph.csv": raw_actigraph(),
     "BVP.csv": "".join(f"{start}.0\n64.0\n" + PULSE for start in (1715000000, 1715009000)),

@@ -98,7 +98,12 @@ def read_parts(source: Source, settings: StudySettings) -> Iterator[Recording]:
         part.signals[: len(channels)] = (
             replace(one, time_ns=one.time_ns + shift_ns) for one in part.signals[: len(channels)]
         )
-        shift_ns = int(part.signals[-1].time_ns[-1]) + round(SECOND_NS / float(header["rate"])) - STAND_IN_S * SECOND_NS
+        if len(last := part.signals[-1]):
+            next_ns = int(last.time_ns[-1]) + round(SECOND_NS / float(header["rate"]))
+        else:  # Only stray lines stand below the last header.
+            latest = _headers(header)[-1]
+            next_ns = _start_ns(source, latest) + (0 if latest.start() else shift_ns)
+        shift_ns = next_ns - STAND_IN_S * SECOND_NS
         top = b"%d\n%b\n%b" % (STAND_IN_S, header["rate"], block[end:])
         yield part
     strays.refuse_many()
@@ -142,9 +147,15 @@ def _start_ns(source: Source, header: re.Match[bytes]) -> int:
     return int(Decimal(str(unix_s)) * SECOND_NS)
 
 
+def _headers(first: re.Match[bytes]) -> list[re.Match[bytes]]:
+    """It and the later ones of the same rate."""
+    rate = first.groupdict().get("rate")
+    return [found for found in first.re.finditer(first.string) if found.groupdict().get("rate") == rate]
+
+
 def _read_sessions(source: Source, header: re.Match[bytes], channels: tuple[str, ...], strays: StrayLines) -> Recording:
     """Each header with the rows below it. Some exports start again part-way, and people join files."""
-    content, rate, width = header.string, header.groupdict().get("rate"), len(channels)
+    content, width = header.string, len(channels)
     # Acceleration comes as small integers, which parse quicker.
     types = dict.fromkeys(range(width), "int16" if channels == ACCELERATION else "float64")
     # Searching for another header is slower than parsing, so it waits for a sign of one.
@@ -153,7 +164,7 @@ def _read_sessions(source: Source, header: re.Match[bytes], channels: tuple[str,
         if not (columns[0] > LARGEST_VALUE).any():
             strays.add(0, len(columns[0]))
             return Recording(NAME, _signals(source, header, columns, channels))
-    headers = [found for found in header.re.finditer(content) if found.groupdict().get("rate") == rate]
+    headers = _headers(header)
     reason = "is a further header, from which the times start again"
     signals, notes = [], [Note("noted", "line", reason, len(headers) - 1)]
     for first, end in zip(headers, [*(found.start() for found in headers[1:]), len(content)], strict=True):
