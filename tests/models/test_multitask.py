@@ -41,6 +41,17 @@ def test_agrees_with_a_conic_solver(l21, l2, intercept):
     np.testing.assert_allclose(model.predict(X, tasks), fitted.value, atol=1e-2)
 
 
+@pytest.mark.parametrize("per_second", [1, 1000])
+def test_a_ridge_alone_copes_with_a_column_of_unix_times(per_second):
+    X, y, tasks = uneven_tasks()
+    X[:, 5] = per_second * (1.7e9 + 86_400 * np.arange(len(X)))
+    model, sizes = MultiTaskL21(l21=0, l2=0.5).fit(X, y, tasks), np.abs(X).max(axis=0)
+    for task in range(5):
+        rows = np.vstack([X[tasks == task], np.eye(12)]) / sizes
+        expected = np.linalg.lstsq(rows, np.append(y[tasks == task], np.zeros(12)))[0]
+        np.testing.assert_allclose(model.coef_[task] * sizes, expected, rtol=0.01, atol=0.01)
+
+
 def test_a_strong_penalty_keeps_only_the_planted_features():
     model = MultiTaskL21(100, 0.15, intercept=True).fit(*uneven_tasks(sizes=[100] * 5))
     assert np.flatnonzero(model.coef_.any(axis=0)).tolist() == [0, 1, 2]

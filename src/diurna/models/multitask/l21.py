@@ -65,7 +65,7 @@ class L21Problem:
     def solve(self, l21: float, l2: float) -> Floats:
         """Weights (tasks x features, then any intercept). Each call starts from the one before."""
         if l21 == 0:
-            return self._evaluate(np.ones(self.features), l21, l2).weights
+            return self._ridge_weights(l2)
         point = self._evaluate(self._sizes, l21, l2)
         # Reweighting cannot switch a feature on, so it is of little use once some are off.
         for _ in range(REWEIGHTING_STEPS if self._sizes.all() else 0):
@@ -79,6 +79,15 @@ class L21Problem:
             point, damping = (tried, damping / 10) if tried.value < point.value else (point, max(10 * damping, 1e-3))
         self._sizes = point.sizes
         return point.weights
+
+    def _ridge_weights(self, l2: float) -> Floats:
+        """With no sizes to scale it down, a huge column, such as Unix times, would swamp the Gram matrices."""
+        scales = np.sqrt(np.append(np.full(self.features, 0.5 / l2), self._intercept_variance))
+        weights = np.empty((self.tasks, len(scales)))
+        for batch in self._batches:
+            left, singular, right = np.linalg.svd(batch.X * scales, full_matrices=False)
+            weights[batch.tasks] = (batch.y[:, None] @ left * (singular / (singular**2 + 1))[:, None] @ right)[:, 0]
+        return weights * scales
 
     def _evaluate(self, sizes: Floats, l21: float, l2: float) -> _Point:
         """Solve every task's ridge regression."""
