@@ -232,7 +232,7 @@ def cluster(tmp_path):
             process.wait()
 
 
-def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(studies, cluster):
+def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(studies, cluster, caplog):
     address, workers = cluster
     people, done_at_the_kill = study_cache_folder(studies[1]) / "people", []
 
@@ -249,13 +249,15 @@ def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(studies, cl
         there = features_of(studies[1])
         killer.join()
         assert set(map_in_order(lambda _: os.getpid(), range(4), "")) == {workers[1].pid}
+        map_in_order(lambda item: logging.getLogger("diurna").warning("told %s", item), "ab", "")
+    assert [message for message in caplog.messages if "told" in message] == ["told a", "told b"]
     assert 6 <= done_at_the_kill[0] < 24
     here = features_of(studies[0])
     pd.testing.assert_frame_equal(there.days, here.days, check_exact=True)
     pd.testing.assert_frame_equal(there.quality, here.quality)
 
 
-def test_a_bad_number_of_jobs_is_named(monkeypatch):
+def test_a_bad_number_of_jobs_is_named_however_little_work_there_is(monkeypatch):
     monkeypatch.setenv("DIURNA_JOBS", "many")
     with pytest.raises(DiurnaError, match="DIURNA_JOBS is 'many'"):
-        parallel.count_jobs()
+        map_in_order(abs, [1], "")

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -14,9 +15,9 @@ from pickle import PicklingError
 from typing import Any, TypeVar
 
 from diurna.core.errors import DiurnaError, working_on
-from diurna.core.progress import track
+from diurna.core.progress import log, track
 from diurna.core.threads import using_at_most
-from diurna.core.workers import Workers, count_idle_workers, worker_pool
+from diurna.core.workers import SendingHandler, Workers, count_idle_workers, worker_pool
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -102,6 +103,8 @@ def has_spare_cores() -> bool:
 
 def _on_this_machine(function: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Result]:
     """Begin alone, and call in workers once the time left makes them worth it."""
+    if os.environ.get("DIURNA_JOBS"):
+        count_jobs()  # A mistake in it shows now, and not only in a job that is large enough.
     item_s, later_s, running = 0.0, 0.0, 1 + count_idle_workers()
     for done, item in enumerate(items):
         left = len(items) - done
@@ -177,10 +180,27 @@ def _on_cluster(client: Any, function: Callable[[Item], Result], items: Sequence
     from distributed import KilledWorker
 
     try:
-        for future in client.map(partial(_work, function), [[item] for item in items], pure=False):
-            yield from future.result()
+        for future in client.map(partial(_work_on_cluster, function), [[item] for item in items], pure=False):
+            results, lines = future.result()
+            for level, message in lines:
+                log.log(level, "%s", message)
+            yield from results
     except (KilledWorker, CancelledError) as error:
         raise OSError(errno.ECONNABORTED, "The cluster lost the work") from error
+
+
+def _work_on_cluster(
+    function: Callable[[Item], Result], batch: Sequence[Item]
+) -> tuple[list[Result], list[tuple[int, str]]]:
+    """The results, and what was logged meanwhile. The worker's other threads may serve other users."""
+    lines: list[tuple[int, str]] = []
+    handler, thread = SendingHandler(lines.append), threading.get_ident()
+    handler.addFilter(lambda record: record.thread == thread)
+    log.addHandler(handler)
+    try:
+        return _work(function, batch), lines
+    finally:
+        log.removeHandler(handler)
 
 
 def _work(function: Callable[[Item], Result], batch: Sequence[Item]) -> list[Result]:

@@ -132,13 +132,15 @@ def _ctrl_c_held_back() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-class _SendingHandler(logging.Handler):
-    def __init__(self, queue: Any) -> None:
+class SendingHandler(logging.Handler):
+    """Sends each line of the log as its level and its words."""
+
+    def __init__(self, send: Callable[[tuple[int, str]], object]) -> None:
         super().__init__()
-        self.queue = queue
+        self.send = send
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.queue.put((record.levelno, record.getMessage()))
+        self.send((record.levelno, record.getMessage()))
 
 
 def _begin(parent: int, log_queue: Any) -> None:
@@ -148,7 +150,7 @@ def _begin(parent: int, log_queue: Any) -> None:
     # The pool takes a worker that grows by 300 MB after its first task for a leak, and replaces it with a warning.
     process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     progress.bars_allowed = False
-    progress.log.addHandler(_SendingHandler(log_queue))
+    progress.log.addHandler(SendingHandler(log_queue.put))
 
 
 def begin_worker(parent: int) -> None:
