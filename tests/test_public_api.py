@@ -8,6 +8,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from copy import deepcopy
+from dataclasses import is_dataclass
 from importlib import import_module
 from pathlib import Path
 
@@ -74,6 +76,17 @@ def assert_short_reprs(value, depth=2):
     assert {name: length for name, length in lengths if length > LONGEST_REPR} == {}
 
 
+def assert_comparable(value):
+    """`==` answers, where comparing the tables or arrays inside would raise an error."""
+    failed = set()
+    for one in filter(is_dataclass, our_objects(value, depth=4)):
+        try:
+            assert type(one).__eq__ is object.__eq__ or (one == deepcopy(one)) in (True, False)
+        except ValueError:
+            failed.add(type(one).__name__)
+    assert failed == set()
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_the_docstring_is_complete(name):
     thing = getattr(diurna, name)
@@ -104,7 +117,7 @@ def run_once(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_the_example_runs_by_itself_and_its_results_have_short_reprs(name, run_once, tmp_path, monkeypatch):
+def test_the_example_runs_by_itself_and_its_results_can_be_shown_and_compared(name, run_once, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setenv("DIURNA_CACHE", str(tmp_path / "cache"))
@@ -119,13 +132,16 @@ def test_the_example_runs_by_itself_and_its_results_have_short_reprs(name, run_o
     runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     assert not runner.run(example, out=report.append, clear_globs=False).failed, "".join(report)
     assert returned or inspect.isclass(thing)
-    assert_short_reprs([*returned, *(value for key, value in example.globs.items() if key != "__builtins__")])
+    results = [*returned, *(value for key, value in example.globs.items() if key != "__builtins__")]
+    assert_short_reprs(results)
+    assert_comparable(results)
 
 
 def test_a_loaded_model_has_a_short_repr():
     model = diurna.load_model(ROOT / "tests/fixtures/model_v1/model")
     assert len(repr(model)) < 300
     assert_short_reprs(model, depth=4)
+    assert_comparable(model)
     assert_short_reprs(diurna.Norm(list("abcdefghijklmnopqrstuvwxyz"), [1 / 3] * 26, [1 / 7] * 26))
 
 

@@ -21,7 +21,7 @@ PLAIN_TABLE = "plain table"
 Clock = Literal["utc", "local", "none"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Signal:
     """One channel's samples, each with its time. A gap is an absence of samples, never a filler value.
 

@@ -27,7 +27,7 @@ ALPHA = 0.05
 SHIFTS_H = np.linspace(-MAX_DELAY_H, MAX_DELAY_H, round(2 * MAX_DELAY_H / DELAY_STEP_H) + 1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class DiurnalCurves:
     """`curves` has series, group, hour, mean, low and high. `differences` (by period) and `delays` are the cases' less
     the controls', with `p` corrected by Holm's method over both tables, and `found` where it is under 0.05."""

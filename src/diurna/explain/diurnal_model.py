@@ -24,7 +24,7 @@ PRIOR_PRECISION = 0.01
 ESTIMATES = ["estimate", "se", "low", "high", "p"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class DiurnalModel:
     """`terms` are the coefficients that were kept, and `selection` each term's test when it left or at the end, and
     `p_alone`, its test in a model of its own. Selection makes the first too small, so a term is `found` only if both
@@ -37,7 +37,7 @@ class DiurnalModel:
     contrasts: pd.DataFrame
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ClusteredFit:
     coefficients: pd.Series
     covariance: pd.DataFrame

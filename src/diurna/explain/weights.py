@@ -25,7 +25,7 @@ MOST_SCORED = 200
 CHANCE_DRAWS = 19
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class WeightClusters:
     """`members` has each person's cluster, numbered from 1 for the largest. `silhouettes` are by number of clusters.
 

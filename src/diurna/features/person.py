@@ -26,7 +26,7 @@ from diurna.study.cache import CachedFile, PersonSource, load_signals
 from diurna.study.travel import find_itinerary, on_travelled_clock, span_at_home, travel_notes
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PersonFeatures:
     """A person's tables, each read from the cache when first asked for.
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from diurna.features.study import StudyFeatures
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class _PersonWithoutStrays(PersonFeatures):
     """Has no rows of the `strays`, and no channel that came with those dates alone.
 

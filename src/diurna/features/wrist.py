@@ -28,7 +28,7 @@ from diurna.signals.wear import (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class WristDay:
     """`minutes` has a value for each minute of the day, for the channels given, and `worn`. NaN is missing.
 

@@ -11,7 +11,7 @@ from diurna.models.scaling import Scaler
 LIMIT_SD = 3.0
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Histories:
     """The days before each of some dates, oldest first. There are no ids and no dates in it.
 

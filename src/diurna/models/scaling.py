@@ -9,7 +9,7 @@ import numpy as np
 from diurna.core.arrays import Array, Floats, fill_missing, known_mean, namespace
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scaler:
     """Standardises along the last axis. A missing value counts as the mean, and a column that never varied as 0.
 

@@ -21,7 +21,7 @@ COVERAGE = 0.8
 PENALTIES = (1.0, 10.0, 100.0)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class SeverityModel:
     """Ridge regression turns the features into one score, and a second one joins that to the covariates.
 

@@ -45,7 +45,7 @@ class Term(NamedTuple):
         return [self, self.partner] if self.partner else [self]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Terms:
     """Terms that are computed together. `values` is (rows, terms), with no NaN, and `weights` broadcast against it."""
 

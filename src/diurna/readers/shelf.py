@@ -34,7 +34,7 @@ class Piece(NamedTuple):
     time_bytes: int
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class ShelvedSignal(Signal):
     """`between` gives the samples. Its own arrays are only an outline, from the first sample to the last."""
 

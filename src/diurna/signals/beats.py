@@ -36,7 +36,7 @@ REPAIRS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Beats:
     """Intervals in order of time.
 

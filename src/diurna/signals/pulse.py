@@ -36,7 +36,7 @@ REACH_S, LOUD_REACH_S = 20, 600
 TAPS_AT_ONCE = 8
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PulseBeats:
     """Intervals, each at the beat that ends it. None spans a hole in the samples or a stretch with no pulse.
 

@@ -14,7 +14,7 @@ from diurna.study.stray_rules import judge_dates
 TABLES = {"report": "reports", "segment": "segments", "assessment": "assessments"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Calendar:
     """`today` is the last believed date of any report or recording, or NaT if there is none.
 

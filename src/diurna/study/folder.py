@@ -25,7 +25,7 @@ from diurna.study.sources import TABLES, Feed, Part, find_feeds
 from diurna.study.study_file import data_folder, study_settings
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Study:
     """What a study folder holds, apart from the samples. A table that is absent or has no rows is None.
 

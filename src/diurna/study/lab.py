@@ -132,7 +132,7 @@ def why_left_out(session: sqlite3.Row, steps: list[Progress], block: Progress) -
     return ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Laboratory:
     """`blocks` has a row for each that was begun, `breaks` for each that has a sound part, and `trials` for each sum.
 

@@ -74,7 +74,7 @@ def outage_until(
     return yesterday if is_outage else None
 
 
-@dataclass
+@dataclass(eq=False)
 class Watch:
     """Gathers the alerts up to `last_date`, and the people for whom none could be raised."""
 

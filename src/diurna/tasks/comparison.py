@@ -145,7 +145,7 @@ def _by_person(rows: pd.DataFrame) -> pd.DataFrame:
     return table.reset_index().dropna()
 
 
-@dataclass(repr=False)
+@dataclass(repr=False, eq=False)
 class Comparison(Result):
     """An arm is a variant under one condition. Every person counts once, whatever their number of rows.
 

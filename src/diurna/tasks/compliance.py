@@ -15,7 +15,7 @@ from diurna.tasks.alerts import LONGEST_OUTAGE_DAYS
 from diurna.tasks.result_base import Parts, Result
 
 
-@dataclass(repr=False)
+@dataclass(repr=False, eq=False)
 class Compliance(Result):
     """`people` has a row a person, and `days` a row for each person and day that was counted.
 

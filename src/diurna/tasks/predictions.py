@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from diurna.tasks.screen.model import ScreenModel
 
 
-@dataclass
+@dataclass(eq=False)
 class Caveats:
     """Where new data are unlike the training data, and what else limits the predictions.
 
@@ -42,7 +42,7 @@ class Caveats:
     refit_due: dict[str, list[str]] = field(default_factory=dict)
 
 
-@dataclass(repr=False)
+@dataclass(repr=False, eq=False)
 class Predictions(Result):
     """A table is None if the model lacks its task. `date` is the latest day that was forecast.
 

@@ -16,7 +16,7 @@ from diurna.tasks.forecast.selection import fit_encoders
 MOST_DAYS_A_PERSON = 30
 
 
-@dataclass
+@dataclass(eq=False)
 class ReconstructionResult:
     """`heldout` has the `error` of each later `person`, `date` and `channel`, and its `unit`.
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from diurna.tasks.screen.result import ScreenResult
 
 
-@dataclass(repr=False)
+@dataclass(repr=False, eq=False)
 class StudyResults(Result):
     """A task is None if the study has no labels for it, or if it could not run; `failures` then says why.
 

@@ -54,7 +54,7 @@ GENERAL = {
 }
 
 
-@dataclass
+@dataclass(eq=False)
 class Export:
     """`graphs` are by file name, which goes by number because labels are the user's text. `remarks` say where they
     depart from the model. `affect_graphs` are by a hash of what they were made from."""

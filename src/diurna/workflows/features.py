@@ -44,7 +44,7 @@ OUTPUTS = ("windows.parquet", "hours.parquet", "days.parquet", "people.parquet",
 PersonTable = Callable[[PersonFeatures], pd.DataFrame]
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class FeatureTables(Result):
     """Each table is put together when first asked for. In a large cohort, `study.person(id)` holds less at once."""
 

@@ -25,7 +25,7 @@ from diurna.models.storage import Stored
 from diurna.settings import Settings
 
 
-@dataclass
+@dataclass(eq=False)
 class DayEncoder(Stored):
     """Turns each day of a study into learned features, which depend on that day and the fitted models alone.
 

@@ -33,7 +33,7 @@ START_S = 4.0
 TOO_SHORT = "too little of the day was recorded for learned features"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ChannelPlan:
     """`days` (person, date) are the ones to learn from."""
 

@@ -11,7 +11,7 @@ from diurna.core.kernels import kernel
 BLOCK_ROWS = 256
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Trees:
     """Trees laid end to end, with a row for each node. Both `children` of a leaf are the leaf itself.
 

@@ -14,7 +14,7 @@ RIDGE = 0.1
 BIN_MINUTES = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Shapes:
     """`mean_day` (minute) and `basis` (minute, feature), scaled so that codes have a variance of about 1."""
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from diurna.models.autoencoder.network import DayNetwork
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class DayModel:
     """Without the `weights` of a network, the model is its `shapes` alone."""
 

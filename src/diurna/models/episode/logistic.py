@@ -14,7 +14,7 @@ from diurna.models.scaling import Scaler
 LIGHT_PENALTY, HEAVY_PENALTY = 1.0, 1000.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Logistic:
     scaler: Scaler
     weights: Floats

@@ -21,7 +21,7 @@ PAIR_QUANTILES = (0.25, 0.5, 0.75)
 GROUP_DAYS = (0.01, 100.0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Forms:
     """Curves of one reading on the same knots, each with a mean of zero. `heights` has a row for each and `values` a
     column. The first is the straight line, which rises by one in a standard deviation within people."""

@@ -24,7 +24,7 @@ REFINEMENT_FEE = 14.0
 OWN_UNIT_FEE = 3.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rival:
     """One way to fit the term of these `days`: a draft, or else that column of `Sensors.recent`. It has a column of
     `changes` for each form, and the fee that the form must gain to bring the term in."""

@@ -21,7 +21,7 @@ MOST_ROUNDS = 100
 EVERY_COUNT_UP_TO, LARGER_COUNTS = 20, 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Profiles:
     """Of people, or of the centres of groups: standardised `traits` (profile, trait), and a number for each gender."""
 

@@ -29,7 +29,7 @@ class Candidate:
         return ", ".join(filter(None, [self.model, f"{self.features} features", self.scaling]))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Choice:
     """A candidate, and the slope and shift that calibrate it if it needs that. `losses` are every candidate's."""
 

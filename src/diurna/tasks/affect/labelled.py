@@ -31,7 +31,7 @@ MARGIN_NS = 10 * MINUTE_NS
 MOST_KEPT_WINDOWS = 100_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Labelled:
     """`windows` has person, task, label, `scored`, `trains`, `local_hour`, the person's number of `recorded_windows`,
     the columns of `sensor_windows` and of `place_in_session` and, for timed answers, when each was `answered`.

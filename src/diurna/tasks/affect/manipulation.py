@@ -42,7 +42,7 @@ class Change:
         return "unclear" if not seen else "as intended" if seen == self.expected else "opposite"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ManipulationCheck:
     """A rating's change is after less before, in points. The heart rate's is the block less the session's rest, in bpm.
 

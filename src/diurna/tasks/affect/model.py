@@ -96,7 +96,7 @@ def falls_back(has: Mapping[Sensor, Array], to: Sensor) -> Array:
     return has["beats"] & ~reduce(or_, others)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class AffectModel(Stored):
     """A fitted model for each task of `segments.csv`, which turns windows into probabilities.
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 IMBALANCED = 1.5
 
 
-@dataclass(repr=False)
+@dataclass(repr=False, eq=False)
 class AffectResult(Result):
     """`metrics` has an entry for each task; without a `task` column, the one task is called "affect".
 

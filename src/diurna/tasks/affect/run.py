@@ -40,7 +40,7 @@ TABLES = ("heldout_by_norm", "roc", "calibration", "candidates", "random_splits"
 Recording = Callable[[str], PersonFeatures | pd.DataFrame]
 
 
-@dataclass
+@dataclass(eq=False)
 class TaskResult:
     model: TaskModel
     metrics: dict[str, Any]

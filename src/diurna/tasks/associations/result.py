@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from diurna.figures.canvas import Chart
 
 
-@dataclass(repr=False)
+@dataclass(repr=False, eq=False)
 class AssociationResult(Result):
     """docs/associations.md defines the tables' columns.
 

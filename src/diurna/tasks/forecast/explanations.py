@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from diurna.figures.canvas import Chart
 
 
-@dataclass(repr=False)
+@dataclass(repr=False, eq=False)
 class Explanations(Result):
     """A table is empty where the models give no ground for it. docs/explanations.md describes the columns.
 

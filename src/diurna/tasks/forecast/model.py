@@ -25,7 +25,7 @@ from diurna.tasks.forecast.rating import RatingModel
 COLUMNS = [*KEYS, "label", "forecast", "low", "high", "basis"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ForecastModel(Stored):
     """`labels` are all the ratings that the forecasters read. `encoders` are those that some rating uses, by kind,
     and `meanings` put their features into words. With `same_day`, it gives estimates, which also rest on that day up to

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 FEW_ANSWERS = 100
 
 
-@dataclass(repr=False)
+@dataclass(repr=False, eq=False)
 class ForecastResult(Result):
     """`heldout` and `metrics` (by rating) are those of the forward split at `cut`.
 

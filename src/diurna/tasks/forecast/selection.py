@@ -93,7 +93,7 @@ def forward_folds(table: pd.DataFrame, train: Bools, settings: Settings) -> list
     ]
 
 
-@dataclass
+@dataclass(eq=False)
 class Validation:
     """One rating's candidates, simplest first, each with its `forecasts` on the folds, the `columns` it read, and
     among the `models` its last fold's."""

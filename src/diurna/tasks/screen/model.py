@@ -32,7 +32,7 @@ ROWS_A_BLOCK = 512
 SEVERITY_COLUMNS = ["severity", "severity_low", "severity_high"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ScreenModel(Stored):
     """`affect_model` gives the series of arousal and valence, if the classifier reads any.
 

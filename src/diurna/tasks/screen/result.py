@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from diurna.figures.canvas import Chart
 
 
-@dataclass(repr=False)
+@dataclass(repr=False, eq=False)
 class ScreenResult(Result):
     """`tables` always has `item9`, `roc`, `calibration`, `decision_curve`, `groups` and `weights`.
 
