@@ -176,6 +176,14 @@ def test_whole_seconds_keep_both_passes_of_a_repeated_hour(tmp_path, order, year
     np.testing.assert_array_equal(wave.values, np.tile(WAVE, years))
 
 
+def test_a_short_file_that_is_newest_first_keeps_both_passes_of_a_repeated_hour(tmp_path):
+    utc = moments("2024-10-27 00:58").tz_localize("UTC")
+    (tmp_path / "a.csv").write_text(table(utc.tz_convert("Europe/Berlin").tz_localize(None)[::-1]))
+    np.testing.assert_array_equal(
+        read_file(tmp_path / "a.csv", "a.csv", SETTINGS).signals[0].time_ns, utc.as_unit("ns").asi8
+    )
+
+
 def test_a_rate_that_drifts_against_whole_seconds_is_read_in_parts(tmp_path, monkeypatch):
     """It first changes with the stamp, as copies do, and later between stamps, as samples do."""
     hr_bpm = 60 + (ROW + 3 * (ROW >= 1500)) // 25 % 7

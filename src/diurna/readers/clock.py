@@ -76,7 +76,7 @@ def _zone(name: str) -> tzinfo:
 
 def _second_pass(wall_ns: Ints, repeated: Bools) -> Bools:
     """Which samples belong to the second pass of a repeated hour: those after the file's times step back."""
-    if wall_ns[0] > wall_ns[-1] and np.median(np.diff(wall_ns)) < 0:
+    if len(wall_ns) > 1 and np.median(np.diff(wall_ns)) < 0:
         return _second_pass(wall_ns[::-1], repeated[::-1])[::-1]
     second = np.zeros(len(wall_ns), dtype=bool)
     rows = np.flatnonzero(repeated)
