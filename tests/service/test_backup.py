@@ -212,3 +212,38 @@ def test_a_link_that_was_revoked_after_two_backups_stays_so_through_both(study, 
         backup.restore(tmp_path / name, study).rename(tmp_path / f"before {name}")
     with Store(study) as store:
         assert [person for [person] in store.rows("SELECT id FROM people WHERE token_hash IS NULL")] == ["ada"]
+
+
+@pytest.mark.parametrize("meanwhile", ["sign in", "restore again", "add an account", "reissue another's link"])
+def test_what_is_done_on_a_spare_server_undoes_no_change_that_a_newer_backup_has(study, tmp_path, meanwhile):
+    with Store(study) as live:
+        accounts.set_password(live, "nurse", PASSWORD)
+        backup.back_up(live, tmp_path / "monday")
+        enrolment.revoke(live, [enrolment.person_named(live, "ada")])
+        accounts.remove_account(live, "nurse")
+        backup.back_up(live, tmp_path / "tuesday")
+    backup.restore(tmp_path / "monday", spare := tmp_path / "spare")
+    with Store(spare) as store:
+        if meanwhile == "sign in":
+            assert accounts.sign_in(store, "nurse", PASSWORD)
+        elif meanwhile == "add an account":
+            accounts.set_password(store, "doctor", PASSWORD)
+        elif meanwhile == "reissue another's link":
+            enrolment.reissue(store, [enrolment.person_named(store, "bob")])
+        [[bobs]] = store.rows("SELECT token_hash FROM people WHERE id = 'bob'")
+    if meanwhile == "restore again":
+        backup.restore(tmp_path / "monday", spare).rename(tmp_path / "moved")
+    backup.restore(tmp_path / "tuesday", spare)
+    with Store(spare) as store:
+        assert dict(store.rows("SELECT id, token_hash FROM people")) == {"ada": None, "bob": bobs}
+        assert [name for [name] in store.rows("SELECT name FROM staff")] == ["doctor"] * (meanwhile == "add an account")
+
+
+def test_a_restore_keeps_the_data_on_the_disk_that_a_link_leads_to(study, tmp_path):
+    (disk := tmp_path / "encrypted").mkdir()
+    (link := study / "service_data").symlink_to(link.rename(disk / "trial"))
+    assert (backup.restore(tmp_path / "backup", study).parent, link.is_symlink()) == (disk, True)
+    assert list(diurna.open_study(study).people.index) == ["ada", "bob"]
+    disk.rename(tmp_path / "not mounted")
+    with pytest.raises(OSError, match="which is not there"):
+        backup.restore(tmp_path / "backup", study)

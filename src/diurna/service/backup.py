@@ -8,9 +8,9 @@ from contextlib import closing, suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from diurna.core.errors import DiurnaError, changed_error
+from diurna.core.errors import DiurnaError, changed_error, refuse_broken_link
 from diurna.core.progress import log, step, track
 from diurna.core.storage import remove, written_whole
 from diurna.service.database import connect, explaining_failures, migrate, transaction
@@ -23,7 +23,18 @@ from diurna.workflows.output import refuse_inside
 # Most of the time goes to waiting for the disk, which can confirm many files at once.
 COPYING_THREADS = 32
 WITHDRAWALS = "SELECT id_digest, withdrawn_s FROM withdrawals"
-LAST_AUDITED = "SELECT coalesce(max(time_s), 0) FROM audit"
+# The audit trail's latest entry on each link, on each account, and on the marks of answers to item 9.
+LAST_CHANGES = """
+    SELECT CASE
+        WHEN action IN ('enrolled', 'issued a new link', 'revoked the link') THEN 'link ' || id_digest
+        WHEN action GLOB 'set the password of *' OR action GLOB 'removed the account of *'
+            THEN 'account ' || substr(action, instr(action, ' of ') + 4)
+        WHEN action GLOB 'marked an answer as *' THEN 'marks'
+    END AS subject, max(time_s), actor, action, id_digest
+    FROM audit LEFT JOIN people ON about = number WHERE subject IS NOT NULL GROUP BY subject"""
+CARRY_OVER_CHANGE = """
+    INSERT INTO audit (time_s, actor, action, about)
+    VALUES (?, ?, ?, (SELECT number FROM people WHERE id_digest = ?))"""
 ITEM9_COLUMNS = "person_id, id_digest, is_own, date, question, answer, total, doubt, noticed_s"
 # The restored database gives out the numbers of later answers again, so those cannot stay in a key.
 SAME_ITEM9 = "id_digest = ?3 AND noticed_s = ?10 AND ?1 IN (key, 'earlier ' || key || ' ' || noticed_s)"
@@ -61,7 +72,9 @@ def restore(backup: Path, study: Path) -> Path | None:
         raise DiurnaError(f"{backup} is no backup. Name a folder that 'diurna backup' wrote.")
     if not settings_file(study).exists():
         _adopt_settings(backup, study)
-    target, moved = data_folder(study, study_settings(study, {})) / FOLDER, None
+    refuse_broken_link(target := data_folder(study, study_settings(study, {})) / FOLDER)
+    # A link may lead to an encrypted disk, and the data must stay there.
+    target, moved = target.resolve() if target.is_symlink() else target, None
     _make_folder(target.parent)
     with written_whole(target) as draft:
         if target.exists():
@@ -106,7 +119,7 @@ class Lasting(NamedTuple):
     tokens: list[tuple[str | None, str]]
     staff: list[tuple[str, str]]
     unhandled_item9: list[tuple[object, ...]]
-    last_audited_s: float
+    changes: dict[str, list[Any]]
 
 
 def _lasting(folder: Path) -> Lasting:
@@ -117,7 +130,7 @@ def _lasting(folder: Path) -> Lasting:
                 database.execute("SELECT token_hash, id_digest FROM people").fetchall(),
                 database.execute("SELECT name, password_hash FROM staff").fetchall(),
                 database.execute(f"SELECT key, {ITEM9_COLUMNS} FROM item9 WHERE handled_s IS NULL").fetchall(),
-                database.execute(LAST_AUDITED).fetchone()[0],
+                _last_changes(database),
             )
     except DiurnaError:
         raise DiurnaError(
@@ -126,19 +139,28 @@ def _lasting(folder: Path) -> Lasting:
         ) from None
 
 
+def _last_changes(database: sqlite3.Connection) -> dict[str, list[Any]]:
+    return {subject: entry for subject, *entry in database.execute(LAST_CHANGES)}
+
+
 def _carry_over(database: sqlite3.Connection, lasting: Lasting) -> None:
     with transaction(database):
         # Where such an answer went unhandled, the entry that took its place is carried over.
         database.executemany("DELETE FROM item9 WHERE id_digest = ?", [own[:1] for own in lasting.withdrawals])
         database.executemany(CARRY_OVER_ITEM9, lasting.unhandled_item9)
-        # A database that was only just created, or came from an earlier backup, knows less than this one.
-        if lasting.last_audited_s >= database.execute(LAST_AUDITED).fetchone()[0]:
+        # The backup may be the newer one, as on a spare server. So each thing is taken from where it changed last.
+        known = _last_changes(database)
+        later = {subject: entry for subject, entry in lasting.changes.items() if entry[0] > known.get(subject, [0])[0]}
+        database.executemany(CARRY_OVER_CHANGE, later.values())
+        if "marks" in later:
             unmark = f"UPDATE item9 SET handled_s = NULL, handled_by = NULL WHERE {SAME_ITEM9}"
             database.executemany(unmark, lasting.unhandled_item9)
-            database.executemany("UPDATE people SET token_hash = ? WHERE id_digest = ?", lasting.tokens)
-            database.execute("DELETE FROM staff")
-            database.executemany("INSERT INTO staff (name, password_hash) VALUES (?, ?)", lasting.staff)
-            audit(database, COMMAND_LINE, "restored an earlier backup")
+        tokens = [(token, digest) for token, digest in lasting.tokens if f"link {digest}" in later]
+        database.executemany("UPDATE people SET token_hash = ? WHERE id_digest = ?", tokens)
+        database.executemany("DELETE FROM staff WHERE 'account ' || name = ?", [[subject] for subject in later])
+        staff = [(name, password) for name, password in lasting.staff if f"account {name}" in later]
+        database.executemany("INSERT INTO staff (name, password_hash) VALUES (?, ?)", staff)
+        audit(database, COMMAND_LINE, "restored a backup")
     _repeat_withdrawals(database, lasting.withdrawals)
 
 

@@ -142,7 +142,7 @@ def not_being_served(folder: Path) -> Iterator[None]:
         raise DiurnaError(f"{folder.parent} is being served already. Stop that service first.")
     with lock:
         # No withdrawal would reach what a restore that was killed has left.
-        for draft in folder.parent.glob(f".{folder.name}.*.part"):
+        for draft in folder.resolve().parent.glob(f".{folder.resolve().name}.*.part"):
             remove(draft)
         yield
 
