@@ -6,7 +6,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 import zipfile
 
 import psutil
@@ -23,6 +22,7 @@ from diurna.readers.source import Source
 from diurna.study import sample_file
 from diurna.tasks.affect import run as affect_run
 from diurna.workflows import features as features_module
+from tests.processes import map_in_every_process
 from tests.studies import features_of, random_day, write_study
 
 
@@ -177,10 +177,10 @@ def test_a_killed_worker_stops_the_job(monkeypatch):
     job = os.getpid()
 
     def die_if_a_worker(_):
-        return time.sleep(0.05) if os.getpid() == job else os.kill(os.getpid(), signal.SIGKILL)
+        return os.getpid() == job or os.kill(os.getpid(), signal.SIGKILL)
 
     with pytest.raises(OSError, match="A worker process was killed"):
-        parallel.map_in_order(die_if_a_worker, range(8), "")
+        map_in_every_process(die_if_a_worker, range(8))
 
 
 def test_workers_end_when_their_job_is_killed():

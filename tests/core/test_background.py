@@ -11,6 +11,7 @@ from diurna.core import parallel
 from diurna.core.background import in_background
 from diurna.core.progress import log
 from diurna.core.threads import most_threads
+from tests.processes import worker_of_a_step
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +34,7 @@ def test_the_result_and_the_log_come_back_from_another_process(caplog):
 
 def test_an_idle_worker_takes_the_work_and_may_then_spread_it(monkeypatch):
     monkeypatch.setattr(parallel, "WORTH_WORKERS_S", -1)
-    [worker] = set(parallel.map_in_order(lambda _: time.sleep(0.05) or os.getpid(), range(4), "")) - {os.getpid()}
+    worker = worker_of_a_step()
     with in_background(lambda: (os.getpid(), parallel.has_spare_cores())) as wait:
         assert wait() == (worker, True)
 

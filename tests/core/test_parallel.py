@@ -7,7 +7,8 @@ import sys
 import threading
 import time
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pandas as pd
 import psutil
@@ -17,7 +18,10 @@ from diurna.core import parallel
 from diurna.core.errors import DiurnaError
 from diurna.core.parallel import map_in_order, map_with_idle_workers, start_workers, use_scheduler, while_workers_work
 from diurna.core.workers import count_idle_workers, end_idle_workers, worker_pool
-from diurna.study.cache_folder import study_cache_folder
+from diurna.study.cache import person_sources
+from diurna.study.folder import open_study
+from tests.processes import map_in_every_process, processes_of_a_step, worker_of_a_step
+from tests.service.running import wait_until
 from tests.studies import features_of, random_day, write_study
 
 
@@ -34,9 +38,7 @@ def test_worker_processes_give_the_same_results(studies, monkeypatch):
     monkeypatch.setenv("DIURNA_JOBS", "2")
     monkeypatch.setattr(parallel, "WORTH_WORKERS_S", -1)
     pd.testing.assert_frame_equal(features_of(studies[1]).days, alone, check_exact=True)
-    processes = map_in_order(lambda _: time.sleep(0.05) or os.getpid(), range(4), "")
-    assert os.getpid() in processes
-    assert len(set(processes)) == 2
+    assert processes_of_a_step() > {os.getpid()}
 
 
 def test_the_error_is_that_of_the_first_item_to_fail_and_later_jobs_still_run(monkeypatch):
@@ -75,13 +77,11 @@ def test_workers_start_early_and_work_while_this_process_does_its_chore(with_a_w
 
 
 def test_a_few_items_go_to_a_worker_only_if_one_is_idle(with_a_worker):
-    def processes():
-        return set(map_with_idle_workers(lambda _: time.sleep(0.05) or os.getpid(), range(3), ""))
-
     start_workers()
-    assert len(processes()) == 2
+    assert len(processes_of_a_step(map_with_idle_workers)) == 2
     end_idle_workers()
-    assert processes() == {os.getpid()}
+    assert map_with_idle_workers(lambda _: os.getpid(), range(3), "") == [os.getpid()] * 3
+    assert count_idle_workers() == 0
 
 
 @pytest.mark.parametrize(
@@ -103,11 +103,6 @@ def test_no_more_workers_start_than_there_is_known_work_for(with_a_worker, monke
     end_idle_workers()
 
 
-def worker_of_a_step():
-    [worker] = set(map_in_order(lambda _: time.sleep(0.05) or os.getpid(), range(4), "")) - {os.getpid()}
-    return worker
-
-
 def test_a_worker_that_was_killed_between_two_jobs_is_replaced(with_a_worker):
     killed = worker_of_a_step()
     with worker_pool(1) as workers:
@@ -122,13 +117,13 @@ def test_a_worker_that_was_killed_between_two_jobs_is_replaced(with_a_worker):
 def test_a_worker_that_grows_is_kept(with_a_worker):
     def grow(_):
         if os.getpid() == job:
-            return time.sleep(0.05)
+            return None
         sys.kept = b"x" * 310_000_000
         # The pool looks at most once a second.
         return time.sleep(1.1)
 
     job, worker = os.getpid(), worker_of_a_step()
-    map_in_order(grow, range(2), "")
+    map_in_every_process(grow, range(2))
     assert worker_of_a_step() == worker
     end_idle_workers()
 
@@ -142,9 +137,9 @@ def test_what_cannot_be_sent_to_a_worker_is_done_here(with_a_worker):
 
 def test_a_worker_finds_a_module_that_was_put_on_the_path_after_it_started(with_a_worker, tmp_path, monkeypatch):
     worker_of_a_step()
-    (tmp_path / "own_models.py").write_text("import time\ndef double(x):\n    return time.sleep(0.05) or 2 * x\n")
+    (tmp_path / "own_models.py").write_text("def double(x):\n    return 2 * x\n")
     monkeypatch.syspath_prepend(tmp_path)
-    assert map_in_order(__import__("own_models").double, range(3), "") == [0, 2, 4]
+    assert map_in_every_process(__import__("own_models").double, range(3)) == [0, 2, 4]
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot hold back a signal")
@@ -159,54 +154,61 @@ def test_ctrl_c_leaves_a_worker_that_is_still_starting_to_its_parent(with_a_work
 
 def test_a_worker_sees_a_changed_setting_and_its_warnings_reach_the_log(with_a_worker, monkeypatch, caplog):
     def warn(item):
-        time.sleep(0.05)
         logging.getLogger("diurna").warning("%s %d", os.environ["DIURNA_EXAMPLE"], item)
 
     for value in "ab":
         monkeypatch.setenv("DIURNA_EXAMPLE", value)
-        map_in_order(warn, range(3), "")
+        map_in_every_process(warn, range(3))
     assert sorted(caplog.messages) == ["a 0", "a 1", "a 2", "b 0", "b 1", "b 2"]
 
 
 def test_a_worker_that_fails_still_passes_on_its_warnings(with_a_worker, caplog):
     def warn_and_fail(item):
         if os.getpid() == job:
-            return time.sleep(0.05)
+            return
         logging.getLogger("diurna").warning("x" * 100_000)
         raise DiurnaError("failed")
 
     job = os.getpid()
     with pytest.raises(DiurnaError, match="failed"):
-        map_in_order(warn_and_fail, range(2), "")
+        map_in_every_process(warn_and_fail, range(2))
     assert caplog.messages == ["x" * 100_000]
 
 
 def test_an_error_in_one_thread_leaves_the_workers_of_another_alone(with_a_worker):
     def fail_meanwhile(item):
-        if item == 1 and os.getpid() == job:
+        if os.getpid() == job:
             with ThreadPoolExecutor() as other:
                 assert other.submit(map_in_order, lambda x: 1 / x, [0, 0], "").exception()
-        time.sleep(0.05)
         return item
 
     job = os.getpid()
-    assert map_in_order(fail_meanwhile, range(8), "") == list(range(8))
+    assert map_in_every_process(fail_meanwhile, range(2)) == [0, 1]
 
 
 def test_it_works_and_ends_inside_the_processes_of_multiprocessing():
     program = """
-import multiprocessing, os, time
+import multiprocessing
 from diurna.core import parallel
+from tests.processes import processes_of_a_step
 parallel.WORTH_WORKERS_S = -1
 def work():
-    print(len(set(parallel.map_in_order(lambda _: time.sleep(0.05) or os.getpid(), range(4), ""))), flush=True)
+    print(len(processes_of_a_step()), flush=True)
 work()
 for daemon in (True, False):
     (child := multiprocessing.get_context("fork").Process(target=work, daemon=daemon)).start()
     child.join()
 """
     command, jobs = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", program], {"DIURNA_JOBS": "2"}
-    ended = subprocess.run(command, env=os.environ | jobs, capture_output=True, text=True, timeout=120, check=True)
+    ended = subprocess.run(
+        command,
+        env=os.environ | jobs,
+        cwd=Path(__file__).parents[2],
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=True,
+    )
     assert (ended.stdout.split(), ended.stderr) == (["2", "1", "2"], "")
 
 
@@ -234,14 +236,15 @@ def cluster(tmp_path):
 
 def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(studies, cluster, caplog):
     address, workers = cluster
-    people, done_at_the_kill = study_cache_folder(studies[1]) / "people", []
+    last = person_sources(open_study(studies[1]))[-1]
+    # The job cannot end while this is held.
+    (held := ExitStack()).enter_context(last.lock())
 
     def kill_one_midway():
-        deadline = time.monotonic() + 90
-        while len(list(people.glob("*"))) < 6 and time.monotonic() < deadline:
-            time.sleep(0.002)
-        workers[0].kill()
-        done_at_the_kill.append(len(list(people.glob("*"))))
+        with held:
+            wait_until(lambda: len(list(last.cache.parent.glob("*"))) > 6)
+            workers[0].kill()
+            workers[0].wait()
 
     killer = threading.Thread(target=kill_one_midway)
     killer.start()
@@ -251,7 +254,6 @@ def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(studies, cl
         assert set(map_in_order(lambda _: os.getpid(), range(4), "")) == {workers[1].pid}
         map_in_order(lambda item: logging.getLogger("diurna").warning("told %s", item), "ab", "")
     assert [message for message in caplog.messages if "told" in message] == ["told a", "told b"]
-    assert 6 <= done_at_the_kill[0] < 24
     here = features_of(studies[0])
     pd.testing.assert_frame_equal(there.days, here.days, check_exact=True)
     pd.testing.assert_frame_equal(there.quality, here.quality)
