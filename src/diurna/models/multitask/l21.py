@@ -87,7 +87,7 @@ class L21Problem:
         for batch in self._batches:
             left, singular, right = np.linalg.svd(batch.X * scales, full_matrices=False)
             weights[batch.tasks] = (batch.y[:, None] @ left * (singular / (singular**2 + 1))[:, None] @ right)[:, 0]
-        return weights * scales
+        return np.asarray(weights * scales)
 
     def _evaluate(self, sizes: Floats, l21: float, l2: float) -> _Point:
         """Solve every task's ridge regression."""
