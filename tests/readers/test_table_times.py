@@ -1,3 +1,4 @@
+import re
 from datetime import datetime, timedelta, timezone
 
 import numpy as np
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from diurna.core.errors import DiurnaError
+from diurna.readers.tables.cell_parts import CellParts
 from diurna.readers.tables.table import Table
 from diurna.readers.tables.times import TimeKind, read_times
 from diurna.settings.study import SourceSettings
@@ -95,3 +97,22 @@ def test_any_spelling_gives_the_same_moments(moments, day, clock, quarter_hours)
         zones = [timezone(timedelta(minutes=15 * count)) for count in quarter_hours]
         moments = [moment.replace(tzinfo=zone) for moment, zone in zip(moments, zones, strict=False)]
     assert times([moment.strftime(f"{day}{clock}%z") for moment in moments]).ns.tolist() == ns(*moments)
+
+
+@pytest.mark.parametrize("clock", ["10:60", "10:15:60", "10:75:00 PM", "25:00"])
+def test_a_time_that_no_clock_shows_is_unreadable(clock):
+    found = times([f"1/13/2024 {clock}", "1/13/2024 10:15:59"])
+    assert found.kinds.tolist() == [TimeKind.UNREADABLE, LOCAL]
+
+
+@given(st.lists(st.from_regex(r"\A[aé ]{0,3}[0-9]{0,4}(:[0-9]{0,2})?x?\Z"), max_size=8), st.integers(0, 8))
+def test_cells_are_cut_as_if_each_had_been_matched(cells, cut):
+    pattern = r"^(?P<word>\D*)(?P<number>\d*)(?::(?P<after>\d+))?$"
+    sliced = pa.array(["before", *cells], pa.string())[1:]
+    parts = CellParts(pa.chunked_array([sliced[:cut], sliced[cut:]]), pattern)
+    for name in ("word", "number", "after"):
+        expected = [(match and match[name]) or "" for match in map(re.compile(pattern).match, cells)]
+        assert parts.text(name).to_pylist() == expected
+        assert parts.lengths(name).tolist() == [len(text.encode()) for text in expected]
+        if name != "word":
+            assert parts.number(name).tolist() == [int(text or 0) for text in expected]

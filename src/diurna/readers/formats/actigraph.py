@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
-from itertools import chain, product
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from diurna.readers.clock import start_of
 from diurna.readers.parts import PART_BYTES, with_clean_cuts
 from diurna.readers.series import without_zero_rates
 from diurna.readers.source import Source
+from diurna.readers.tables.dates import ORDERS
 from diurna.readers.tables.rows import (
     StrayLines,
     after_lines,
@@ -29,6 +30,7 @@ from diurna.readers.tables.rows import (
     separator_in,
 )
 from diurna.readers.tables.text import text_blocks
+from diurna.readers.tables.times import read_device_times
 from diurna.settings.study import StudySettings
 
 NAME = "ActiGraph CSV"
@@ -50,8 +52,6 @@ RAW_CHANNELS = CHANNELS | {f"axis{number}": channel for number, channel in enume
 # With no row of names, each bit of the header's mode adds a column after the first axis, in this order.
 MODE_COLUMNS = {4: "axis2", 8: "axis3", 1: "steps", 2: "hr", 16: "lux"}
 INCLINOMETER_BIT = 32
-ROW_DATES = ("%Y %m %d", "%m %d %Y", "%d %m %Y", "%y %m %d", "%m %d %y", "%d %m %y")
-ROW_CLOCKS = ("%H:%M:%S", "%H:%M:%S %f", "%I:%M:%S %p", "%I:%M:%S %f %p", "%H:%M", "%I:%M %p")
 
 
 def recognises(source: Source) -> bool:
@@ -195,17 +195,14 @@ def _stated_elapsed_ns(stamps: pd.DataFrame, start: datetime, expected_s: float)
     Of the ways to read their dates, the one nearest to `expected_s` after the header's start is taken.
     """
     texts = stamps.iloc[:, 0] if stamps.shape[1] == 1 else stamps.iloc[:, 0] + " " + stamps.iloc[:, 1]
-    texts = texts.str.strip().str.replace(r"Z$", "", regex=True).str.replace(r"[-/.,T ]+", " ", regex=True)
-    readings = []
-    for date, clock in product(ROW_DATES, ROW_CLOCKS):
-        with suppress(ValueError):
-            ends = [datetime.strptime(text, f"{date} {clock}") for text in texts.iloc[[0, -1]]]
-            if ends[0] <= ends[1]:
-                readings.append(
-                    (max(abs(end - start - timedelta(seconds=expected_s)) for end in ends), f"{date} {clock}")
-                )
-    for _, layout in sorted(readings):
-        elapsed = pd.to_datetime(texts, format=layout, errors="coerce") - start
+    texts = texts.str.strip().str.removesuffix("Z")
+    expected, readings = start + timedelta(seconds=expected_s), []
+    for order in ORDERS:
+        first, last = read_device_times(texts.iloc[[0, -1]], order)
+        if first <= last:
+            readings.append((max(abs(first - expected), abs(last - expected)), order))
+    for _, order in sorted(readings):
+        elapsed = read_device_times(texts, order) - start
         if elapsed.notna().all() and elapsed.is_monotonic_increasing:
             return np.asarray(elapsed.to_numpy("timedelta64[ns]").view(np.int64))
     return None

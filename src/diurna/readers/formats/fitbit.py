@@ -123,8 +123,7 @@ def _read_json(source: Source, kind: str, settings: StudySettings) -> Recording:
     channel, key = {"steps": ("steps", ""), "heart_rate": ("hr_bpm", "bpm")}.get(kind, ("resting_hr_bpm", "value"))
     values = pd.DataFrame({"value": [entry["value"][key] if key else entry["value"] for entry in entries]})
     texts = pd.Series([entry["dateTime"] for entry in entries], dtype="str")
-    layout = "ISO8601" if len(texts) and "/" not in texts[0] else "%m/%d/%y %H:%M:%S"
-    rows, time_ns, notes = with_times(source.name, values, texts, layout)
+    rows, time_ns, notes = with_times(source.name, values, texts, "mdy" if len(texts) and "/" in texts[0] else None)
     # Minutes and seconds are in UTC, though unmarked. A daily value's time is only its local date.
     signal = Signal(channel, time_ns, rows.value.to_numpy(np.float64), "local" if key == "value" else "utc")
     return Recording(NAME, [signal.take(signal.values != 0) if key else signal], notes)

@@ -52,7 +52,7 @@ def find_interval(table: Table) -> tuple[int, int] | None:
     stage = table.find(*STAGE_NAMES)
     about_sleep = ABOUT_SLEEP.search(table.name.rpartition("/")[2]) or table.find(*STAGE_NAMES[:2]) is not None
     if not about_sleep and stage is not None:
-        about_sleep = pc.any(pc.match_substring(table.text(stage), "sleep", ignore_case=True)).as_py()
+        about_sleep = pc.match_substring(pc.unique(table.text(stage)), "sleep", ignore_case=True).true_count > 0
     start = table.find(*START_NAMES, *(BARE_START_NAMES if about_sleep else ()))
     end = table.find(*END_NAMES, *(BARE_END_NAMES if about_sleep else ()))
     if start is None or end is None:

@@ -45,7 +45,7 @@ def read_zoned_times(
     """
     times = read_times(table, column, date_column, zones)
     is_utc = times.kinds == TimeKind.UTC
-    labels = pc.struct_field(moment_parts(table, column), "zone").fill_null("")
+    labels = moment_parts(table, column).text("zone")
     offsets_s = zone_offsets_s(labels, times.ns, is_utc, zones)
     if zone_column is not None:
         beside_s, cells = _place(table, times, zone_column, zones)

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from diurna.core.arrays import Bools, Floats
 from diurna.core.errors import DiurnaError
+from diurna.readers.tables.cell_parts import with_bytes_replaced
 from diurna.readers.tables.table import Table, name_key
 
 NO_VALUE = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", ".", "-", "–", "—", "--", "?"}
@@ -84,7 +85,7 @@ def _from_text(table: Table, column: int, words: Mapping[str, float]) -> Floats:
         return math.nan if cell.casefold() in blank else _spelt_number(cell, mark)
 
     def block(cells: pa.Array) -> Floats:
-        plain = cells if mark == "." else _swap_marks(cells)
+        plain = cells if mark == "." else with_bytes_replaced(cells, bytes.maketrans(b".,", b",."))
         try:
             pc.cast(plain[:20], pa.float64())  # A cast fails only after it has worded an error for every cell.
             return np.asarray(pc.cast(plain, pa.float64()))
@@ -98,13 +99,6 @@ def _from_text(table: Table, column: int, words: Mapping[str, float]) -> Floats:
             return values
 
     return np.concatenate([np.empty(0), *map(block, table.columns[column].chunks)])
-
-
-def _swap_marks(cells: pa.Array) -> pa.Array:
-    """Commas for points and points for commas, in one pass over the cells' bytes."""
-    validity, offsets, text = cells.buffers()
-    swapped = pa.py_buffer(bytes(text or b"").translate(bytes.maketrans(b".,", b",.")))
-    return pa.Array.from_buffers(cells.type, len(cells), [validity, offsets, swapped], offset=cells.offset)
 
 
 def _spelt_number(cell: str, mark: str) -> float:

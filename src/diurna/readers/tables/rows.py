@@ -19,6 +19,7 @@ from diurna.readers.limits import MAX_COLUMNS, MAX_STRAY_LINES, refuse_above
 from diurna.readers.source import HEAD_BYTES
 from diurna.readers.tables.numbers import NO_VALUE
 from diurna.readers.tables.text import decode
+from diurna.readers.tables.times import read_device_times
 
 MAX_STRAY_SHARE, FEW_STRAY_LINES = 0.2, 5
 # As a separator, any run of spaces and tabs.
@@ -220,10 +221,14 @@ def _evened(body: bytes, separator: str, width: int) -> bytes:
 
 
 def with_times(
-    name: str, rows: pd.DataFrame, texts: pd.Series, layout: str = "ISO8601"
+    name: str, rows: pd.DataFrame, texts: pd.Series, date_order: str | None = None
 ) -> tuple[pd.DataFrame, Ints, list[Note]]:
-    """The rows whose text is a time, and those times. One with no offset is taken as it stands."""
-    moments = pd.to_datetime(texts, format=layout, errors="coerce", utc=True)
+    """The rows whose text is a time, and those times. One with no offset is taken as it stands.
+
+    They are in ISO 8601, unless a `date_order` is given.
+    """
+    given = read_device_times(texts, date_order) if date_order else texts
+    moments = pd.to_datetime(given, format="ISO8601", errors="coerce", utc=True)
     readable = (moments.dt.year.between(1900, 2200)).to_numpy()
     if (~readable).sum() > MAX_STRAY_SHARE * len(rows) + (1 if readable.any() else 0):
         raise DiurnaError(

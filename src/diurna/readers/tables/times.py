@@ -7,20 +7,23 @@ from enum import IntEnum
 from itertools import accumulate
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from diurna.core.arrays import Bools, Floats, Ints
 from diurna.core.errors import DiurnaError
 from diurna.core.recording import DAY_NS, HOUR_NS, MINUTE_NS, SECOND_NS
+from diurna.readers.tables.cell_parts import CellParts
 from diurna.readers.tables.dates import THREE_NUMBERS, AmbiguousDateError, read_dates
 from diurna.readers.tables.numbers import read_numbers
 from diurna.readers.tables.table import Table
 from diurna.readers.tables.zones import zone_offsets_s
+from diurna.settings.study import SourceSettings
 
 MOMENT = (
-    r"(?i)^(?P<day>.*?)(?:(?:^|T|_|[\s,]+(?:at |- )?)(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)"
-    r"(?::(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d{1,9})\d*)?)?[\s\pZ]*(?:(?P<half>[ap])(?:\.\pZ?)?m\b\.?)?\s*"
+    r"(?i)^(?P<day>.*?)(?:(?:^|T|_|[\s,]+(?:at |- )?)(?P<hour>\d{1,2}):(?P<minute>\d\d)"
+    r"(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9})\d*)?)?[\s\pZ]*(?:(?:(?P<am>a)|(?P<pm>p))(?:\.\pZ?)?m\b\.?)?\s*"
     r"(?P<zone>[-+−\[(a-z].*)?)?$"
 )
 # Java and the `date` command put the year last: Mon May 06 21:12:03 EDT 2024.
@@ -32,6 +35,7 @@ TIME_NAMES = (
     *("time_s", "time_ms", "time_us", "time_ns", "date"),
 )
 UNIT_NS = {"s": SECOND_NS, "ms": 10**6, "us": 10**3, "ns": 1, "excel": DAY_NS}
+DECIMAL_PLACE_NS = SECOND_NS // 10 ** np.arange(10)
 UNIX_S = (3e8, 7e9)  # 1979 to 2191: narrow enough for a number's size to tell its unit.
 EXCEL_DAYS = (32_874, 73_051)  # 1990 to 2100.
 ROUNDED = r"^\d[.,]\d{1,5}E\+\d+$"
@@ -60,6 +64,11 @@ class Times:
         return Times(self.ns[which], self.kinds[which])
 
     @property
+    def are_on_the_clock(self) -> Bools:
+        """The dates and local times."""
+        return np.asarray((self.kinds == TimeKind.DATE) | (self.kinds == TimeKind.LOCAL))
+
+    @property
     def usual_kind(self) -> TimeKind:
         if len(self.kinds) and self.kinds.min() == self.kinds.max():
             return TimeKind(self.kinds[0])
@@ -82,11 +91,18 @@ def read_times(table: Table, column: int, date_column: int | None = None, zones:
     return times
 
 
+def read_device_times(texts: pd.Series, date_order: str) -> pd.Series:
+    """A device's dates and times, where their order of day and month is known. Any other text gives NaT."""
+    cells = pa.chunked_array(texts)
+    spelling = SourceSettings.model_validate({"date_order": date_order})
+    times = _from_text(Table("", ["time"], [cells], np.arange(len(texts)), spelling), 0, ())
+    return pd.Series(times.ns.view("datetime64[ns]"), texts.index).where(times.are_on_the_clock)
+
+
 def _read_joined(table: Table, column: int, date_column: int, zones: Collection[str]) -> Times:
     dates = _read_column(table, date_column, zones)
-    dated = np.isin(dates.kinds, (TimeKind.DATE, TimeKind.LOCAL))
-    days = pa.array(dates.ns.view("datetime64[ns]").astype("datetime64[D]"), mask=~dated).cast(pa.string())
-    joined = pc.binary_join_element_wise(days, table.text(column), " ")
+    days = pa.array(dates.ns.view("datetime64[ns]").astype("datetime64[D]"), mask=~dates.are_on_the_clock)
+    joined = pc.binary_join_element_wise(days.cast(pa.string()), table.text(column), " ")
     return _read_column(replace(table, headings=[table.headings[column]], columns=[joined]), 0, zones)
 
 
@@ -104,9 +120,8 @@ def dates_in_digits(table: Table) -> set[str]:
     dates = set()
     for column in {table.find(name) for name in (*TIME_NAMES, "start", "end")}:
         if column is not None and _has_cells_like(table, column, DAY_AND_MONTH):
-            found = pc.struct_field(pc.extract_regex(table.text(column), DAY_AND_MONTH), "date")
-            dates.update(pc.unique(found).drop_null().to_pylist())
-    return dates
+            dates.update(pc.unique(CellParts(table.text(column), DAY_AND_MONTH).text("date")).to_pylist())
+    return dates - {""}
 
 
 def _sample(table: Table, column: int) -> Table:
@@ -246,12 +261,12 @@ def _from_iso(cells: pa.Array) -> Times | None:
     return None
 
 
-def moment_parts(table: Table, column: int) -> pa.Array:
-    """Each cell's day, hour, zone and so on, as text."""
+def moment_parts(table: Table, column: int) -> CellParts:
+    """Each cell's day, hour, zone and so on."""
     cells = table.text(column)
     if len(cells) and re.match(YEAR_LAST, cells[0].as_py()):
         cells = pc.replace_substring_regex(cells, YEAR_LAST, r"\1 \3 \2")
-    return pc.extract_regex(cells, MOMENT).combine_chunks()
+    return CellParts(cells, MOMENT)
 
 
 def _days(table: Table, column: int, own: list[str]) -> Floats:
@@ -270,33 +285,27 @@ def _days(table: Table, column: int, own: list[str]) -> Floats:
 
 def _from_spelt(table: Table, column: int, zones: Collection[str]) -> Times:
     parts = moment_parts(table, column)
-
-    def part(name: str) -> pa.Array:
-        return pc.struct_field(parts, name).fill_null("")
-
-    def has(name: str) -> Bools:
-        return np.asarray(pc.not_equal(part(name), ""))
-
-    def number(name: str) -> Ints:
-        return np.asarray(pc.utf8_lpad(part(name), 1, "0").cast(pa.int64()))
-
-    distinct = pc.dictionary_encode(part("day"))
+    dates = pc.dictionary_encode(parts.text("day"))
     try:
-        days = _days(table, column, distinct.dictionary.to_pylist())[np.asarray(distinct.indices)]
+        days = _days(table, column, dates.dictionary.to_pylist())[np.asarray(dates.indices)]
     except AmbiguousDateError as error:
         example, one, other = error.args
         cure = f'Set date_order = "{one}" or date_order = "{other}" in study.toml.'
         problem = f", and the column does not show which number is the day. {cure}"
-        raise table.error(max(pc.index(part("day"), example).as_py(), 0), column, problem) from error
-    afternoon = np.asarray(pc.equal(pc.ascii_lower(part("half")), "p"))
-    hours = np.where(has("half"), number("hour") % 12 + 12 * afternoon, number("hour"))
-    ns = np.nan_to_num(days).astype(np.int64) * DAY_NS + hours * HOUR_NS + number("minute") * MINUTE_NS
-    ns += number("second") * SECOND_NS + np.asarray(pc.utf8_rpad(part("fraction"), 9, "0").cast(pa.int64()))
-    offsets_s = zone_offsets_s(part("zone"), ns, np.zeros(len(ns), bool), zones)
-    ns -= np.nan_to_num(offsets_s, posinf=0).astype(np.int64) * SECOND_NS
-    dated = np.isfinite(days) & (hours <= 24) & ~np.isinf(offsets_s)
+        raise table.error(max(pc.index(parts.text("day"), example).as_py(), 0), column, problem) from error
+    has_day, has_hour, is_am, is_pm, has_zone = (parts.lengths(one) > 0 for one in ("day", "hour", "am", "pm", "zone"))
+    hours, minutes, seconds, fractions = map(parts.number, ("hour", "minute", "second", "fraction"))
+    hours = np.where(is_am | is_pm, hours % 12 + 12 * is_pm, hours)
+    ns = np.nan_to_num(days).astype(np.int64) * DAY_NS + hours * HOUR_NS + minutes * MINUTE_NS + seconds * SECOND_NS
+    ns += fractions * DECIMAL_PLACE_NS[parts.lengths("fraction")]
+    is_sound = (minutes < 60) & (seconds < 60)
+    if has_zone.any():
+        offsets_s = zone_offsets_s(parts.text("zone"), ns, np.zeros(len(ns), bool), zones)
+        ns -= np.nan_to_num(offsets_s, posinf=0).astype(np.int64) * SECOND_NS
+        is_sound &= ~np.isinf(offsets_s)
+    dated = is_sound & np.isfinite(days) & (hours <= 24)
     kinds = np.select(
-        [dated & has("zone"), dated & has("hour"), dated, has("hour") & ~has("day") & ~np.isinf(offsets_s)],
+        [dated & has_zone, dated & has_hour, dated, is_sound & has_hour & ~has_day],
         [TimeKind.UTC, TimeKind.LOCAL, TimeKind.DATE, TimeKind.ELAPSED],
     )
     return Times(ns, kinds.astype(np.int8))
