@@ -10,6 +10,7 @@ import pandas as pd
 
 from diurna.core.arrays import Bools
 from diurna.core.errors import DiurnaError
+from diurna.core.memory import pausing_garbage_collection
 from diurna.core.quality import Note
 from diurna.core.recording import DAY_NS, SECOND_NS, Clock, Recording, Signal, drop
 from diurna.readers.clock import local_to_utc, start_of
@@ -116,16 +117,17 @@ def _sleep_columns(source: Source) -> bool:
     return bool(named) or ("start_utc_offset" in header and re.search("sleep_(stage_)?start", header) is not None)
 
 
+@pausing_garbage_collection()
 def _read_json(source: Source, kind: str, settings: StudySettings) -> Recording:
     entries = json.loads(source.read_bytes(MAX_DECODED_BYTES))
     if kind == "sleep":
         return _read_sleep_json(source, entries["sleep"] if isinstance(entries, dict) else entries, settings)
     channel, key = {"steps": ("steps", ""), "heart_rate": ("hr_bpm", "bpm")}.get(kind, ("resting_hr_bpm", "value"))
-    values = pd.DataFrame({"value": [entry["value"][key] if key else entry["value"] for entry in entries]})
+    values = pd.DataFrame({"value": np.array([one["value"][key] if key else one["value"] for one in entries], float)})
     texts = pd.Series([entry["dateTime"] for entry in entries], dtype="str")
     rows, time_ns, notes = with_times(source.name, values, texts, "mdy" if len(texts) and "/" in texts[0] else None)
     # Minutes and seconds are in UTC, though unmarked. A daily value's time is only its local date.
-    signal = Signal(channel, time_ns, rows.value.to_numpy(np.float64), "local" if key == "value" else "utc")
+    signal = Signal(channel, time_ns, rows.value.to_numpy(), "local" if key == "value" else "utc")
     return Recording(NAME, [signal.take(signal.values != 0) if key else signal], notes)
 
 

@@ -25,20 +25,19 @@ class CellParts:
 
     def __init__(self, cells: pa.ChunkedArray, pattern: str) -> None:
         joined = cells.cast(pa.large_string()).combine_chunks()
-        shapes = pc.dictionary_encode(with_bytes_replaced(joined, DIGITS_TO_ZERO))
-        self._spans, self._shape = (
-            pc.extract_regex_span(shapes.dictionary, pattern),
-            np.asarray(shapes.indices, np.intp),
-        )
         _, offsets, self._text = joined.buffers()
         self._cell_starts = np.frombuffer(offsets, np.int64, len(joined), 8 * joined.offset)
+        shapes = pc.dictionary_encode(with_bytes_replaced(joined, DIGITS_TO_ZERO))
+        self._shape = np.asarray(shapes.indices, np.intp)
+        spans = pc.extract_regex_span(shapes.dictionary, pattern)
+        self._spans = dict(zip(spans.type.names, map(_starts_and_lengths, spans.flatten()), strict=True))
 
     def lengths(self, name: str) -> Ints:
         """In bytes."""
-        return self._span(name, 1)
+        return np.asarray(self._spans[name][1][self._shape])
 
     def text(self, name: str) -> pa.Array:
-        starts = self._cell_starts + self._span(name, 0)
+        starts = self._starts(name)
         # With these offsets, every other cell is a group, and the rest is what lies between two.
         offsets = np.append(np.c_[starts, starts + self.lengths(name)], self._text.size)
         pieces = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), self._text)
@@ -46,14 +45,19 @@ class CellParts:
 
     def number(self, name: str) -> Ints:
         """The value of a group of digits, which is 0 if it is empty."""
-        starts, lengths = self._cell_starts + self._span(name, 0), self.lengths(name)
+        starts, lengths = self._starts(name), self.lengths(name)
         characters, values = np.frombuffer(self._text, np.uint8), np.zeros(len(starts), np.int64)
         for place in range(lengths.max(initial=0)):
             digits = characters.take(starts + place, mode="clip") - ord("0")
             values = np.where(place < lengths, 10 * values + digits, values)
         return values
 
-    def _span(self, name: str, which: int) -> Ints:
-        """For each cell, where the group starts in it (0) or how long it is (1)."""
-        of_shapes = pc.list_element(pc.struct_field(self._spans, name), which).fill_null(0)
-        return np.asarray(of_shapes)[self._shape]
+    def _starts(self, name: str) -> Ints:
+        return np.asarray(self._cell_starts + self._spans[name][0][self._shape])
+
+
+def _starts_and_lengths(spans: pa.FixedSizeListArray) -> Ints:
+    """As two rows. Both are 0 where the group is missing."""
+    pairs = np.zeros((len(spans), 2), np.int64)
+    pairs[np.asarray(spans.is_valid())] = np.asarray(spans.flatten()).reshape(-1, 2)
+    return pairs.T
