@@ -35,11 +35,18 @@ def over_seeds(features: StudyFeatures, seeds: int) -> dict:
 
 def measure_depresjon(data: Path, work: Path) -> dict:
     starts = [
-        (file.parent.name, pd.Timestamp(pd.read_csv(file, nrows=1)["timestamp"].iloc[0]).hour)
+        (file.parent.name, "09:00" < pd.read_csv(file, nrows=1)["timestamp"].iloc[0][11:16] < "15:00")
         for file in data.glob("depresjon/c*/*.csv")
     ]
-    hours = pd.crosstab(*map(pd.Series, zip(*starts, strict=True))).to_dict("index")
-    return over_seeds(public_features("depresjon", data, work), SEEDS) | {"files by the hour of their start": hours}
+    midday = pd.crosstab(*map(pd.Series, zip(*starts, strict=True))).to_dict("index")
+    return over_seeds(public_features("depresjon", data, work), SEEDS) | {"starts after 09:00 and before 15:00": midday}
+
+
+def measure_depresjon_without_first_days(data: Path, work: Path) -> dict:
+    """The first day shows when the recording was started, which differs between the groups."""
+    features = public_features("depresjon", data, work)
+    firsts = features.days.groupby("person")["date"].min()
+    return over_seeds(features.without({person: {"activity": {date}} for person, date in firsts.items()}), SEEDS)
 
 
 def measure_nhanes(data: Path, work: Path) -> dict:
@@ -72,6 +79,7 @@ def measure_cohort(effect: float, data: Path, work: Path) -> dict:
 
 PARTS = {
     "depresjon": measure_depresjon,
+    "depresjon_without_first_days": measure_depresjon_without_first_days,
     "nhanes": measure_nhanes,
     "mmash": measure_mmash,
     "simulated_effect": partial(measure_cohort, 1),
