@@ -117,6 +117,12 @@ def test_a_mistake_is_a_message_and_writes_nothing(command, study, tmp_path, arg
     assert not (tmp_path / "out").exists()
 
 
+def test_a_study_that_was_never_served_is_left_as_it_is(command, study, tmp_path):
+    assert "never collected" in command("withdraw", study, "007", "--yes")
+    assert "never collected" in command("backup", study, "-o", tmp_path / "backup")
+    assert not (study / "service_data").exists()
+
+
 def test_only_a_large_study_starts_its_workers_at_once(command, study, tmp_path, monkeypatch):
     started = []
     monkeypatch.setattr(cli, "start_workers", lambda: started.append(True))

@@ -8,6 +8,7 @@ import diurna
 from diurna import Settings
 from diurna.models.registry import MODELS
 from diurna.settings import make_settings
+from diurna.settings.assignments import read_assignment
 
 TOML = 'timezone = "Asia/Tokyo"\nseed = 7\n[forecast]\ndays = 3\nfeatures = "crafted"\n[beats]\nmin_beats = 33\n'
 
@@ -50,12 +51,37 @@ def test_the_preset_holds_without_a_study():
         (lambda: Settings(forecast={"dyas": 3}), r"^Settings: there is no setting 'forecast\.dyas'"),
         (lambda: Settings(preset="paper", screen={"lstm": {"width": 0}}), r"^Settings: screen\.lstm\.width is 0"),
         (lambda: diurna.BeatSettings(corect=True), "^BeatSettings: there is no setting 'corect'"),
+        (lambda: Settings(rating={}), "Perhaps you mean ratings"),
+        (lambda: Settings(days=3), "Perhaps you mean forecast.days or screen.days"),
+        (lambda: Settings(ratings={"mood": {"timezone": "UTC"}}), "timezone belongs at the top"),
+        (lambda: make_settings({"forecast.days": 1}), "no dots in a key"),
+        (lambda: Settings(sources={"files": "*.csv"}), r"as in \[\[sources\]\]"),
+        (lambda: Settings(autoencoder={"rate_hz": "fast"}), r"^Settings: autoencoder\.rate_hz is 'fast'"),
         (lambda: make_settings("study.toml"), "The settings are 'study.toml'. Give a dictionary"),
     ],
 )
 def test_a_wrong_setting_is_named_in_our_own_error(make, message):
     with pytest.raises(diurna.DiurnaError, match=message):
         make()
+
+
+@pytest.mark.parametrize(
+    ("assignment", "expected"),
+    [
+        ("folder=2024_data", {"folder": "2024_data"}),
+        ("folder=~/it's here", {"folder": "~/it's here"}),
+        (r"folder=C:\data", {"folder": r"C:\data"}),
+        ("timezone = Europe/Oslo", {"timezone": "Europe/Oslo"}),
+        ("simulated=true", {"simulated": True}),
+        ("missing=-99", {"missing": [-99]}),
+        ("missing=[-99, no answer]", {"missing": [-99, "no answer"]}),
+        ('ignore=["a,b"]', {"ignore": ["a,b"]}),
+        ("screen.covariates=age", {"screen": {"covariates": ["age"]}}),
+        ("affect.sensors=[beats,pulse]", {"affect": {"sensors": ["beats", "pulse"]}}),
+    ],
+)
+def test_an_assignment_means_the_same_once_a_shell_has_stripped_its_quotes(assignment, expected):
+    assert make_settings(read_assignment(assignment)).model_dump(mode="json", exclude_unset=True) == expected
 
 
 def test_the_commands_take_it(study, tmp_path):

@@ -3,7 +3,6 @@
 import gc
 import logging
 import sys
-import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -294,7 +293,7 @@ def withdraw(
     from diurna.service import enrolment, rights
     from diurna.service.store import COMMAND_LINE
 
-    with _store(study) as store:
+    with _store(study, only_if_served=True) as store:
         leaving = enrolment.person_named(store, person)
         if rights.has_unhandled_item9(store, leaving):
             print(f"{leaving.id} has an answer above zero to PHQ-9 item 9 that nobody has handled.")
@@ -310,7 +309,7 @@ def backup(study: StudyFolder, out: Annotated[Path, typer.Option("-o", "--out", 
     """Copy study.toml and all that the service keeps, also while it runs."""
     from diurna.service.backup import back_up
 
-    with _store(study) as store:
+    with _store(study, only_if_served=True) as store:
         back_up(store, out)
     _finish([], out)
 
@@ -371,27 +370,23 @@ def _start_workers(study: Path, scheduler: str | None) -> None:
 
 
 @contextmanager
-def _store(study: Path, assignments: list[str] | None = None) -> Iterator["Store"]:
+def _store(study: Path, assignments: list[str] | None = None, *, only_if_served: bool = False) -> Iterator["Store"]:
     from diurna.service.database import explaining_failures
     from diurna.service.store import Store
 
-    with Store(study, _settings(assignments)) as store, explaining_failures(store.database_file):
+    with (
+        Store(study, _settings(assignments), only_if_served=only_if_served) as store,
+        explaining_failures(store.database_file),
+    ):
         yield store
 
 
 def _settings(assignments: list[str] | None, **options: Any) -> dict[str, Any]:
     from diurna.settings import merge
+    from diurna.settings.assignments import read_assignment
 
-    layers = [{name: value for name, value in options.items() if value is not None}]
-    for assignment in assignments or []:
-        key, equals, value = assignment.partition("=")
-        # A shell strips quotes, so a bare word or path counts as text.
-        is_text = value not in ("true", "false") and (value[:1].isalpha() or value.startswith(("/", "./", "../")))
-        try:
-            layers.append(tomllib.loads(f"{key}{equals}'{value}'" if is_text else assignment))
-        except tomllib.TOMLDecodeError:
-            raise DiurnaError(f"--set {assignment} is no line of TOML. Write it like --set seed=1.") from None
-    return merge(*layers)
+    given = {name: value for name, value in options.items() if value is not None}
+    return merge(given, *map(read_assignment, assignments or []))
 
 
 def _finish(sentences: Iterable[str], written: Path) -> None:

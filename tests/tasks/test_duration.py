@@ -33,6 +33,13 @@ def test_the_estimate_grows_with_the_work_that_is_asked_for(features, task, cost
     assert seconds(costly) > 2 * seconds({})
 
 
+def test_the_estimate_allows_for_the_slower_model_of_a_yes_or_no(features):
+    ratings = {label: rating.model_copy(update={"yes_no": True}) for label, rating in features.study.ratings.items()}
+    yes_no = replace(features, study=replace(features.study, ratings=ratings))
+    linear, logistic = (task_costs(own, make_settings(), "associations")[0].seconds for own in (features, yes_no))
+    assert logistic > linear
+
+
 def test_a_run_gives_one_estimate_for_all_its_tasks_before_the_first(features, monkeypatch, caplog):
     def stop(*_):
         raise InterruptedError
@@ -48,7 +55,8 @@ def test_a_run_gives_one_estimate_for_all_its_tasks_before_the_first(features, m
 
 
 def test_the_forecast_follows_the_plan_that_the_estimate_made(features):
-    features, settings = replace(features), make_settings({"forecast": {"features": "pca", "model": "multitask"}})
+    features = replace(features)
+    settings = features.settings_with({"forecast": {"features": "pca", "model": "multitask"}})
     task_costs(features, settings, "forecast")
     (planned,) = features.plans
     diurna.run_forecast(features, settings)

@@ -119,7 +119,7 @@ def test_unfamiliar_recordings_are_named_and_withheld(made, study):
     predictions = diurna.predict(made / "out/model", study, date="2024-02-20")
     remarks = "\n".join(predictions.summary())
     assert "temp_c was withheld for a: its values lie far outside" in remarks
-    assert "temp_c is unlike the training data for b: the model was fitted with this channel" in remarks
+    assert "lack channels that the training study had: temp_c (b)" in remarks
     assert "temp_c was withheld for c: a sample every 3600 s" in remarks
 
     for path in [*study.glob("recordings/a/*"), study / "recordings/c/2024-02-19.parquet"]:

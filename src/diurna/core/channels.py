@@ -55,6 +55,22 @@ KNOWN_CHANNELS = {
     "asleep": Channel("sleep", low=0, high=1),
     "worn": Channel("wear", low=0, high=1),
 }
+# What people call the known channels, in lower case and with "_" between words.
+OTHER_NAMES = {
+    "steps": r"(total_?)?steps?(_?total|_?count)?",
+    "hr_bpm": r"(value_)?(hr|heart_?rate|bpm|pulse)(_bpm)?",
+    "resting_hr_bpm": r"resting_?(hr|heart_?rate)",
+    "rr_ms": r"(rri?|ibi)(_intervals?)?(_m?s)?",
+    "eda_us": r"eda|gsr|skin_conductance",
+    "temp_c": r"skin_temp(erature)?",
+    "spo2_pct": r"spo2|sp_o2|oxygen(_saturation)?",
+    "activity": r"activity(_counts?)?|counts|vector_magnitude",
+    "ppg": r"ppg|bvp",
+}
+
+
+def channel_named(words: str) -> str | None:
+    return next((channel for channel, pattern in OTHER_NAMES.items() if re.fullmatch(pattern, words)), None)
 
 
 def is_variability(name: str) -> bool:

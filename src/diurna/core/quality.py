@@ -25,6 +25,9 @@ class Cause(StrEnum):
     CLOCK_NOT_SET = "has no real date: the device's clock was not set"
     LAID_APART = "has no clock time, so the files follow one another by name, an hour apart"
     IN_NO_TABLE = "has recordings, and is in no table"
+    LACKS_A_CHANNEL = "the model was fitted with this channel, and this person has none of it"
+    SAME_AS_ANOTHER = "has the very same values as another person on that date"
+    RATED_AT_ANOTHER_TIME = "has ratings and recordings that lie over two weeks apart"
 
 
 @dataclass(frozen=True)

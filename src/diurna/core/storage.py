@@ -17,11 +17,18 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from diurna.core.errors import working_on
+from diurna.core.errors import DiurnaError, working_on
 
 SEAL = ".checksum"
 # Before each part stand its length and checksum. The checksum starts from 1, so that zeros do not pass for a part.
 PART_HEADER, CHECKSUM_START = struct.Struct("<QI"), 1
+
+
+def user_path(given: str | os.PathLike[str]) -> Path:
+    """A path as a caller gives it. No shell has seen it, so it may start with "~"."""
+    if not isinstance(given, str | os.PathLike):
+        raise DiurnaError(f"A path is needed in place of the {type(given).__name__}. Check the order of the arguments.")
+    return Path(os.path.expanduser(given))  # noqa: PTH111 (Path.expanduser fails on a name such as "~draft")
 
 
 def write_json(content: Any, path: Path) -> None:

@@ -32,8 +32,10 @@ from diurna.features.summaries import MINUTE_KEYS, summary_name
 from diurna.features.undated import with_assessments_dated
 from diurna.features.window_arrays import NO_WINDOWS
 from diurna.features.withholding import withhold
+from diurna.settings import Overrides, Settings, make_settings
 from diurna.study.cache import PersonSource, person_sources
 from diurna.study.calendar import Calendar, study_calendar
+from diurna.study.doubts import copied_recordings, misnamed_channels, rated_at_another_time
 from diurna.study.folder import Study, with_itineraries
 
 Result = TypeVar("Result")
@@ -116,6 +118,11 @@ class StudyFeatures:
             raise changed_error(self.cache_folder) from error
         return self.cache_folder / name
 
+    def settings_with(self, overrides: Overrides | None) -> Settings:
+        """The study's settings, with these values in place of its own."""
+        own = self.study.settings
+        return own if overrides is None or overrides is own else make_settings(own, overrides)
+
     def person(self, person: str) -> PersonFeatures:
         # A copy, so that the tables it loads are freed with it.
         return replace(self._people[person])
@@ -171,11 +178,13 @@ def build_features(study: Study) -> StudyFeatures:
     itineraries = {person.person: person.timezone for person in people if isinstance(person.timezone, Itinerary)}
     study = with_itineraries(study, itineraries)
     table = _day_table(study.people.index, days)
+    doubts = misnamed_channels((person.raw_channels for person in people), study.settings)
+    doubts += copied_recordings(table) + rated_at_another_time(study, table)
     features = StudyFeatures(
         study,
         sources[0].shared_folder,
         sorted(set().union(*channels) - set(MINUTE_KEYS)),
-        quality_table([*study.all_notes, *(note for theirs in notes for note in theirs)]),
+        quality_table([*study.all_notes, *doubts, *(note for theirs in notes for note in theirs)]),
         # A worker returns a copy of its source, which holds no lease.
         {source.person: replace(person, source=source) for person, source in zip(people, sources, strict=True)},
         table,

@@ -11,7 +11,7 @@ import numpy as np
 from safetensors import SafetensorError
 
 from diurna.core.errors import DiurnaError
-from diurna.core.storage import digest, read_arrays, read_json, write_arrays, write_json, written_whole
+from diurna.core.storage import digest, read_arrays, read_json, user_path, write_arrays, write_json, written_whole
 from diurna.core.version import __version__
 from diurna.models.state import FORMAT_VERSION, Migrations, StateReader, StateWriter
 
@@ -29,7 +29,7 @@ class Stored:
         """Write the model into a folder, as JSON and safetensors files."""
         if hasattr(self, "get_params") and not any(name.endswith("_") for name in vars(self)):
             raise DiurnaError(f"This {type(self).__name__} is not fitted yet, so there is nothing to save.")
-        folder = Path(folder)
+        folder = user_path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         writer = StateWriter(folder)
         write_json({"format_version": FORMAT_VERSION, "state": writer.write(self)}, folder / STATE_FILE)
@@ -39,7 +39,7 @@ class Stored:
     @classmethod
     def load(cls, folder: str | Path) -> Self:
         """Read a model that `save` wrote, in this release or an earlier one. Loading runs no code."""
-        folder = Path(folder)
+        folder = user_path(folder)
         if not folder.is_dir():
             raise DiurnaError(f"There is no folder {folder}. Name the one that `save` wrote.")
         with refusing_damage(folder):

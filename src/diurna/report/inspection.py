@@ -1,5 +1,7 @@
 """What `inspect` found, as text for a terminal."""
 
+from collections import Counter
+from textwrap import shorten
 from typing import Any
 
 import pandas as pd
@@ -7,7 +9,8 @@ import pandas as pd
 from diurna.core.wording import counted
 from diurna.report.sentences.item9 import describe_item9
 
-MOST_ROWS = 40
+MOST_ROWS, WIDEST_CHANNELS = 40, 60
+FORMATS = {"span_s": "{:.10g}".format}
 SCOPE = "This covers reading. What cleaning then removes, such as odd beats or unworn time, 'diurna features' counts."
 
 
@@ -17,12 +20,16 @@ def inspection_text(found: dict[str, Any]) -> str:
         lines.append(f"Time zone: {found['timezone'] or 'none'}. Ratings: {', '.join(found['ratings']) or 'none'}.")
         lines += [f"{name}: {size['rows']} rows, {size['people']} people" for name, size in found["tables"].items()]
         people = pd.DataFrame.from_dict(found["people"], orient="index")
-        lines += ["", _table(people.assign(channels=people["channels"].str.join(", ")))]
+        people_with = Counter(channel for own in people["channels"] for channel in own)
+        channels = (f"{name} ({counted(count, 'person')})" for name, count in sorted(people_with.items()))
+        lines.append(f"Channels: {', '.join(channels) or 'none'}.")
+        shown = [shorten(", ".join(own), WIDEST_CHANNELS, placeholder=" ...") for own in people["channels"]]
+        lines += ["", _table(people.assign(channels=shown).fillna(""))]
     elif found["channels"]:
         lines += ["", _table(pd.DataFrame.from_dict(found["channels"], orient="index"))]
 
     lines += ["", "Problems:" if found["problems"] else f"No problems. {SCOPE}"]
-    for problem in found["problems"][:MOST_ROWS]:
+    for problem in sorted(found["problems"], key=_rank)[:MOST_ROWS]:
         place = ", ".join(filter(None, [problem["file"] or problem["person"], problem["channel"], problem["date"]]))
         amount = f"{counted(problem['count'], problem['unit'])} {problem['action']}"
         lines.append(f"  {place}{': ' * bool(place)}{amount}: {problem['reason']}")
@@ -33,5 +40,12 @@ def inspection_text(found: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
+def _rank(problem: dict[str, Any]) -> int:
+    """Whole files and channels that are lost come first, and then slips in the layout, so that neither is cut off."""
+    if problem["action"] == "dropped" and problem["unit"] in ("file", "sheet", "channel"):
+        return 0
+    return 1 if problem["unit"] in ("folder", "id", "name", "segment") else 2
+
+
 def _table(table: pd.DataFrame) -> str:
-    return str(table.to_string(max_rows=MOST_ROWS, na_rep="", float_format="{:.6g}".format))
+    return str(table.to_string(max_rows=MOST_ROWS, na_rep="", float_format="{:.6g}".format, formatters=FORMATS))

@@ -35,7 +35,7 @@ class Person(NamedTuple):
 class Store:
     """Opens a study's service data, and creates or migrates them if need be. Threads may share it."""
 
-    def __init__(self, study: Path | str, overrides: Overrides | None = None) -> None:
+    def __init__(self, study: Path | str, overrides: Overrides | None = None, *, only_if_served: bool = False) -> None:
         self.study = Path(study).absolute()
         if not settings_file(self.study).is_file():
             raise DiurnaError(f"There is no {settings_file(Path(study))}. Write one first: docs/service.md shows how.")
@@ -44,6 +44,11 @@ class Store:
         # Set when the service stops, so that work in the background can end.
         self.stopping = threading.Event()
         self.folder = data_folder(self.study, self.settings) / FOLDER
+        if only_if_served and not self.folder.exists():
+            raise DiurnaError(
+                f"The service has never collected for {study}, so it holds nothing. Copy or delete your own files "
+                "yourself. 'diurna cache --forget ID' removes a person from the caches."
+            )
         # Drafts, which nothing reads. It is emptied when the service starts.
         self.incoming = self.folder / "incoming"
         self.database_file = self.folder / DATABASE

@@ -116,7 +116,7 @@ def validated(kind: type[AnySection], content: Mapping[str, Any], source: str) -
     try:
         return kind.model_validate(content)
     except ValidationError as error:
-        raise SettingsError.explaining(error, source) from None
+        raise SettingsError.explaining(error, kind, source) from None
 
 
 def merge(*layers: Section | Mapping[str, Any]) -> dict[str, Any]:
@@ -135,4 +135,5 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise DiurnaError(f"{path} is not valid TOML: {error}. Put text in quotes and save it as UTF-8.") from None
+        cure = 'Put text in straight quotation marks ("), write paths with /, and save the file as UTF-8.'
+        raise DiurnaError(f"{path} is not valid TOML: {error}. {cure}") from None

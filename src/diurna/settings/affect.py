@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, field_validator
 
-from diurna.settings.section import Section, registered
+from diurna.settings.section import OneOrMore, Section, registered
 
 ModelKind = Annotated[str, registered("affect")]
 FeatureSet = Literal["rate", "core", "all", "paper", "sensors", "changes"]
@@ -19,23 +19,25 @@ class AffectSettings(Section):
 
     labels: Literal["auto", "classes", "numbers"] = "auto"
     """Whether labels are classes or a scale. With "auto", five or more distinct numbers are a scale."""
-    ratings: tuple[str, ...] = ()
+    ratings: Annotated[tuple[str, ...], OneOrMore] = ()
     """Ratings of reports.csv whose timed answers serve as labels, each as a task of its own."""
     minutes_before: int = Field(10, ge=1, le=240)
     """How many minutes before such an answer make its segment."""
     window_s: Annotated[int, Field(ge=20, le=300)] | None = None
     """The length of a window. Unset: 90 s, or 60, 45, 30 or 20 s if that is what the segments hold."""
-    sensors: tuple[Sensor, ...] = get_args(Sensor)
+    sensors: Annotated[tuple[Sensor, ...], OneOrMore] = get_args(Sensor)
     """The sensors that a model may read, where the study has them. "pulse" is the amplitude of the pulse wave."""
     norm_over: Literal["auto", NormSpan] = "auto"
     """What a window is compared with. "auto" is its session or, if sessions hold just one label, the population."""
-    models: tuple[ModelKind, ...] = Field(("linear", "svm", "forest", "blend"), min_length=1)
+    models: Annotated[tuple[ModelKind, ...], OneOrMore] = Field(("linear", "svm", "forest", "blend"), min_length=1)
     """The models to choose among, simplest first."""
-    features: tuple[FeatureSet, ...] = Field(("rate", "core", "all", "sensors", "changes"), min_length=1)
+    features: Annotated[tuple[FeatureSet, ...], OneOrMore] = Field(
+        ("rate", "core", "all", "sensors", "changes"), min_length=1
+    )
     """The feature sets to choose among, simplest first."""
-    scalings: tuple[Scaling, ...] = Field(("centred", "standardised"), min_length=1)
+    scalings: Annotated[tuple[Scaling, ...], OneOrMore] = Field(("centred", "standardised"), min_length=1)
     """The individual norms to choose among: less the person's mean, or also divided by their SD."""
-    covariates: tuple[str, ...] = ()
+    covariates: Annotated[tuple[str, ...], OneOrMore] = ()
     """Columns of people.csv for the baseline with no physiology, beside age, gender, site, device and arm."""
     folds: int = Field(5, ge=3, le=20)
     """People are dealt into this many parts, and each is held out in turn."""

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from diurna.settings.section import Section
+from diurna.settings.section import OneOrMore, Section
 
 MINUTE_RATE_HZ = 1 / 60
 RATES_HZ = (8, 4, 2, 1, 1 / 10, MINUTE_RATE_HZ)
@@ -22,7 +22,7 @@ def _known_rate(rate_hz: float | str) -> float | str:
 class AutoencoderSettings(Section):
     """The `[autoencoder]` table."""
 
-    channels: tuple[str, ...] = ()
+    channels: Annotated[tuple[str, ...], OneOrMore] = ()
     """The channels to learn features from. Left empty, the first `max_channels` that have enough days."""
     max_channels: int = Field(6, ge=1)
     """How many channels are picked at most: conductance, temperature, movement and heart rate before any other."""

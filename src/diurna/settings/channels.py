@@ -1,11 +1,11 @@
 """Settings for single channels of the recordings."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, FiniteFloat
 
 from diurna.core.channels import Kind
-from diurna.settings.section import Section
+from diurna.settings.section import OneOrMore, Section
 
 # For each of Diurna's units, the (factor, offset) that converts other units to it.
 UNITS: dict[str, dict[str, tuple[float, float]]] = {
@@ -24,7 +24,7 @@ class ChannelSettings(Section):
     """A level is averaged and a count is summed. Either makes a day feature of what looks like a waveform."""
     unit: str | None = None
     """The unit of a known channel in plain recordings, such as "F" for `temp_c` or "s" for `rr_ms`."""
-    missing: list[FiniteFloat] = Field(default=[])
+    missing: Annotated[list[FiniteFloat], OneOrMore] = Field(default=[])
     """Numbers that stand for no value in this channel of plain recordings."""
     running_total: bool | None = None
     """Whether a count is the total so far, and not that of each epoch. Unset, the values must show it."""

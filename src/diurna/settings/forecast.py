@@ -7,7 +7,7 @@ from pydantic import Field, PositiveInt, model_validator
 from diurna.settings.section import OneOrMore, Section, registered
 
 LearnedKind = Literal["pca", "static", "temporal"]
-FeatureKind = Literal["crafted"] | LearnedKind
+FeatureKind = Literal["crafted", LearnedKind]
 PaperSplit = Literal["user_dependent", "user_independent"]
 
 Penalty = Annotated[float, Field(ge=0, le=1e9)]

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from diurna.core.errors import DiurnaError
+from diurna.core.storage import user_path
 from diurna.settings import merge, read_toml, validated
 from diurna.settings.section import Section
 
@@ -58,7 +59,7 @@ class Plan(Section):
 def read_plan(plan: str | Path | Mapping[str, Any]) -> Plan:
     if isinstance(plan, Mapping):
         return validated(Plan, merge(plan), "the plan")
-    return validated(Plan, read_toml(Path(plan)), str(plan))
+    return validated(Plan, read_toml(user_path(plan)), str(plan))
 
 
 def _leaves(table: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:

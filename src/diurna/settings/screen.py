@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PositiveFloat, model_validator
 
 from diurna.settings.questionnaires import KNOWN
-from diurna.settings.section import Section, registered
+from diurna.settings.section import OneOrMore, Section, registered
 
 Family = Literal["arousal", "valence", "heart", "channels", "sleep", "rhythm", "wear", "days"]
 Prevalence = Annotated[float, Field(gt=0, lt=1)]
@@ -46,7 +46,7 @@ class ScreenSettings(Section):
     """How many days before a date its screening looks at."""
     min_day_share: Annotated[float, Field(gt=0, le=1)] = 0.2
     """The share of those days that must be usable."""
-    use: Annotated[tuple[Family, ...], Field(min_length=1)] = (
+    use: Annotated[tuple[Family, ...], OneOrMore, Field(min_length=1)] = (
         "arousal",
         "valence",
         "heart",
@@ -56,11 +56,11 @@ class ScreenSettings(Section):
         "wear",
     )
     """The families of input. M-ARS is ["arousal"] and M-AFS is ["valence"]. "days" adds every other day feature."""
-    covariates: tuple[str, ...] | None = None
+    covariates: Annotated[tuple[str, ...], OneOrMore] | None = None
     """Columns of people.csv for the model: numbers or categories. If unset, age and gender where there are any."""
     affect_model: str | None = None
     """Another study's `model/` folder, relative to this study, whose affect models are used here."""
-    norms: Annotated[tuple[Literal["individual", "population"], ...], Field(min_length=1)] = (
+    norms: Annotated[tuple[Literal["individual", "population"], ...], OneOrMore, Field(min_length=1)] = (
         "individual",
         "population",
     )
@@ -81,7 +81,7 @@ class ScreenSettings(Section):
     """A series with more invalid hours than this in a day is left out for that day."""
     intense: dict[Literal["activity", "motion_g", "steps"], PositiveFloat] = Field(default={})
     """A minute's value from which activity is intense. Unset: 130 steps, 0.3 g, or 5 times the mean count."""
-    candidates: Annotated[tuple[Component, ...], Field(min_length=1)] = ("linear", "convolution")
+    candidates: Annotated[tuple[Component, ...], OneOrMore, Field(min_length=1)] = ("linear", "convolution")
     """Which of "linear", "convolution" and "lstm" to try and blend. Beside others, the LSTM needs 200 people."""
     lstm: LstmSettings = LstmSettings()
     folds: Annotated[int, Field(ge=2, le=1000)] | None = None
@@ -92,11 +92,11 @@ class ScreenSettings(Section):
     """The share of cases for which the predictive values are stated. If unset, any `recalibrate_to` stands in."""
     recalibrate_to: Prevalence | dict[str, Prevalence] | None = None
     """The share of cases where the model will be used, or one for each outcome. Its probabilities are moved to it."""
-    groups: tuple[str, ...] = ()
+    groups: Annotated[tuple[str, ...], OneOrMore] = ()
     """Columns of people.csv by which the scores are broken down, beside gender, age, site, device and arm."""
     repeats: Annotated[int, Field(ge=0, le=10_000)] = 0
     """Repeats of the paper's undersampled 7:3 split, shown beside the sound figures."""
-    variants: tuple[Variant, ...] = ("M-ARS", "M-AFS", "M-ALL", "M-SW")
+    variants: Annotated[tuple[Variant, ...], OneOrMore] = ("M-ARS", "M-AFS", "M-ALL", "M-SW")
     """The paper's models that those repeats fit."""
 
     @property

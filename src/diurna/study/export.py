@@ -13,6 +13,7 @@ import pandas as pd
 from diurna.core.errors import DiurnaError
 from diurna.core.quality import Cause, Note
 from diurna.core.recording import Recording, Signal
+from diurna.core.storage import user_path
 from diurna.core.wording import legible
 from diurna.readers.dispatch import stated_zone
 from diurna.readers.folders import list_files
@@ -39,7 +40,7 @@ CURE = (
 
 def open_export(path: Path | str, overrides: Overrides | None = None) -> Study:
     """One file, archive or folder of exports, as a study of one person who is named after it."""
-    path = Path(path)
+    path = user_path(path)
     _check_export(path)
     person = legible(path.resolve().name if path.is_dir() else path.stem)
     people = pd.DataFrame(index=pd.Index([person], dtype="str", name="person"))
@@ -125,17 +126,23 @@ def _refuse_mixtures(path: Path, found: dict[str, Recording]) -> None:
 
 
 def _check_export(path: Path) -> None:
-    """It must be there, and its files' names must not be those of several people."""
     if not path.exists():
         raise DiurnaError(f"{path} does not exist. Check the spelling of the path.")
+    if reason := several_people_in(path):
+        raise DiurnaError(f"{path} {reason}")
+
+
+def several_people_in(path: Path) -> str | None:
+    """Why a folder or zip is not one person's, going by its files' names."""
     names = [file.relative_to(path).as_posix() for file in list_files(path)]
     if path.is_file() and zipfile.is_zipfile(path):
         with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
             names = archive.namelist()
     people = {found.groups(): name for name in names if (found := PERSON_IN_NAME.search(name.lower()))}
-    if len(people) > 1:
-        examples = legible(" and ".join(list(people.values())[:2]))
-        raise DiurnaError(f"{path} seems to hold {len(people)} people, going by names such as {examples}. {CURE}")
+    if len(people) < 2:
+        return None
+    examples = legible(" and ".join(list(people.values())[:2]))
+    return f"seems to hold {len(people)} people, going by names such as {examples}. {CURE}"
 
 
 def refuse_two_bodies(files: list[CachedFile], load: Callable[[CachedFile, int, int, list[str]], list[Signal]]) -> None:

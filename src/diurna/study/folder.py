@@ -11,6 +11,7 @@ from diurna.core.errors import DiurnaError
 from diurna.core.local_time import Itinerary
 from diurna.core.quality import Cause, Note
 from diurna.core.recording import MINUTE_NS, Clock
+from diurna.core.storage import user_path
 from diurna.settings import Overrides, Settings
 from diurna.settings.study import RatingSettings
 from diurna.study.joining import join_assessments, join_people, join_reports, join_segments
@@ -18,11 +19,11 @@ from diurna.study.lab import Laboratory
 from diurna.study.momentary import with_answers
 from diurna.study.people import Roster, spelt_in_two_ways
 from diurna.study.received import Received, is_served, read_received
-from diurna.study.recordings import find_recordings
+from diurna.study.recordings import find_recordings, refuse_folders_of_people
 from diurna.study.segment_sources import labelled_files
 from diurna.study.sheet_files import open_sheet
 from diurna.study.sources import TABLES, Feed, Part, find_feeds
-from diurna.study.study_file import data_folder, study_settings
+from diurna.study.study_file import data_folder, has_recordings, study_settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +113,7 @@ def open_study(path: Path | str, overrides: Overrides | None = None) -> Study:
     >>> len(opened.people), opened.settings.seed, opened.assessments
     (4, 3, None)
     """
-    path = Path(path)
+    path = user_path(path)
     return _read_study(path, study_settings(path, overrides or {}), {})
 
 
@@ -158,6 +159,7 @@ def _read_study(path: Path, settings: Settings, itineraries: dict[str, Itinerary
         *(t["person"].unique() for t in (reports, segments, assessments) if t is not None)
     )
     in_no_table = sorted(recordings.keys() - in_tables - received.folders.keys()) * bool(in_tables)
+    refuse_folders_of_people({person: recordings[person] for person in in_no_table}, in_tables - recordings.keys())
     notes += [*received.set_aside, *(received.laboratory.notes if received.laboratory else ())]
     study = replace(study, laboratory=received.laboratory)
     return _without_withdrawn(
@@ -196,7 +198,7 @@ def _refuse_what_is_no_study(path: Path, folder: Path, settings: Settings) -> No
         raise DiurnaError(f"{path} does not exist. Check the spelling of the path.")
     if settings.folder is not None and not folder.is_dir():
         raise DiurnaError(f"There is no folder {folder}. Correct `folder` in study.toml, or give --set folder=PATH.")
-    if not (settings.sources and folder.is_dir()) and not (folder / "recordings").is_dir() and not is_served(folder):
+    if not (settings.sources and folder.is_dir()) and not has_recordings(folder) and not is_served(folder):
         raise DiurnaError(
             f"{folder} has no recordings/ folder. Put each person's files in recordings/<person>/, or leave them "
             "where they lie, and let 'diurna init' draft a study.toml for them."

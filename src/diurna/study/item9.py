@@ -12,6 +12,7 @@ import pandas as pd
 
 from diurna.core.errors import DiurnaError
 from diurna.core.local_time import Itinerary
+from diurna.core.storage import user_path
 from diurna.readers.tables.table import shorten
 from diurna.settings import Overrides
 from diurna.settings.questionnaires import Questionnaire, all_questionnaires
@@ -72,7 +73,7 @@ def read_item9(study_folder: Path, overrides: Overrides | None = None) -> pd.Dat
     >>> diurna.read_item9(study)["person"].tolist()
     ['b']
     """
-    return _read_answers(Path(study_folder), overrides, {})
+    return _read_answers(user_path(study_folder), overrides, {})
 
 
 def with_travellers_dates(

@@ -27,7 +27,7 @@ AGE_BAND = (
 
 def fold(person: str) -> str:
     """Letter case does not tell people apart, nor does the way in which a program stores an id."""
-    return as_typed(person).casefold()
+    return as_typed(person.strip()).casefold()
 
 
 def as_typed(person: str) -> str:

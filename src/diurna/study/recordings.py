@@ -1,16 +1,17 @@
 """Whose each recording is: by its path, or by a column in it."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
+from diurna.core.wording import listed, toml_text
+from diurna.readers.tables.files import TABLE_SUFFIXES
 from diurna.study.cache_folder import cache_of
 from diurna.study.people import as_typed, fold
 from diurna.study.shared_tables import list_people
 from diurna.study.sources import Feed, Part
-
-LOOSE_FILE = "lies in no person's folder: move it to recordings/<person>/, or give it a `person` column."
 
 
 def find_recordings(
@@ -36,7 +37,7 @@ def find_recordings(
         except DiurnaError as error:
             if not (feed.is_plain or lenient):
                 raise
-            notes.append(Note("dropped", "file", f"{LOOSE_FILE} {error}", file=part.name))
+            notes.append(Note("dropped", "file", _why_loose(part, error), file=part.name))
             continue
         reason = "names no person, or does not have one cell for each heading"
         notes += [Note("dropped", "line", reason, listing.lost_lines, file=part.name)] * bool(listing.lost_lines)
@@ -46,6 +47,34 @@ def find_recordings(
         for person, own in ids.items():
             recordings.setdefault(person, []).append(replace(part, ids=tuple(own)))
     return recordings, notes
+
+
+def _why_loose(part: Part, error: DiurnaError) -> str:
+    pattern = toml_text(f"recordings/{{person}}{part.path.suffix}")
+    reason = (
+        "lies in no person's folder: move it to recordings/<person>/. If its name is the person's id, a source with "
+        f"files = {pattern} reads it where it is."
+    )
+    return (
+        f"{reason} As a table of everyone, it fails: {error}" if part.path.suffix.lower() in TABLE_SUFFIXES else reason
+    )
+
+
+def refuse_folders_of_people(in_no_table: dict[str, list[Part]], without_recordings: Collection[str]) -> None:
+    """A folder for a site or a group would be taken for one person, and its people's recordings would be mixed."""
+    lacking = set(map(fold, without_recordings))
+    for part in (part for parts in in_no_table.values() for part in parts if lacking and part.path.is_dir()):
+        found = sorted(
+            path for path in part.path.iterdir() if fold(path.name if path.is_dir() else path.stem) in lacking
+        )
+        if len(found) > 1:
+            ending = "/**" if found[0].is_dir() else found[0].suffix
+            pattern = toml_text(f"{Path(part.name).parent.as_posix()}/*/{{person}}{ending}")
+            raise DiurnaError(
+                f"{part.name} would be one person, but holds {listed([path.name for path in found[:2]])}, who are "
+                f"people of the study. Give each a folder of their own beside it, or add a source with "
+                f"files = {pattern} to study.toml. If it is one person, list them in people.csv."
+            )
 
 
 def _spelling(given: str, spelt: dict[str, str]) -> str:

@@ -24,6 +24,9 @@ RECEIPT = re.compile(
     r"(row|entry|submission|upload|response|record)?_?id|index|unnamed_\d+|(received|uploaded|synced).*|"
 )
 FEWEST_ROWS_OF_A_TRAIT = 10
+CALENDAR = re.compile(r"year|month|weekday|day_of_(the_)?week|(is_)?weekend")
+# R gives its row numbers the heading "X" or "...1" when it reads its own file again.
+ROW_NUMBER = re.compile(r"x|1|row(_?(no|number))?")
 
 
 class Reports(NamedTuple):
@@ -97,7 +100,11 @@ def _rating_columns(sheet: Sheet, settings: StudySettings) -> dict[str, int]:
         sheet.drop(~sheet.answered(table.require(*WHEN)), "row", "belongs to another instrument: it has no date")
     used += [column for column, key in enumerate(table.keys) if OCCASION.fullmatch(key) and column not in table.mapped]
     columns = {name: column for name, column in sheet.numeric_columns(used).items() if name not in ("person", *WHEN)}
-    columns = {name: column for name, column in columns.items() if not _is_a_trait(sheet, column)} or columns
+    columns = {
+        name: column
+        for name, column in columns.items()
+        if column in table.mapped or not (_is_a_trait(sheet, column) or _places_the_row(sheet, column))
+    } or columns
     if len(columns) == 1 and (questions := columns_that_name_questions(sheet, answer := min(columns.values()))):
         table.ask(
             f"each row may answer the question named in {table.quoted(questions[:1])}.",
@@ -117,7 +124,16 @@ def _is_a_trait(sheet: Sheet, column: int) -> bool:
     cells = sheet.texts(column)[sheet.answered(column)]
     own = cells.groupby(people).agg(["size", "nunique"])
     is_constant = own["nunique"].max() == 1 and own["size"].median() >= FEWEST_ROWS_OF_A_TRAIT
-    return bool(is_constant and cells.nunique() > 1 and column not in sheet.table.mapped)
+    return bool(is_constant and cells.nunique() > 1)
+
+
+def _places_the_row(sheet: Sheet, column: int) -> bool:
+    """Whether it is a part of the date, or the row's number."""
+    key = sheet.table.keys[column]
+    is_number = (
+        ROW_NUMBER.fullmatch(key) and len(sheet.table) >= FEWEST_ROWS_OF_A_TRAIT and sheet.texts(column).is_unique
+    )
+    return bool(is_number or CALENDAR.fullmatch(key))
 
 
 def _check_rating(sheet: Sheet, column: int, values: Floats, name: str, rating: RatingSettings) -> RatingSettings:

@@ -130,6 +130,7 @@ def _people_rows(part: Part, listing: Listing) -> Iterator[tuple[Table, pa.Chunk
     source, ids, rows, strays = part.source(), dict[str, bool](), 0, 0
     with unchanged(part.path), blaming(source, "a table"):
         for block in read_blocks(source, ["person", *TIME_NAMES, *KNOWN_CHANNELS], part.layout):
+            block.refuse_broken_rows()
             rows, strays = rows + len(block), strays + block.stray_lines
             if (column := find_person(block)) is None:
                 raise DiurnaError(f"{block.missing_column('person')} Or put {{person}} in its source's pattern.")

@@ -126,8 +126,7 @@ def _check(sheet: Sheet, other_sheets: list[Table], is_own: bool) -> None:
         if set(other.keys) == set(table.keys):
             raise DiurnaError(f"{other.name} has an earlier sheet's headings. Put all rows on one sheet, or remove it.")
         sheet.note("noted", "sheet", f"{other.name} is not read")
-    for row in sorted(table.broken_rows.keys() & set(table.rows.tolist())):
-        raise DiurnaError(f"{table.name}, row {row}: {table.broken_rows[row]}")
+    table.refuse_broken_rows()
     if is_own:
         refuse_several_people(table)
 

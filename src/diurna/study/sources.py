@@ -281,10 +281,13 @@ def _without_named_files(feeds: list[Feed]) -> list[Feed]:
     for part in (part for feed in feeds if not feed.is_plain for part in feed.parts):
         for folder in _with_folders(part.name)[1:]:
             named.setdefault(folder, []).append(part.name)
-    return [
-        replace(feed, parts=[replace(part, named_elsewhere=frozenset(named.get(part.name, ()))) for part in feed.parts])
-        for feed in feeds
-    ]
+    left = []
+    for feed in feeds:
+        parts = [replace(part, named_elsewhere=frozenset(named.get(part.name, ()))) for part in feed.parts]
+        # A plain folder that other sources have emptied, such as a site's, is no person.
+        parts = [part for part in parts if not (feed.is_plain and part.named_elsewhere) or part.files()]
+        left.append(replace(feed, parts=parts))
+    return left
 
 
 def unused_paths(folder: Path, feeds: list[Feed], ignored: list[str]) -> Iterator[tuple[str, bool]]:

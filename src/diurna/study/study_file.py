@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from diurna.core.errors import DiurnaError, refuse_broken_link
+from diurna.core.storage import user_path
 from diurna.readers.tables.text import decode
 from diurna.settings import Overrides, Settings, make_settings, merge, read_toml
 from diurna.settings.study import SourceSettings, StudySettings
@@ -17,10 +18,14 @@ from diurna.study.received import is_served
 
 
 def is_study(path: Path | str, overrides: Overrides | None = None) -> bool:
-    path = Path(path)
+    path = user_path(path)
     given = _legible_part(path).keys() | merge(overrides or {}).keys()
-    has_data = (path / "recordings").is_dir() or is_served(path)
-    return _is_settings_file(path) or has_data or not given.isdisjoint(["sources", "folder"])
+    has_parts = settings_file(path).is_file() or has_recordings(path) or is_served(path)
+    return _is_settings_file(path) or has_parts or not given.isdisjoint(["sources", "folder"])
+
+
+def has_recordings(folder: Path) -> bool:
+    return any((folder / name).is_dir() for name in ("recordings", "Recordings", "RECORDINGS"))
 
 
 def _is_settings_file(path: Path) -> bool:

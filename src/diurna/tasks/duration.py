@@ -16,9 +16,9 @@ from diurna.study.segments import with_task
 
 # Imports, and loading compiled code.
 TASK_START_S = 1.0
-REPORT_S_A_TASK, REPORT_S_A_PERSON = 1.0, 0.001
-# For each feature and lag.
-ASSOCIATION_S_AN_ANSWER, USUAL_FEATURES = 5e-6, 8
+REPORT_S_A_TASK, REPORT_S_A_RATING, REPORT_S_A_PERSON = 1.0, 1.5, 0.001
+# For each feature and lag. A yes/no rating's logistic model takes longer.
+ASSOCIATION_S_AN_ANSWER, ASSOCIATION_S_A_YES_OR_NO, USUAL_FEATURES = 5e-6, 2e-5, 8
 # All fits and forecasts of the forward split. The four folds of one of the paper's splits take this many times as long.
 FORECAST_S_AN_ANSWER, FORECAST_S_A_VALUE, FORECAST_LSTM_S_AN_ANSWER = 0.0003, 5e-6, 0.002
 PAPER_SPLIT_FITS = 1.5
@@ -38,6 +38,7 @@ def announce_run(features: StudyFeatures, tasks: Sequence[str]) -> None:
     """Once the recordings are read, say how long everything else will take."""
     costs = [cost for task in tasks for cost in task_costs(features, features.study.settings, task)]
     report_s = REPORT_S_A_TASK * len(tasks) + REPORT_S_A_PERSON * len(features.study.people)
+    report_s += REPORT_S_A_RATING * len(features.study.ratings)
     announce("The rest of the run", [*costs, Cost("the report", report_s)])
 
 
@@ -69,9 +70,17 @@ def _answers(features: StudyFeatures) -> int:
 
 
 def _associations(features: StudyFeatures, settings: Settings) -> Iterator[Cost]:
-    chosen = settings.associations
-    pairs = (USUAL_FEATURES if chosen.features is None else len(chosen.features)) * len(chosen.lags_days)
-    yield Cost("associations", TASK_START_S + ASSOCIATION_S_AN_ANSWER * pairs * _answers(features))
+    from diurna.tasks.associations.inputs import MOST_FEATURES
+
+    chosen, study = settings.associations, features.study
+    usual = min(max(USUAL_FEATURES, len(features.catalogue.channels)), MOST_FEATURES)
+    pairs = (usual if chosen.features is None else len(chosen.features)) * len(chosen.lags_days)
+    pair_s = sum(
+        study.reports[label].count() * (ASSOCIATION_S_A_YES_OR_NO if rating.yes_no else ASSOCIATION_S_AN_ANSWER)
+        for label, rating in study.ratings.items()
+        if study.reports is not None
+    )
+    yield Cost("associations", TASK_START_S + pairs * pair_s)
 
 
 def _forecast(features: StudyFeatures, settings: Settings) -> Iterator[Cost]:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from diurna.core.quality import Note
+from diurna.core.quality import Cause, Note
 from diurna.features.study import StudyFeatures
 from diurna.features.summaries import summary_name
 
@@ -60,9 +60,8 @@ def withhold_unfamiliar(features: StudyFeatures, ranges: dict[str, ChannelRange]
     for channel, known in ranges.items():
         values = means.get(channel, pd.Series(np.nan, index=days.index)).dropna()
         people = days.loc[values.index, "person"]
-        reason = "the model was fitted with this channel, and this person has none of it"
         notes += [
-            Note("noted", "channel", reason, 1, channel, one)
+            Note("noted", "channel", Cause.LACKS_A_CHANNEL, 1, channel, one)
             for one in sorted(set(days["person"].unique()) - set(people.unique()))
         ]
         if known.low is not None and not values.between(known.low, known.high).all():

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import pandas as pd
 
-from diurna.core.storage import write_json
+from diurna.core.storage import user_path, write_json
 from diurna.core.tables import write_csv
 from diurna.figures.notebook import notebook_html
 
@@ -32,7 +32,7 @@ class Result:
 
     def save(self, folder: str | Path) -> None:
         """Write each table as a CSV file, and any `metrics` as metrics.json."""
-        folder = Path(folder)
+        folder = user_path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         if hasattr(self, "metrics"):
             write_json(self.metrics, folder / "metrics.json")

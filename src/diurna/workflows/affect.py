@@ -12,7 +12,7 @@ from diurna.core.errors import DiurnaError, explaining_machine_faults
 from diurna.core.progress import log, step
 from diurna.core.quality import Cause, Note, quality_table
 from diurna.core.recording import HOUR_NS, SECOND_NS, Recording, Signal
-from diurna.core.storage import written_whole
+from diurna.core.storage import user_path, written_whole
 from diurna.core.tables import write_csv
 from diurna.features.sensor_windows import MOVEMENT_CHANNELS, measure_windows, with_reasons
 from diurna.features.sessions import LONGEST_PAUSE_NS, each_session
@@ -77,9 +77,9 @@ def arousal_over_time(
     >>> (diurna.arousal_over_time(file)["p_aroused"].iloc[[0, -1]] > 0.5).tolist()
     [False, True]
     """
-    path, chosen = Path(path), make_settings(settings or {}, {"timezone": timezone} if timezone else {})
+    path, chosen = user_path(path), make_settings(settings or {}, {"timezone": timezone} if timezone else {})
     if out is not None:
-        _check_output(Path(out), path)
+        _check_output(user_path(out), path)
     with Shelf() as shelf:
         recording = read_apart(path, chosen, BEAT_CHANNELS, MOVEMENT_CHANNELS, shelf)
         if any(note.reason == Cause.LAID_APART for note in recording.notes):
@@ -110,7 +110,7 @@ def arousal_over_time(
         reason=windows["reason"],
     )
     if out is not None:
-        _write(table, Path(out))
+        _write(table, user_path(out))
     return table
 
 

@@ -18,7 +18,7 @@ from diurna.core.errors import DiurnaError, changed_error, explaining_machine_fa
 from diurna.core.locks import locked
 from diurna.core.parallel import map_in_order
 from diurna.core.progress import announce, log, step
-from diurna.core.storage import digest, is_intact, remove, seal, write_json, written_whole
+from diurna.core.storage import digest, is_intact, remove, seal, user_path, write_json, written_whole
 from diurna.core.tables import stack, write_csv
 from diurna.core.version import STAGE_VERSIONS, __version__
 from diurna.features.study import StudyFeatures, build_features
@@ -94,7 +94,7 @@ def compare(
     >>> comparison.scores["variant"].nunique()
     2
     """
-    chosen, path = read_plan(plan), Path(study).absolute()
+    chosen, path = read_plan(plan), user_path(study).absolute()
     variants = {name: merge(own, settings or {}) for name, own in chosen.expand().items()}
     task, shared = _check(path, chosen, variants)
     if task == "forecast":

@@ -8,6 +8,7 @@ import pandas as pd
 
 from diurna.core.errors import explaining_machine_faults
 from diurna.core.progress import step
+from diurna.core.storage import user_path
 from diurna.features.wear_hours import count_wear
 from diurna.settings import Overrides
 from diurna.study.folder import open_study
@@ -61,8 +62,8 @@ def compliance(
     >>> people["answers_due"].tolist(), bool(people["low_wear"].any())
     ([14, 14, 14, 14], False)
     """
-    inputs, day = study_inputs(Path(study), settings), parse_date(date)
-    item9 = tell_item9(Path(study), settings, out, "compliance", inputs)
+    inputs, day = study_inputs(user_path(study), settings), parse_date(date)
+    item9 = tell_item9(user_path(study), settings, out, "compliance", inputs)
     opened = open_study(study, settings)
     with nullcontext() if out is None else output_folder(out, "compliance", OUTPUTS, inputs) as folder:
         wear = count_wear(opened)

@@ -11,12 +11,13 @@ import joblib
 from diurna.core.channels import describe_channel
 from diurna.core.errors import DiurnaError, explaining_machine_faults
 from diurna.core.progress import step
-from diurna.core.storage import write_json
+from diurna.core.storage import user_path, write_json
 from diurna.core.version import __version__
 from diurna.features.catalogue import Catalogue
 from diurna.models.autoencoder.graph import encoder_graph
 from diurna.models.graph import Graph
 from diurna.report.sentences.export import describe_departures
+from diurna.study.people import fold
 from diurna.tasks.affect.graph import about_graph, affect_graph, for_export
 from diurna.tasks.affect.model import AffectModel
 from diurna.tasks.forecast.graph import forecast_graph
@@ -116,12 +117,17 @@ def export(
     if unknown := set(fitted.tasks) - {"forecast", "affect", "screen"}:
         raise DiurnaError(f"The {unknown.pop()} model has no ONNX graph, so this model cannot be exported.")
     ratings = fitted.forecast.ratings.values() if fitted.forecast else ()
-    if person is not None and not any(person in rating.forecaster.people_ for rating in ratings):
+    known = {one for rating in ratings for one in rating.forecaster.people_}
+    if person is not None and person not in known:
+        person = {fold(one): one for one in sorted(known)}.get(fold(person), person)
+    if person is not None and person not in known:
         raise DiurnaError(
             f"The model has no forecaster of its own for {person!r}. Check the id, or leave out --person to export "
             "what holds for anyone."
         )
-    with output_folder(out, "export", [DESCRIPTION], [] if isinstance(model, StudyModel) else [Path(model)]) as folder:
+    with output_folder(
+        out, "export", [DESCRIPTION], [] if isinstance(model, StudyModel) else [user_path(model)]
+    ) as folder:
         if fitted.forecast:
             _add_forecast(result, fitted.forecast, person, Catalogue(fitted.channels))
         if fitted.affect and person is None:

@@ -16,7 +16,7 @@ from pyarrow import feather
 from diurna.core.arrays import Floats
 from diurna.core.errors import DiurnaError, explaining_machine_faults, working_on
 from diurna.core.progress import step
-from diurna.core.storage import digest, remove
+from diurna.core.storage import digest, remove, user_path
 from diurna.core.tables import write_csv
 from diurna.features.day_grid import DayGrid
 from diurna.features.people import person_measures
@@ -91,7 +91,7 @@ class FeatureTables(Result):
         return [self.plot_wear]
 
     def save(self, folder: str | Path) -> None:
-        folder = Path(folder)
+        folder = user_path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         self.days.to_parquet(folder / "days.parquet", index=False)
         self.people.to_parquet(folder / "people.parquet", index=False)

@@ -10,6 +10,7 @@ from pathlib import Path
 from diurna.core.errors import DiurnaError, explaining_machine_faults
 from diurna.core.patterns import FIELD
 from diurna.core.progress import step
+from diurna.core.storage import user_path
 from diurna.core.wording import legible, toml_key, toml_text
 from diurna.study.draft.source import Draft
 from diurna.study.draft.study import StudyDraft, draft_study
@@ -45,7 +46,7 @@ def init(folder: str | Path) -> str:
     >>> tomllib.loads(diurna.init(folder))["sources"]
     [{'files': 'diary.csv', 'table': 'reports', 'columns': {'person': 'ID', 'date': 'Day'}, 'keep': ['Mood']}]
     """
-    folder = Path(folder)
+    folder = user_path(folder)
     if not folder.is_dir():
         raise DiurnaError(f"{folder} is no folder. Name the one that holds the study's files, unpacked.")
     study = draft_study(folder)

@@ -12,11 +12,12 @@ import pandas as pd
 
 from diurna.core.arrays import Floats
 from diurna.core.channels import describe_channel
-from diurna.core.errors import explaining_machine_faults
+from diurna.core.errors import DiurnaError, explaining_machine_faults
 from diurna.core.parallel import map_in_order
 from diurna.core.progress import log, step
 from diurna.core.quality import Note, quality_table
 from diurna.core.recording import SECOND_NS, Signal
+from diurna.core.storage import user_path
 from diurna.core.wording import legible
 from diurna.readers.clock import in_order
 from diurna.readers.dispatch import read_each_file
@@ -29,6 +30,8 @@ from diurna.settings import Overrides, make_settings
 from diurna.signals.plausible import keep_all_plausible
 from diurna.study.cache import CachedFile, PersonSource, person_sources, refresh_files
 from diurna.study.calendar import TABLES, study_calendar
+from diurna.study.doubts import misnamed_channels, rated_at_another_time
+from diurna.study.export import several_people_in
 from diurna.study.folder import Study, open_study
 from diurna.study.item9 import read_item9
 from diurna.study.sources import unused_paths
@@ -66,7 +69,7 @@ def inspect(path: str | Path, settings: Overrides | None = None) -> dict[str, An
     >>> diurna.inspect(study)["ratings"]
     ['stress', 'mood']
     """
-    path = Path(path)
+    path = user_path(path)
     item9 = read_item9(path, settings) if path.is_dir() or is_study(path) else None
     try:
         found = (
@@ -85,6 +88,8 @@ def inspect(path: str | Path, settings: Overrides | None = None) -> dict[str, An
 
 
 def _describe_export(path: Path, settings: Overrides | None) -> dict[str, Any]:
+    if path.is_file() and path.stem.lower() in ("people", *TABLES.values()):
+        raise DiurnaError(f"{path} is named like one of a study's tables. To check it, name the study's folder.")
     chosen = make_settings(settings or {})
     notes, samples, repeats = list[Note](), Counter[str](), Counter[str]()
     summaries: dict[str, list[tuple[Floats, Signal, float]]] = {}
@@ -101,6 +106,8 @@ def _describe_export(path: Path, settings: Overrides | None) -> dict[str, Any]:
                 extremes = signal.take(np.array([0, -1, signal.values.argmin(), signal.values.argmax()]))
                 summaries.setdefault(signal.channel, []).append((thinned.values, extremes, signal.rate_hz))
     notes = recording.notes + added_up(notes)
+    if reason := several_people_in(path):
+        notes.insert(0, Note("noted", "folder", reason))
     notes += [Note("noted", "sample", "has the same time as another", count, name) for name, count in repeats.items()]
     channels = {name: _describe_channel(count, *zip(*summaries[name], strict=True)) for name, count in samples.items()}
     return {"path": legible(str(path)), "format": recording.format, "channels": channels, "problems": _problems(notes)}
@@ -144,13 +151,16 @@ def _describe_study(study: Study) -> dict[str, Any]:
         }
         notes += [replace(note, person=source.person) for file in files for note in file.notes]
         notes += _overlaps(source.person, files)
-        if not dates:
+        if not dates and source.person in study.recordings:
             notes.append(Note("noted", "person", "no recording with a clock time", person=source.person))
         if source.timezone is None and any("utc" in file.clocks for file in files):
             reason = "the recordings give UTC times, so days need a timezone in study.toml"
             notes.append(Note("noted", "person", reason, person=source.person))
     days = pd.DataFrame(recorded, columns=["person", "date"]).astype({"person": "str", "date": "datetime64[ns]"})
     notes += study_calendar(study, days).notes(files_of.__getitem__)
+    notes += rated_at_another_time(study, days)
+    notes += _unrecorded_segments(study.segments, files_of)
+    notes += misnamed_channels((own["channels"] for own in people.values()), study.settings)
     absent = study.settings.channels.keys() - {channel for own in people.values() for channel in own["channels"]}
     reason = "has settings in study.toml, and is in no recording"
     notes += [Note("noted", "channel", reason, channel=name) for name in sorted(absent)]
@@ -194,6 +204,17 @@ def _overlaps(person: str, files: list[CachedFile]) -> Iterator[Note]:
         latest[channel] = max((end_ns, other), (last_ns, name))
     for name, other in found.items():
         yield Note("noted", "file", f"overlaps {other}, and time that they share counts once", person=person, file=name)
+
+
+def _unrecorded_segments(segments: pd.DataFrame | None, files_of: dict[str, list[CachedFile]]) -> Iterator[Note]:
+    reason = "lies outside the person's recordings: check its times and their zone"
+    for person, own in () if segments is None else segments.groupby("person"):
+        if spans_ns := [chunk[1:] for file in files_of[person] for chunk in file.chunks]:
+            firsts_ns, lasts_ns = np.sort(spans_ns, axis=0).T
+            starts_ns, ends_ns = (pd.DatetimeIndex(own[edge]).as_unit("ns").asi8 for edge in ("start", "end"))
+            # Every span that began before the segment's end was over before its start.
+            is_outside = firsts_ns.searchsorted(ends_ns) == lasts_ns.searchsorted(starts_ns)
+            yield Note("noted", "segment", reason, int(is_outside.sum()), person=person)
 
 
 def _read_files(source: PersonSource) -> list[CachedFile]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from diurna.core.errors import DiurnaError, working_on
 from diurna.core.locks import locked
-from diurna.core.storage import read_json, remove, write_json
+from diurna.core.storage import read_json, remove, user_path, write_json
 
 # Holds the list of the files that we wrote, and results that are still being written.
 WORK_FOLDER = ".diurna"
@@ -23,7 +23,7 @@ def output_folder(
     `names` are the files and folders that the command may write, so that a clash shows before the work starts.
     With `keep_earlier`, the new files join the last results.
     """
-    out = Path(out)
+    out = user_path(out)
     refuse_inside(out, inputs)
     if out.exists() and not out.is_dir():
         raise DiurnaError(f"{out} is a file. Name a folder for the results.")

@@ -13,6 +13,7 @@ from diurna.core.local_time import DAY
 from diurna.core.parallel import use_scheduler
 from diurna.core.progress import step
 from diurna.core.quality import quality_table
+from diurna.core.storage import user_path
 from diurna.features.study import StudyFeatures, build_features
 from diurna.report.rendering import write_page_or_summary
 from diurna.report.sentences.alerts import with_details
@@ -88,8 +89,8 @@ def predict(
     >>> bool(forecasts["forecast"].between(forecasts["low"], forecasts["high"]).all())
     True
     """
-    inputs = study_inputs(Path(study), settings) + ([] if isinstance(model, StudyModel) else [Path(model)])
-    item9 = tell_item9(Path(study), settings, out, "predict", inputs)
+    inputs = study_inputs(user_path(study), settings) + ([] if isinstance(model, StudyModel) else [user_path(model)])
+    item9 = tell_item9(user_path(study), settings, out, "predict", inputs)
     fitted = model if isinstance(model, StudyModel) else load_model(model)
     opened, day = open_for(fitted, study, settings), parse_date(date)
     output = nullcontext() if out is None else output_folder(out, "predict", OUTPUTS, inputs)
@@ -107,9 +108,10 @@ def predict(
 
 def parse_date(date: str | pd.Timestamp | None) -> pd.Timestamp | None:
     try:
-        return None if date is None else pd.to_datetime(date, format="%Y-%m-%d").normalize().as_unit("ns")
+        day = None if date is None else pd.to_datetime(date, format="%Y-%m-%d")
     except ValueError:
         raise DiurnaError(f"{date!r} is no date. Write it like 2024-03-31.") from None
+    return None if day is None else day.tz_localize(None).normalize().as_unit("ns")
 
 
 def open_for(model: StudyModel, path: str | Path, overrides: Overrides | None = None) -> Study:

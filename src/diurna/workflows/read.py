@@ -18,6 +18,7 @@ from diurna.core.local_time import LocalDay, local_dates, local_days, offset_zon
 from diurna.core.progress import log, step
 from diurna.core.quality import Note, quality_table
 from diurna.core.recording import Clock, Signals
+from diurna.core.storage import user_path
 from diurna.core.wording import counted
 from diurna.readers.clock import start_of
 from diurna.report.sentences.quality import summarise_quality
@@ -225,7 +226,7 @@ def read(
     [['dropped', 1, 'lies outside 20 to 250 bpm']]
     """
     chosen = make_settings(settings or {}, {"timezone": str(timezone)} if timezone else {})
-    found = read_checked(Path(path), chosen, [channels] if isinstance(channels, str) else channels)
+    found = read_checked(user_path(path), chosen, [channels] if isinstance(channels, str) else channels)
     for sentence in summarise_quality(quality_table(found.notes), table_name="The recording's .quality"):
         log.warning(sentence)
     signals = _chosen({signal.channel: signal for signal in found.signals}, channels)

@@ -14,7 +14,7 @@ from diurna.core.background import in_background
 from diurna.core.errors import DiurnaError, explaining_machine_faults, working_on
 from diurna.core.parallel import use_scheduler, while_workers_work
 from diurna.core.progress import step
-from diurna.core.storage import write_json
+from diurna.core.storage import user_path, write_json
 from diurna.core.wording import sentence_case
 from diurna.features.study import StudyFeatures, build_features
 from diurna.report.rendering import write_page_or_summary
@@ -84,15 +84,15 @@ def run(
     >>> "sensor_lift" in results.forecast.metrics["stress"], results.screen
     (True, None)
     """
-    item9 = tell_item9(Path(study), settings, out, "run", study_inputs(Path(study), settings))
+    item9 = tell_item9(user_path(study), settings, out, "run", study_inputs(user_path(study), settings))
     opened = open_study(study, settings)
     if not labelled_tasks(opened) and opened.laboratory:
         reasons = "; ".join(opened.laboratory.blocks["left_out"].unique())
         raise DiurnaError(f"{opened.path} has no labels, since every block of the laboratory is left out: {reasons}.")
     if not labelled_tasks(opened):
         raise DiurnaError(
-            f"{opened.path} has no labels. Add reports.csv, segments.csv or assessments.csv, "
-            "or use 'diurna features' to get features alone."
+            f"{opened.path} has no labels. Add reports.csv, segments.csv or assessments.csv. For tables under other "
+            "names, 'diurna init' drafts the settings. 'diurna features' needs no labels."
         )
     if not isinstance(estimators, Mapping | None):
         raise DiurnaError('Say which task each estimator is for, as in estimators={"screen": LogisticRegression()}.')

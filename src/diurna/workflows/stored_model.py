@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from diurna.core.errors import DiurnaError
-from diurna.core.storage import digest, read_json, to_json, write_json
+from diurna.core.storage import digest, read_json, to_json, user_path, write_json
 from diurna.core.version import FEATURE_VERSIONS, __version__
 from diurna.models.state import FORMAT_VERSION, StateWriter
 from diurna.models.storage import refusing_damage, state_reader
@@ -97,7 +97,7 @@ class StudyModel:
 
     def save(self, folder: str | Path) -> None:
         """Write a new model folder, which `load_model` reads."""
-        folder = Path(folder)
+        folder = user_path(folder)
         folder.mkdir(parents=True)
         for task, model in self.tasks.items():
             model.save(folder / task)
@@ -149,7 +149,7 @@ def load_model(folder: str | Path) -> StudyModel:
     >>> list(diurna.load_model(f"{out}/model").tasks)
     ['forecast']
     """
-    folder = Path(folder)
+    folder = user_path(folder)
     if not (folder / MANIFEST).is_file():
         inner = folder / "model"
         cure = f"Did you mean {inner}?" if inner.is_dir() else "Name the 'model' folder that 'diurna run' wrote."

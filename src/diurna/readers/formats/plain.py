@@ -113,6 +113,7 @@ def _names_and_spelling(source: Source, settings: StudySettings) -> tuple[list[s
 
 
 def _read_rows(table: Table, source: Source, settings: StudySettings) -> Recording:
+    table.refuse_broken_rows()
     known = [*KNOWN_CHANNELS, *settings.channels]
     notes = [Note("dropped", "line", "does not have one cell for each heading", table.stray_lines)]
     notes += _unread_sheets(table)
@@ -233,12 +234,18 @@ def refuse_several_people(table: Table) -> None:
     column = find_person(table)
     # A bare id that is new on most rows numbers the rows.
     for place, most in ((column, len(table)), (table.find("id"), len(table) / 2)):
-        if place is not None and 1 < len(pc.unique(table.text(place).filter(table.filled(place)))) <= most:
+        if place is not None and 1 < _count_ids(table, place) <= most:
             raise DiurnaError(
                 f"{table.name} holds several people, going by its column {table.headings[place]!r}. Put it "
                 "directly in a study's recordings/, or in a source with no {person} in its pattern. If that column "
                 "means something else, rename it."
             )
+
+
+def _count_ids(table: Table, column: int) -> int:
+    """Files that were joined end to end repeat the heading."""
+    ids = pc.unique(table.text(column))
+    return len(ids) - int(np.count_nonzero(pc.is_in(ids, pa.array(["", table.headings[column]]))))
 
 
 def _devices(table: Table, time_ns: Ints) -> Ints | None:

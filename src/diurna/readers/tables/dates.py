@@ -1,7 +1,7 @@
 """Calendar dates in any spelling. One order of day and month holds for a whole table, and is never guessed."""
 
 import re
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import numpy as np
 from dateutil import parser
@@ -13,6 +13,7 @@ YEARS = range(1900, 2200)
 EPOCH = date(1970, 1, 1)
 WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? *", re.IGNORECASE)
 THREE_NUMBERS = re.compile(r"([0-9]{1,4})[-/. ] ?([0-9]{1,2})[-/. ] ?([0-9]{1,4})\.?|([0-9]{4})([0-9]{2})([0-9]{2})")
+YEAR_FIRST = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 MONTH_NAME = re.compile("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 
 
@@ -51,6 +52,23 @@ def shown_order(texts: list[str]) -> str | None:
     except AmbiguousDateError:
         return None
     return next(order for order in ORDERS if np.array_equal(read_dates(texts, order), days, equal_nan=True))
+
+
+def half_converted(texts: list[str], days: Floats) -> str | None:
+    """One of the dates that a spreadsheet of the other order seems to have swapped, given the `days` that they spell.
+
+    It converts those that fit its own order, so they come out with the year first, and leaves the rest as text.
+    """
+    dated = [(text, EPOCH + timedelta(int(day))) for text, day in zip(texts, days, strict=True) if np.isfinite(day)]
+    converted = {text: day for text, day in dated if YEAR_FIRST.fullmatch(text)}
+    left = [day for text, day in dated if text not in converted and THREE_NUMBERS.fullmatch(text)]
+    as_read = list(converted.values())
+    if min(len(as_read), len(left)) < 2 or not max(day.day for day in as_read) <= 12 < min(day.day for day in left):
+        return None
+    swapped = [day.replace(month=day.day, day=day.month) for day in as_read]
+    if max(as_read + left) - min(as_read + left) < max(swapped + left) - min(swapped + left):
+        return None
+    return next((text for text, day in converted.items() if day.day != day.month), None)
 
 
 def _span(days: Floats) -> float:

@@ -15,6 +15,7 @@ import pyarrow as pa
 from diurna.core.errors import DiurnaError
 from diurna.readers.limits import MAX_COLUMNS, MAX_FILE_BYTES, refuse_above
 from diurna.readers.source import Source
+from diurna.readers.tables.joined import telling_headings, with_other_headings_marked
 from diurna.readers.tables.records import RECORD_SUFFIXES, read_records
 from diurna.readers.tables.rows import read_cells
 from diurna.readers.tables.table import MAX_TABLE_BYTES, MAX_TABLE_CELLS, Table, mapped_names, name_key
@@ -186,7 +187,8 @@ def _from_rows(
         row.extend([""] * (width - len(row)))
     columns = [pa.chunked_array([[rows[n][column] for n in numbers]], pa.string()) for column in range(width)]
     row_numbers = np.array(numbers, dtype=np.int64) + 1
-    return Table(name, headings, columns, row_numbers, spelling, place + 1, delimiter, broken_rows=faults)
+    table = Table(name, headings, columns, row_numbers, spelling, place + 1, delimiter, broken_rows=faults)
+    return with_other_headings_marked(table, keys)
 
 
 def _header(name: str, rows: list[list[str]], keys: set[str], spelling: SourceSettings) -> tuple[int, list[str]]:
@@ -222,7 +224,11 @@ def _from_long_text(name: str, blocks: Iterator[bytes], keys: set[str], spelling
     for block in chain([first], blocks):
         cells, strays = read_cells(name, block, delimiter, width, range(named), start)
         numbers = np.arange(before + place + 2, before + place + 2 + len(cells))
-        yield Table(name, headings[:named], cells.columns, numbers, spelling, place + 1, delimiter, strays, before)
+        table = Table(name, headings[:named], cells.columns, numbers, spelling, place + 1, delimiter, strays, before)
+        # A search for a heading's first letter rules out a block of figures at almost no cost.
+        texts = [heading.encode() for heading in telling_headings(table, keys)]
+        has_heading = any(block.find(text[:1], start) >= 0 and block.find(text, start) >= 0 for text in texts)
+        yield with_other_headings_marked(table, keys) if has_heading else table
         start, before = 0, before + len(cells)
 
 

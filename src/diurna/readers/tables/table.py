@@ -233,6 +233,10 @@ class Table:
                 f"write {line}. Or list the columns to leave out under `ignore`."
             )
 
+    def refuse_broken_rows(self) -> None:
+        if self.broken_rows and (rows := self.broken_rows.keys() & set(self.rows.tolist())):
+            raise DiurnaError(f"{self.name}, row {min(rows)}: {self.broken_rows[min(rows)]}")
+
     def refuse(self, wrong: Bools, column: int, problem: str) -> None:
         """Raise an error that quotes the first wrong cell, if there is one."""
         if self.refused_rows is not None:

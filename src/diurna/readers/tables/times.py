@@ -15,7 +15,7 @@ from diurna.core.arrays import Bools, Floats, Ints
 from diurna.core.errors import DiurnaError
 from diurna.core.recording import DAY_NS, HOUR_NS, MINUTE_NS, SECOND_NS
 from diurna.readers.tables.cell_parts import CellParts
-from diurna.readers.tables.dates import THREE_NUMBERS, AmbiguousDateError, read_dates
+from diurna.readers.tables.dates import THREE_NUMBERS, AmbiguousDateError, half_converted, read_dates
 from diurna.readers.tables.numbers import read_numbers
 from diurna.readers.tables.table import Table
 from diurna.readers.tables.zones import zone_offsets_s
@@ -286,13 +286,21 @@ def _days(table: Table, column: int, own: list[str]) -> Floats:
 def _from_spelt(table: Table, column: int, zones: Collection[str]) -> Times:
     parts = moment_parts(table, column)
     dates = pc.dictionary_encode(parts.text("day"))
+    texts = dates.dictionary.to_pylist()
     try:
-        days = _days(table, column, dates.dictionary.to_pylist())[np.asarray(dates.indices)]
+        days = _days(table, column, texts)
     except AmbiguousDateError as error:
         example, one, other = error.args
         cure = f'Set date_order = "{one}" or date_order = "{other}" in study.toml.'
         problem = f", and the column does not show which number is the day. {cure}"
         raise table.error(max(pc.index(parts.text("day"), example).as_py(), 0), column, problem) from error
+    if swapped := half_converted(texts, days):
+        problem = (
+            ", while every date after the 12th is spelt another way. A spreadsheet seems to have swapped day and "
+            "month where it could. Use the file as it was exported, or write all its dates in one way."
+        )
+        raise table.error(pc.index(parts.text("day"), swapped).as_py(), column, problem)
+    days = days[np.asarray(dates.indices)]
     has_day, has_hour, is_am, is_pm, has_zone = (parts.lengths(one) > 0 for one in ("day", "hour", "am", "pm", "zone"))
     hours, minutes, seconds, fractions = map(parts.number, ("hour", "minute", "second", "fraction"))
     hours = np.where(is_am | is_pm, hours % 12 + 12 * is_pm, hours)

@@ -33,11 +33,12 @@ def _detail(row: Any) -> str:
     return f"No usable data for {counted(row.length, 'day')}."
 
 
-def alert_words(kind: str, label: str, predictions: Predictions) -> str:
+def alert_words(kind: str, label: str | list[str], predictions: Predictions) -> str:
     """As in "worsening of stress" or "rise in probability of a GAD-7 of 10 or more"."""
+    labels = [label] if isinstance(label, str) else label
     if kind == "rising_probability" and predictions.screen_model:
-        label = predictions.screen_model.outcomes[label].outcome.words
-    return KINDS[kind] + f" of {label}" * bool(label)
+        labels = [predictions.screen_model.outcomes[own].outcome.words for own in labels]
+    return KINDS[kind] + f" of {listed(labels)}" * any(labels)
 
 
 def describe_alerts(predictions: Predictions) -> Iterator[str]:
@@ -58,11 +59,10 @@ def _unwatched(predictions: Predictions) -> Iterator[str]:
     """The same people, for the same reason, are named once."""
     if predictions.unwatched is None:
         return
-    kinds: dict[tuple[str, tuple[str, ...]], list[str]] = {}
-    for (kind, label, reason), people in predictions.unwatched.groupby(["kind", "label", "reason"], sort=False)[
-        "person"
-    ]:
-        kinds.setdefault((reason, tuple(people)), []).append(f"a {alert_words(kind, label, predictions)}")
-    for (reason, people), words in kinds.items():
+    alike: dict[tuple[str, tuple[str, ...]], dict[str, list[str]]] = {}
+    for (kind, label, reason), rows in predictions.unwatched.groupby(["kind", "label", "reason"], sort=False):
+        alike.setdefault((reason, tuple(rows["person"])), {}).setdefault(kind, []).append(label)
+    for (reason, people), kinds in alike.items():
+        words = [f"a {alert_words(kind, labels, predictions)}" for kind, labels in kinds.items()]
         more = [f"{len(people) - MOST_NAMED:,} more in unwatched.csv"] * (len(people) > MOST_NAMED)
         yield f"Not watched for {' or '.join(words)}, because {reason}: {listed([*people[:MOST_NAMED], *more])}."

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from diurna.core.quality import quality_table
-from diurna.core.wording import toml_key
+from diurna.core.quality import Cause, quality_table
+from diurna.core.wording import counted, listed, toml_key
 from diurna.report.sentences.alerts import describe_alerts
 from diurna.report.sentences.item9 import MOST_IN_SUMMARY, describe_item9
 from diurna.report.sentences.quality import describe_stray_dates, summarise_quality
@@ -56,10 +56,16 @@ def describe_caveats(caveats: Caveats, noun: str) -> Iterator[str]:
         )
     yield from describe_stray_dates(caveats.calendar) if caveats.calendar else ()
     by_reason = quality_table(caveats.unfamiliar_channels).groupby(["channel", "action", "reason"])["person"].unique()
+    lacking = []
     for (channel, action, reason), people in by_reason.items():
+        if reason == Cause.LACKS_A_CHANNEL:
+            lacking.append(f"{channel} ({people[0] if len(people) == 1 else counted(len(people), 'person')})")
+            continue
         fate = "was withheld" if action == "dropped" else "is unlike the training data"
         more = f" and {len(people) - MOST_NAMED} more" if len(people) > MOST_NAMED else ""
         yield f"{channel} {fate} for {', '.join(people[:MOST_NAMED])}{more}: {reason}."
+    if lacking:
+        yield f"Some people lack channels that the training study had: {listed(lacking)}. quality.csv names them."
     for label in caveats.missing_ratings:
         yield f"The reports have no column {label}, so its {noun}s use none of the answers to it."
     for label, (low, high, days) in caveats.unfamiliar_ratings.items():
@@ -71,5 +77,5 @@ def describe_caveats(caveats: Caveats, noun: str) -> Iterator[str]:
         yield f"{label} is not watched for a worsening: " + (
             f'set bad = "high" or "low" under [ratings.{toml_key(label)}] in study.toml.'
             if has_detector
-            else "in training, nobody gave it two different answers."
+            else "the training study lacked it, or nobody gave it two different answers."
         )

@@ -13,16 +13,21 @@ if TYPE_CHECKING:
     from diurna.study.calendar import Calendar
 
 MOST_NAMED = 3
+ABOUT_PEOPLE = {
+    Cause.IN_NO_TABLE: "With recordings, but in no table: {}.",
+    Cause.SAME_AS_ANOTHER: "With the very same recordings as someone else: {}. Check for a copied file or folder.",
+    Cause.RATED_AT_ANOTHER_TIME: "With ratings and recordings over two weeks apart: {}. Check the dates of both.",
+}
 
 
 def describe_features(features: "StudyFeatures") -> list[str]:
-    channels = ", ".join(features.channels) or "none"
+    channels = ", ".join(sorted(features.catalogue.channels)) or "none"
     found = f"People: {len(features.study.people)}. Days: {len(features.days)}. Channels: {channels}."
     return [found, *describe_stray_dates(features.calendar), *summarise_quality(features.quality)]
 
 
 def summarise_quality(quality: pd.DataFrame, most_files: int = 5, table_name: str = "quality.csv") -> list[str]:
-    """Sentences on what nobody should miss: files that were left out, whole or in part, and ids that do not match."""
+    """Sentences on what nobody should miss: files that were left out, whole or in part, and likely slips."""
     lost = quality[(quality["action"] == "dropped") & quality["unit"].isin(["file", "sheet", "channel"])]
     groups, sentences = like_errors(lost), []
     for group in groups[:most_files]:
@@ -30,11 +35,13 @@ def summarise_quality(quality: pd.DataFrame, most_files: int = 5, table_name: st
         sentences.append(f"Left out of {group['file'].iloc[0]}{likewise}: {group['reason'].iloc[0]}")
     if rest := sum(map(len, groups[most_files:])):
         sentences.append(f"{table_name} lists {rest} more files or channels that were left out.")
-    if people := quality.loc[quality["reason"] == Cause.IN_NO_TABLE, "person"].tolist():
-        more = [f"{len(people) - most_files} more in {table_name}"] * (len(people) > most_files)
-        sentences.append(f"With recordings, but in no table: {listed(people[:most_files] + more)}.")
-    twins = quality[quality["unit"] == "id"].head(most_files)
-    return sentences + [f"The id {row.person!r} {row.reason}." for row in twins.itertuples()]
+    for cause, sentence in ABOUT_PEOPLE.items():
+        if people := quality.loc[quality["reason"] == cause, "person"].tolist():
+            more = [f"{len(people) - most_files} more in {table_name}"] * (len(people) > most_files)
+            sentences.append(sentence.format(listed(people[:most_files] + more)))
+    twins, names = (quality[quality["unit"] == unit].head(most_files).itertuples() for unit in ("id", "name"))
+    sentences += [f"The id {row.person!r} {row.reason}." for row in twins]
+    return sentences + [f"The channel {row.channel!r} {row.reason}." for row in names]
 
 
 def like_errors(notes: pd.DataFrame) -> list[pd.DataFrame]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.arrays import Floats
+from diurna.core.channels import channel_named
 from diurna.core.errors import DiurnaError
 from diurna.core.recording import DAY_NS
 from diurna.readers.tables.dates import AmbiguousDateError
@@ -41,27 +42,12 @@ QUESTIONNAIRES = (
 )
 VISIT = r"baseline|bl|pre|post|follow_?up\d*|fu\d*|(t|v|w|m|wk|week|month|wave|visit)\d+"
 CASE = r"case|dep|depressed|depression|diagnosis|diagnosed|mdd|patient"
-CHANNELS = {
-    "steps": r"(total_)?steps?(_total|_count)?",
-    "hr_bpm": r"(value_)?(hr|heart_?rate|bpm|pulse)(_bpm)?",
-    "resting_hr_bpm": r"resting_(hr|heart_rate)",
-    "rr_ms": r"(rri?|ibi)(_intervals?)?(_m?s)?",
-    "eda_us": r"eda|gsr|skin_conductance",
-    "temp_c": r"skin_temp(erature)?",
-    "spo2_pct": r"spo2|sp_o2|oxygen(_saturation)?",
-    "activity": r"activity(_counts?)?|counts|vector_magnitude",
-    "ppg": r"ppg|bvp",
-}
 DAYS_FROM_1970 = (10_000, 32_000)
 
 
 def words_of(heading: str) -> str:
     """A `name_key` that also parts TotalSteps1000."""
     return name_key(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[a-z])(?=\d{3})", " ", heading))
-
-
-def channel_named(words: str) -> str | None:
-    return next((channel for channel, pattern in CHANNELS.items() if re.fullmatch(pattern, words)), None)
 
 
 @dataclass

@@ -4,13 +4,14 @@ import re
 
 import numpy as np
 
+from diurna.core.channels import channel_named
 from diurna.core.patterns import SPECIAL
 from diurna.core.recording import DAY_NS
 from diurna.readers.tables.reshape import CHANNEL_NAMES
 from diurna.readers.tables.table import name_key
 from diurna.readers.tables.times import TIME_NAMES, TimeKind
 from diurna.study.draft import columns as named
-from diurna.study.draft.columns import Columns, channel_named, words_of
+from diurna.study.draft.columns import Columns, words_of
 from diurna.study.draft.source import (
     Draft,
     find_interval,

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from diurna.core.errors import DiurnaError
+from diurna.core.storage import user_path
 from diurna.core.tables import write_csv
 
 Part = Literal["ratings", "wrist", "segments", "cohort"]
@@ -59,7 +60,7 @@ def simulate_study(
     >>> list(diurna.simulate_study(tempfile.mkdtemp(), ["ratings"], people=2, days=3))
     ['ratings']
     """
-    folder = Path(folder)
+    folder = user_path(folder)
     if unknown := [part for part in parts if part not in get_args(Part)]:
         raise DiurnaError(f"{unknown[0]!r} is no part of a simulated study. Give a list from {list(get_args(Part))}.")
     if {"ratings", "wrist"} <= set(parts):

@@ -15,7 +15,7 @@ from diurna.core.tables import stack
 from diurna.evaluation.splits import fold_of_each_row
 from diurna.features.person import PersonFeatures
 from diurna.features.study import StudyFeatures
-from diurna.settings import Settings
+from diurna.settings import Overrides, Settings
 from diurna.study.covariates import require_columns
 from diurna.study.segments import with_task
 from diurna.tasks.affect import scoring
@@ -47,7 +47,7 @@ class TaskResult:
     tables: dict[str, pd.DataFrame]
 
 
-def run_affect(features: StudyFeatures, settings: Settings, *, estimator: Any = None) -> AffectResult:
+def run_affect(features: StudyFeatures, settings: Overrides | None = None, *, estimator: Any = None) -> AffectResult:
     """Evaluate a model of each task in segments.csv on held-out people, and then fit it on everyone.
 
     Parameters
@@ -55,8 +55,8 @@ def run_affect(features: StudyFeatures, settings: Settings, *, estimator: Any = 
     features : StudyFeatures
         Of a study with a segments.csv, or timed answers in ``affect.ratings``, and with heartbeats or conductance. A
         window with neither, or with exercise, counts as an error.
-    settings : Settings
-        The complete settings, usually ``features.study.settings``.
+    settings : Settings or dict, optional
+        Overrides these values of the study's settings, and no others.
     estimator : scikit-learn estimator, optional
         Is evaluated in place of `affect.models`, and cannot be stored.
 
@@ -78,9 +78,10 @@ def run_affect(features: StudyFeatures, settings: Settings, *, estimator: Any = 
     >>> study = tempfile.mkdtemp()
     >>> _ = diurna.simulate_study(study, ["segments"], people=4)
     >>> opened = diurna.open_study(study, {"affect": {"models": ["linear"], "features": ["rate"]}})
-    >>> sorted(diurna.run_affect(diurna.build_features(opened), opened.settings).metrics)
+    >>> sorted(diurna.run_affect(diurna.build_features(opened)).metrics)
     ['arousal', 'valence']
     """
+    settings = features.settings_with(settings)
     segments = features.study.segments
     if segments is None or segments.empty:
         raise DiurnaError("The affect task needs segments.csv, with the columns person, start, end and label.")

@@ -12,7 +12,7 @@ from diurna.core.quality import Note
 from diurna.core.tables import KEYS
 from diurna.features.catalogue import Catalogue
 from diurna.features.study import StudyFeatures
-from diurna.settings import Settings, merge, validated
+from diurna.settings import Overrides, merge, validated
 from diurna.settings.associations import AssociationSettings
 from diurna.settings.study import RatingSettings
 from diurna.study.covariates import DESIGN_COLUMNS
@@ -29,15 +29,15 @@ ODDS = ["odds_ratio", "odds_ratio_low", "odds_ratio_high"]
 COLUMNS = [*TEST_KEYS[:-1], *FIGURES, *ODDS, "people", "days", "hypothesis"]
 
 
-def run_associations(features: StudyFeatures, settings: Settings) -> AssociationResult:
+def run_associations(features: StudyFeatures, settings: Overrides | None = None) -> AssociationResult:
     """Estimate how each rating goes with a short list of day features, within and between people.
 
     Parameters
     ----------
     features : StudyFeatures
         Of a study with a reports.csv. A day counts where both the rating and the feature are known.
-    settings : Settings
-        The complete settings, usually ``features.study.settings``.
+    settings : Settings or dict, optional
+        Overrides these values of the study's settings, and no others.
 
     Returns
     -------
@@ -52,7 +52,7 @@ def run_associations(features: StudyFeatures, settings: Settings) -> Association
     >>> study = tempfile.mkdtemp()
     >>> _ = diurna.simulate_study(study, ["ratings"], people=4, days=21)
     >>> opened = diurna.open_study(study, {"associations": {"features": ["steps"]}})
-    >>> result = diurna.run_associations(diurna.build_features(opened), opened.settings)
+    >>> result = diurna.run_associations(diurna.build_features(opened))
     >>> result.effects.query("label == 'mood' and level == 'within'")["lag_days"].tolist()
     [-1, 0, 1]
     """
@@ -64,7 +64,7 @@ def run_associations(features: StudyFeatures, settings: Settings) -> Association
         label: scale.model_copy(update={"yes_no": is_yes_no(study, label, answers[label].to_numpy(float))})
         for label, scale in study.ratings.items()
     }
-    chosen = settings.associations
+    chosen = features.settings_with(settings).associations
     days = Days(answers, _by_day(features.days), study.people, scales, features.catalogue, chosen.keep_wild_values)
     return _test(days, chosen, chosen.features)
 

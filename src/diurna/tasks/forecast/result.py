@@ -88,11 +88,11 @@ class ForecastResult(Result):
         rows = self.rows_of(label)
         return plot_errors(rows, self.metrics[rows["label"].iloc[0]])
 
-    def plot_forecasts(self, label: str | None = None, people: list[str] | None = None) -> "Chart":
+    def plot_forecasts(self, label: str | None = None, people: str | list[str] | None = None) -> "Chart":
         """Held-out forecasts and bands against answers, by default for four people with small to large errors."""
         from diurna.figures.forecast import plot_forecasts, typical_people
 
-        rows = self.rows_of(label)
+        rows, people = self.rows_of(label), [people] if isinstance(people, str) else people
         return plot_forecasts(rows, people or typical_people(rows, self.metrics[rows["label"].iloc[0]]))
 
     def _parts(self) -> Parts:

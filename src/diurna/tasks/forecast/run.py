@@ -16,8 +16,9 @@ from diurna.evaluation.splits import forward_cut
 from diurna.features.so_far import AnswerHours, days_still_running
 from diurna.features.study import StudyFeatures
 from diurna.models.panel import sample_of_people
-from diurna.settings import Settings
+from diurna.settings import Overrides, Settings
 from diurna.settings.forecast import ForecastSettings
+from diurna.study.doubts import rated_at_another_time
 from diurna.study.folder import Study
 from diurna.tasks.duration import announce_task
 from diurna.tasks.familiarity import channel_ranges, withhold_unfamiliar
@@ -34,18 +35,18 @@ from diurna.tasks.reasons import NoLaterAnswer, TooFewAnswers, UntimedAnswers
 FEWEST_DATES = 3
 
 
-def run_forecast(features: StudyFeatures, settings: Settings, estimator: Any = None) -> ForecastResult:
+def run_forecast(features: StudyFeatures, settings: Overrides | None = None, estimator: Any = None) -> ForecastResult:
     """Evaluate next-day forecasts of every rating on later days, and then fit them on all the data.
 
     Parameters
     ----------
     features : StudyFeatures
         Of a study with a reports.csv. A report with no sensor data is still forecast, from earlier answers.
-    settings : Settings
-        The complete settings, usually ``features.study.settings``. With ``forecast.same_day``, the results are same-day
-        estimates, in a column `estimate`.
+    settings : Settings or dict, optional
+        Overrides these values of the study's settings, and no others. With ``forecast.same_day``, the results are
+        same-day estimates, in a column `estimate`.
     estimator : scikit-learn regressor, optional
-        Is evaluated in place of the sensor model, and cannot be stored. See docs/forecast.md.
+        Is evaluated in place of the sensor model, and cannot be stored. See docs/python.md.
 
     Returns
     -------
@@ -59,10 +60,11 @@ def run_forecast(features: StudyFeatures, settings: Settings, estimator: Any = N
     >>> study = tempfile.mkdtemp()
     >>> _ = diurna.simulate_study(study, ["ratings"], people=4, days=21)
     >>> opened = diurna.open_study(study, {"forecast": {"features": "crafted"}})
-    >>> result = diurna.run_forecast(diurna.build_features(opened), opened.settings)
+    >>> result = diurna.run_forecast(diurna.build_features(opened))
     >>> bool((result.heldout["date"] >= result.cut).all())
     True
     """
+    settings = features.settings_with(settings)
     study, chosen = features.study, settings.forecast
     if study.reports is None:
         raise DiurnaError(f"{study.path} has no ratings to forecast. Add reports.csv with person, date and a rating.")
@@ -128,8 +130,15 @@ def run_forecast(features: StudyFeatures, settings: Settings, estimator: Any = N
         encoders,
         replace(explanations, noun=chosen.noun),
         [note for note in notes if note.count],
-        bool(features.catalogue.channels),
+        _has_sensor_data(features, study.reports),
     )
+
+
+def _has_sensor_data(features: StudyFeatures, reports: pd.DataFrame) -> bool:
+    """Recordings count only for someone who gave ratings, and at about the same time."""
+    apart = [note.person for note in rated_at_another_time(features.study, features.days)]
+    rated = reports["person"][~reports["person"].isin(apart)]
+    return bool(features.catalogue.channels and rated.isin(features.days["person"]).any())
 
 
 def _still_running(study: Study, chosen: ForecastSettings) -> list[Note]:

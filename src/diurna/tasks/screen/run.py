@@ -13,7 +13,7 @@ from diurna.evaluation.classification import calibration_table, roc_table
 from diurna.evaluation.sites import site_rows
 from diurna.features.study import StudyFeatures
 from diurna.models.episode import EpisodeClassifier
-from diurna.settings import Settings
+from diurna.settings import Overrides, Settings
 from diurna.settings.screen import ScreenSettings
 from diurna.study.covariates import control_columns, find_covariates, plain_terms
 from diurna.tasks.affect.model import AffectModel
@@ -37,7 +37,11 @@ from diurna.tasks.screen.unseen_affect import unseen_histories
 
 
 def run_screen(
-    features: StudyFeatures, settings: Settings, affect_model: AffectModel | None = None, *, estimator: Any = None
+    features: StudyFeatures,
+    settings: Overrides | None = None,
+    affect_model: AffectModel | None = None,
+    *,
+    estimator: Any = None,
 ) -> ScreenResult:
     """Evaluate the screening on held-out people, and then fit it on everyone.
 
@@ -45,8 +49,8 @@ def run_screen(
     ----------
     features : StudyFeatures
         Of a study with an assessments.csv. An assessment with too few recorded days gets a reason and no probability.
-    settings : Settings
-        Its `screen` table and `seed` apply.
+    settings : Settings or dict, optional
+        Overrides these values of the study's settings, and no others.
     affect_model : AffectModel, optional
         The study's own, which is fitted again without the people held out. `screen.affect_model` overrides it, and
         the built-in one stands in for it.
@@ -66,12 +70,13 @@ def run_screen(
     >>> study = tempfile.mkdtemp()
     >>> _ = diurna.simulate_study(study, ["cohort"], people=12, days=14)
     >>> opened = diurna.open_study(study, {"screen": {"folds": 2, "candidates": ["linear"]}})
-    >>> result = diurna.run_screen(diurna.build_features(opened), opened.settings)
+    >>> result = diurna.run_screen(diurna.build_features(opened))
     >>> result.heldout["person"].nunique()
     12
     """
     if (assessments := features.study.assessments) is None:
         raise DiurnaError(f"{features.study.path} has no assessments.csv, so there is nothing to screen for.")
+    settings = features.settings_with(settings)
     announce_task(features, settings, "screen")
     return screen_each_outcome(assessments, settings, partial(_screen_for, features, settings, affect_model, estimator))
 
@@ -101,7 +106,8 @@ def _screen_for(
         rows.iloc[usable],
         rule,
         f" with {screen.min_days} usable days among the {screen.days} before their assessment",
-        "Check the dates in assessments.csv: that day and later ones do not count. "
+        "Check the dates in assessments.csv: that day and later ones do not count. If people were assessed once, "
+        "before they were recorded, leave the dates out, and each assessment covers the person's recording. "
         "To accept fewer days, lower screen.min_day_share or screen.days.",
     )
     histories, y = histories[usable], rows["observed"].to_numpy()[usable]

@@ -13,7 +13,7 @@ from diurna.features.person import PersonFeatures
 from diurna.features.series import build_series
 from diurna.features.study import StudyFeatures
 from diurna.features.window_arrays import Windows
-from diurna.settings import Settings
+from diurna.settings import Overrides
 from diurna.settings.screen import Family, ScreenSettings
 from diurna.tasks.affect.inputs import as_inputs
 from diurna.tasks.affect.model import AffectModel
@@ -21,7 +21,11 @@ from diurna.tasks.screen.affect_source import affect_columns, choose_affect_mode
 
 
 def hourly_series(
-    features: StudyFeatures, settings: Settings, affect_model: AffectModel | None = None, *, impute: bool = False
+    features: StudyFeatures,
+    settings: Overrides | None = None,
+    affect_model: AffectModel | None = None,
+    *,
+    impute: bool = False,
 ) -> pd.DataFrame:
     """Each person's hourly series of the families in ``screen.use``. It needs no labels.
 
@@ -29,8 +33,8 @@ def hourly_series(
     ----------
     features : StudyFeatures
         As `build_features` gives them.
-    settings : Settings
-        Their ``[screen]`` section gives the families and the hours.
+    settings : Settings or dict, optional
+        Overrides these values of the study's settings, and no others. ``[screen]`` gives the families and the hours.
     affect_model : AffectModel, optional
         In place of the built-in model of arousal, unless ``screen.affect_model`` names one.
     impute : bool
@@ -48,24 +52,25 @@ def hourly_series(
     >>> folder = tempfile.TemporaryDirectory()
     >>> _ = diurna.simulate_study(f"{folder.name}/study", people=1, days=3)
     >>> study = diurna.open_study(f"{folder.name}/study")
-    >>> diurna.hourly_series(diurna.build_features(study), study.settings)["hour"].head(3).tolist()
+    >>> diurna.hourly_series(diurna.build_features(study))["hour"].head(3).tolist()
     [8, 9, 10]
     >>> folder.cleanup()
     """
+    settings = features.settings_with(settings)
     affect_model = choose_affect_model(features, settings, affect_model)
     work = partial(person_hourly_table, settings=settings.screen, affect_model=affect_model, impute=impute)
     return pd.concat(features.map_people(work, "Building hourly series"), ignore_index=True)
 
 
-def daily_measures(features: StudyFeatures, settings: Settings) -> pd.DataFrame:
+def daily_measures(features: StudyFeatures, settings: Overrides | None = None) -> pd.DataFrame:
     """Each person's sleep and rest-activity rhythm, a row a day.
 
     Parameters
     ----------
     features : StudyFeatures
         As `build_features` gives them.
-    settings : Settings
-        The study's settings. None of them changes these measures.
+    settings : Settings or dict, optional
+        None of them changes these measures.
 
     Returns
     -------
@@ -80,7 +85,7 @@ def daily_measures(features: StudyFeatures, settings: Settings) -> pd.DataFrame:
     >>> folder = tempfile.TemporaryDirectory()
     >>> _ = diurna.simulate_study(f"{folder.name}/study", people=1, days=3)
     >>> study = diurna.open_study(f"{folder.name}/study")
-    >>> "sleep_length_h" in diurna.daily_measures(diurna.build_features(study), study.settings)
+    >>> "sleep_length_h" in diurna.daily_measures(diurna.build_features(study))
     True
     >>> folder.cleanup()
     """

@@ -1,0 +1,174 @@
+"""Slips that a newcomer makes in laying out a study. None may change a result in silence."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import diurna
+from diurna.core.quality import Cause
+from diurna.report.inspection import inspection_text
+from tests.studies import features_of, random_day, series, write_study
+
+
+def hourly_steps(seed, start="2024-03-01", days=5, heading="steps"):
+    return series(start, 24 * days, "h", **{heading: np.random.default_rng(seed).integers(1, 900, 24 * days)})
+
+
+def ratings(people, start="2024-03-01", days=5):
+    rows = pd.DataFrame({"person": people}).merge(pd.DataFrame({"date": pd.date_range(start, periods=days)}), "cross")
+    return rows.assign(mood=np.random.default_rng(0).integers(0, 10, len(rows)))
+
+
+def noted(features, cause):
+    return features.quality.query("reason == @cause").set_index("person")["count"].to_dict()
+
+
+@pytest.mark.parametrize("place", ["a/steps.csv", "everyone.csv"])
+@pytest.mark.parametrize("later", [["time", "person", "hr_bpm", "steps"], ["time", "person", "activity", "hr_bpm"]])
+def test_files_that_were_joined_under_other_headings_are_refused(tmp_path, place, later):
+    table = hourly_steps(0).assign(person="a", hr_bpm=70, activity=5)
+    first = ["time", "person", "steps", "hr_bpm"]
+    study = write_study(tmp_path, {place: table, "b/steps.csv": hourly_steps(1)})
+    file = study / "recordings" / place
+    file.write_text(table[:50][first].to_csv(index=False) + table[50:][later].to_csv(index=False))
+    [problem] = [own for own in diurna.inspect(study)["problems"] if own["action"] == "dropped"]
+    assert "row 52: the headings start again" in problem["reason"]
+
+    file.write_text(table[:50][first].to_csv(index=False) + table[50:][first].to_csv(index=False))
+    assert features_of(study).days.query("person == 'a'")["steps_sum"].sum() == pytest.approx(table["steps"].sum())
+
+
+def test_so_are_tables_of_ratings(tmp_path):
+    study, rows = write_study(tmp_path, {"a/steps.csv": hourly_steps(0)}), ratings(["a"], days=9)
+    later = rows[5:][["person", "mood", "date"]]
+    (study / "reports.csv").write_text(rows[:5].to_csv(index=False) + later.to_csv(index=False))
+    with pytest.raises(diurna.DiurnaError, match="row 7: the headings start again"):
+        diurna.open_study(study)
+
+
+def test_dates_that_a_spreadsheet_has_half_converted_are_refused(tmp_path):
+    study, rows = write_study(tmp_path, {"a/steps.csv": hourly_steps(0)}), ratings(["a"], days=25)
+
+    def save(up_to_the_12th):
+        dates = [day.strftime(up_to_the_12th if day.day <= 12 else "%d/%m/%Y") for day in rows["date"]]
+        rows.assign(date=dates).to_csv(study / "reports.csv", index=False)
+
+    save("%Y-%d-%m")
+    with pytest.raises(diurna.DiurnaError, match=r"row 2: date is '2024-01-03', .* swapped day and month"):
+        diurna.open_study(study)
+    save("%Y-%m-%d")
+    assert diurna.open_study(study).reports["date"].tolist() == rows["date"].tolist()
+
+
+def test_parts_of_the_date_and_row_numbers_are_no_ratings(tmp_path):
+    study, rows = write_study(tmp_path, {"a/steps.csv": hourly_steps(0)}), ratings(["a"], days=12)
+    rows = rows.assign(X=range(12), weekday=rows["date"].dt.day_of_week, year=2024, **{"...1": range(12)})
+    rows.to_csv(study / "reports.csv", index=False)
+    assert list(diurna.open_study(study).ratings) == ["mood"]
+    assert list(diurna.open_study(study, {"columns": {"weekday": "weekday"}}).ratings) == ["mood", "weekday"]
+
+
+def test_a_sites_folder_is_not_taken_for_a_person(tmp_path):
+    study = write_study(tmp_path, {"north/a/steps.csv": hourly_steps(0), "north/b/steps.csv": hourly_steps(1)})
+    ratings(["a", "b"]).to_csv(study / "reports.csv", index=False)
+    with pytest.raises(diurna.DiurnaError, match="recordings/north would be one person, but holds a and b") as error:
+        diurna.open_study(study)
+    pattern = "recordings/*/{person}/**"
+    assert pattern in str(error.value)
+    assert list(diurna.open_study(study, {"sources": [{"files": pattern}]}).people.index) == ["a", "b"]
+
+
+def test_a_file_for_each_person_gets_the_source_that_reads_it(tmp_path):
+    study = write_study(tmp_path, {"a.csv": hourly_steps(0), "b.csv": hourly_steps(1)})
+    with pytest.raises(diurna.DiurnaError, match=r'files = "recordings/\{person\}\.csv"'):
+        diurna.open_study(study)
+    assert list(diurna.open_study(study, {"sources": [{"files": "recordings/{person}.csv"}]}).recordings) == ["a", "b"]
+
+
+def test_a_capital_or_a_space_in_a_folders_name_does_no_harm(tmp_path):
+    study = write_study(tmp_path, {"a /steps.csv": hourly_steps(0)})
+    ratings(["a"]).to_csv(study / "reports.csv", index=False)
+    (study / "recordings").rename(study / "Recordings")
+    [person] = diurna.inspect(study)["people"].values()
+    assert person["days"] == 5
+
+
+def test_recordings_that_two_people_share_are_named(tmp_path):
+    files = {"a/1.csv": hourly_steps(0), "b/1.csv": hourly_steps(0, days=4), "c/1.csv": hourly_steps(1)}
+    features = features_of(write_study(tmp_path, files | {"b/2.csv": random_day("2024-03-06", 2)}))
+    assert noted(features, Cause.SAME_AS_ANOTHER) == {"a": 4, "b": 4}
+    assert "same recordings as someone else: a and b." in diurna.extract_features(tmp_path).summary()[-1]
+
+
+def test_ratings_of_another_year_say_nothing_against_the_sensors(tmp_path):
+    study = write_study(tmp_path, {f"{person}/1.csv": hourly_steps(seed, days=20) for seed, person in enumerate("ab")})
+    ratings(["a", "b"], "2023-03-01", days=20).to_csv(study / "reports.csv", index=False)
+    features = features_of(study, {"forecast": {"features": "crafted"}})
+    assert noted(features, Cause.RATED_AT_ANOTHER_TIME) == {"a": 1, "b": 1}
+    assert diurna.run_forecast(features).gains("mood")["no_sensors"].outcome == "no_data"
+
+    ratings(["a", "b"], days=20).assign(mood=5).to_csv(study / "reports.csv", index=False)
+    result = diurna.run_forecast(features_of(study, {"forecast": {"features": "crafted"}}))
+    assert "too few answers to tell" in result.summary()[1]
+
+
+def test_a_known_channel_under_another_name_gets_the_line_that_maps_it(tmp_path):
+    table = hourly_steps(0, heading="Step Count")
+    study = write_study(tmp_path, {"a/1.csv": table, "b/1.csv": hourly_steps(1).assign(total_steps=9)})
+    _, sentence = diurna.extract_features(study).summary()
+    assert 'write steps = "step count" under [columns]' in sentence
+    assert 'steps = "step count"' in inspection_text(diurna.inspect(study))
+    days = features_of(study, {"columns": {"steps": "step count"}}).days.query("person == 'a'")
+    assert days["steps_sum"].sum() == pytest.approx(table["Step Count"].sum())
+
+
+def test_the_summary_names_channels_with_one_value_a_day(tmp_path):
+    study = write_study(tmp_path, {"a/1.csv": hourly_steps(0), "a/2.csv": series("2024-03-01", 5, "D", naps=range(5))})
+    assert "Channels: naps, steps." in diurna.extract_features(study).summary()[0]
+
+
+def test_inspecting_a_part_of_a_study_says_what_it_is(tmp_path):
+    study = write_study(tmp_path, {"p01/steps.csv": hourly_steps(0), "p02/steps.csv": hourly_steps(1)})
+    ratings(["p01", "p02"]).to_csv(study / "reports.csv", index=False)
+    assert diurna.inspect(study / "recordings")["problems"][0]["reason"].startswith("seems to hold 2 people")
+    with pytest.raises(diurna.DiurnaError, match="name the study's folder"):
+        diurna.inspect(study / "reports.csv")
+    (study / "recordings").rename(study / "data")
+    with pytest.raises(diurna.DiurnaError, match="has no recordings/ folder"):
+        diurna.inspect(study)
+
+
+def test_a_path_may_start_at_the_home_folder(tmp_path, monkeypatch):
+    write_study(tmp_path / "home/study", {"a/steps.csv": hourly_steps(0)})
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    diurna.extract_features("~/study", "~/out")
+    assert len(pd.read_parquet(tmp_path / "home/out/days.parquet")) == 5
+    assert len(diurna.read("~/study/recordings/a")["steps"]) == 120
+    assert not Path("~").exists()
+    with pytest.raises(diurna.DiurnaError, match="in place of the dict"):
+        diurna.extract_features("~/study", {"seed": 1})
+
+
+@pytest.mark.parametrize("kind", [dict, diurna.Settings])
+def test_the_settings_of_one_task_leave_the_rest_of_the_studys_as_they_are(tmp_path, kind):
+    study = write_study(tmp_path, {"a/1.csv": random_day("2024-03-01", 0)}, 'timezone = "UTC"\nscreen.first_hour = 10')
+    features = features_of(study)
+    assert diurna.hourly_series(features)["hour"].tolist() == list(range(10, 24))
+    assert diurna.hourly_series(features, kind(screen={"last_hour": 22}))["hour"].tolist() == list(range(10, 22))
+
+
+def test_segments_in_the_wrong_zone_are_found_before_the_run(tmp_path):
+    study = write_study(tmp_path, {"a/1.csv": series("2024-03-01 09:00", 60, temp_c=np.linspace(32, 34, 60))})
+    rows = [f"a,2024-03-01 {start},2024-03-01 {end},rest" for start, end in [("08:55", "09:05"), ("15:10", "15:20")]]
+    (study / "segments.csv").write_text("\n".join(["person,start,end,label", *rows]))
+    assert "a: 1 segment noted: lies outside the person's recordings" in inspection_text(diurna.inspect(study))
+
+
+def test_a_lost_file_is_listed_before_any_number_of_small_repairs(tmp_path):
+    files = {f"a/{day}.csv": series(f"2024-03-{day}", 9, hr_bpm=[*range(60, 68), 999]) for day in range(10, 31)}
+    study = write_study(tmp_path, files | {name.replace("a/", "b/"): table for name, table in files.items()})
+    (study / "recordings/b/last.csv").write_text("steps\nmany")
+    assert "Problems:\n  recordings/b/last.csv: 1 file dropped" in inspection_text(diurna.inspect(study))
