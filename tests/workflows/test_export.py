@@ -180,6 +180,6 @@ def test_the_command_needs_no_pytorch_numba_or_onnx_runtime_and_refuses_an_unkno
         [sys.executable, "-W", "error::UserWarning", "-c", code, tmp_path / "model", tmp_path / "out"], check=True
     )
     arguments = ["export", str(tmp_path / "model"), "-o", str(tmp_path / "out"), "--person"]
-    assert "forecast-2.onnx" in CliRunner().invoke(app, [*arguments, "person-a"]).output
+    assert "forecast-2.onnx" in CliRunner().invoke(app, [*arguments, "Person-A"]).output
     assert Phone(tmp_path / "out").about["person"] == "person-a"
     assert "no forecaster of its own for 'nobody'" in str(CliRunner().invoke(app, [*arguments, "nobody"]).exception)

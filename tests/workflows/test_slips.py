@@ -9,6 +9,7 @@ import pytest
 import diurna
 from diurna.core.quality import Cause
 from diurna.report.inspection import inspection_text
+from diurna.workflows.predict import parse_date
 from tests.studies import features_of, random_day, series, write_study
 
 
@@ -112,6 +113,10 @@ def test_ratings_of_another_year_say_nothing_against_the_sensors(tmp_path):
     ratings(["a", "b"], days=20).assign(mood=5).to_csv(study / "reports.csv", index=False)
     result = diurna.run_forecast(features_of(study, {"forecast": {"features": "crafted"}}))
     assert "too few answers to tell" in result.summary()[1]
+
+
+def test_a_date_with_a_zone_is_the_date_that_it_shows():
+    assert parse_date(pd.Timestamp("2024-03-01 23:30", tz="America/Chicago")) == pd.Timestamp("2024-03-01")
 
 
 def test_a_known_channel_under_another_name_gets_the_line_that_maps_it(tmp_path):

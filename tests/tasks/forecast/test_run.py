@@ -143,6 +143,7 @@ def test_one_person_with_no_recordings_and_a_constant_rating(small):
     np.testing.assert_allclose(rows[["forecast", "low", "high"]], 50)
     assert "from 1 person" in result.summary()[0]
     assert "there were no sensor data" in result.summary()[1]
+    assert len(result.plot_forecasts("mood", "p01").axes) == 1
 
 
 def test_too_few_answers_are_noted_or_refused(small):
