@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import diurna
+from diurna import extract_features
 from diurna.core.errors import DiurnaError
 from diurna.core.local_time import PERIODS
 from diurna.features import summaries
@@ -86,6 +87,15 @@ def test_slow_series_and_daily_values(tmp_path):
     assert (day["rmssd_coverage"], day["coverage"], day["coverage_channel_max"]) == (0.25, 1, 0.9)
     assert (day["sleep_score_mean"], day["steps_sum"]) == (81, 9000)
     assert "steps" not in pd.DataFrame(person.hour_columns())
+
+
+def test_daily_values_alone_give_days_and_no_hours(tmp_path):
+    daily = pd.DataFrame({"time": ["2024-01-05", "2024-01-06"], "steps": [9000, 7000]})
+    recordings = {"daily/steps.csv": daily, "timed/steps.csv": series("2024-01-05", 1440, steps=2)}
+    tables = extract_features(write_study(tmp_path / "study", recordings), tmp_path / "out")
+    assert tables.days["steps_sum"].tolist() == [9000, 7000, 2880]
+    assert tables.people["recorded_days"].tolist() == [2, 1]
+    assert pd.read_parquet(tmp_path / "out/hours.parquet")["person"].tolist() == ["timed"] * 24
 
 
 def test_time_off_the_wrist_is_masked_and_counted(tmp_path):

@@ -33,7 +33,7 @@ class PersonFeatures:
     `tables_file` is None with no dated samples. `withheld` has, for a channel, dates on which it counts as missing.
     With `until`, the tables have only its dates, each up to that minute on the clock. With `since`, they start on that
     date, and earlier `periods` are not read. With `only_channels`, the minutes have no others but `worn`.
-    `found_zone` is `timezone`, if that is known already.
+    `found_zone` is `timezone`, if that is known already. `channels` are those that have a value in some minute.
     """
 
     source: PersonSource
@@ -45,6 +45,7 @@ class PersonFeatures:
     only_channels: Collection[str] | None = None
     periods: list[Period] = field(default_factory=list)
     found_zone: Zone | None = None
+    channels: set[str] = field(default_factory=set)
 
     def __repr__(self) -> str:
         return f"PersonFeatures({self.person!r}, files={len(self.files)})"
@@ -85,9 +86,13 @@ class PersonFeatures:
         self.require_timezone()
         return withhold(self.read_table("minutes"), self.withheld)
 
+    def minutes_if_any(self) -> Columns:
+        """As `arrays`, but with no rows for someone who has only daily values. Theirs would all be empty."""
+        return self.arrays("minutes") if self.channels else joined([], "minutes")
+
     def hour_columns(self) -> dict[str, Any]:
         """The columns of the table of hours."""
-        minutes = self.arrays("minutes")
+        minutes = self.minutes_if_any()
         return summarise_hours(minutes, self._minute_times(minutes["date"]), self.source.settings)
 
     @cached_property

@@ -27,7 +27,7 @@ from diurna.features.tables import (
     write_period,
     write_tables,
 )
-from diurna.study.cache import PersonSource, refresh_files
+from diurna.study.cache import JustRead, PersonSource, refresh_files
 
 
 def refresh_person(source: PersonSource, until: dict[str, int] | None = None) -> tuple[PersonFeatures, Tables]:
@@ -36,7 +36,7 @@ def refresh_person(source: PersonSource, until: dict[str, int] | None = None) ->
     With `until`, these are a second set of tables, in which each date ends at that minute on the clock.
     """
     with source.lock():
-        reading = replace(source, just_read={})
+        reading = replace(source, just_read=JustRead())
         person = PersonFeatures(reading, refresh_files(reading), None, until=until)
         if {"utc", "local"} <= person.clocks:
             person.require_timezone()
@@ -58,7 +58,7 @@ def refresh_person(source: PersonSource, until: dict[str, int] | None = None) ->
             for name in {name for name in names if period_start in name} - {one.file for one in tables.periods}:
                 remove(source.cache / name)
     person = replace(person, source=source, periods=tables.periods, found_zone=person.timezone)
-    return replace(person, tables_file=path if keys else None), tables
+    return replace(person, tables_file=path if keys else None, channels=tables.minute_channels), tables
 
 
 def _updated(person: PersonFeatures, keys: dict[str, str], previous: Tables, period_start: Path) -> Tables:

@@ -28,7 +28,7 @@ from diurna.features.night_shifts import with_night_shifts_dated
 from diurna.features.person import PersonFeatures
 from diurna.features.refresh import refresh_person
 from diurna.features.stray_dates import without_stray_dates
-from diurna.features.summaries import MINUTE_KEYS, summary_name
+from diurna.features.summaries import summary_name
 from diurna.features.undated import with_assessments_dated
 from diurna.features.window_arrays import NO_WINDOWS
 from diurna.features.withholding import withhold
@@ -174,7 +174,7 @@ def build_features(study: Study) -> StudyFeatures:
     """
     sources = person_sources(study)
     refreshed = map_in_order(_refresh, sources, "Reading recordings")
-    people, days, channels, notes = zip(*refreshed, strict=True)
+    people, days, notes = zip(*refreshed, strict=True)
     itineraries = {person.person: person.timezone for person in people if isinstance(person.timezone, Itinerary)}
     study = with_itineraries(study, itineraries)
     table = _day_table(study.people.index, days)
@@ -183,7 +183,7 @@ def build_features(study: Study) -> StudyFeatures:
     features = StudyFeatures(
         study,
         sources[0].shared_folder,
-        sorted(set().union(*channels) - set(MINUTE_KEYS)),
+        sorted({channel for person in people for channel in person.channels}),
         quality_table([*study.all_notes, *doubts, *(note for theirs in notes for note in theirs)]),
         # A worker returns a copy of its source, which holds no lease.
         {source.person: replace(person, source=source) for person, source in zip(people, sources, strict=True)},
@@ -212,16 +212,15 @@ class _Days(NamedTuple):
     values: Floats
 
 
-def _refresh(source: PersonSource) -> tuple[PersonFeatures, _Days, set[str], list[Note]]:
+def _refresh(source: PersonSource) -> tuple[PersonFeatures, _Days, list[Note]]:
     person, tables = refresh_person(source)
-    channels, notes = tables.minute_columns, person.notes_with(tables.notes)
-    days = dict(tables.by_name["measures"])
-    if uncached := computable(OTHER, channels):
+    days, notes = dict(tables.by_name["measures"]), person.notes_with(tables.notes)
+    if uncached := computable(OTHER, person.channels):
         grid = DayGrid.from_minutes(person.read_columns("minutes"))
         days |= measured_columns(grid, NO_WINDOWS, person.timezone, uncached)
     days |= tables.by_name["days"]
     columns = [name for name in days if name != "date"]
-    return person, _Days(days["date"], columns, np.array([days[name] for name in columns])), channels, notes
+    return person, _Days(days["date"], columns, np.array([days[name] for name in columns])), notes
 
 
 def _day_table(people: pd.Index, days: Sequence[_Days]) -> pd.DataFrame:

@@ -63,8 +63,9 @@ class Tables:
     periods: list[Period] = field(default_factory=list)
 
     @property
-    def minute_columns(self) -> set[str]:
-        return set(self.by_name["minutes"]).union(*(period.columns for period in self.periods))
+    def minute_channels(self) -> set[str]:
+        columns = set(self.by_name["minutes"]).union(*(period.columns for period in self.periods))
+        return columns - KEY_COLUMNS["minutes"].keys()
 
 
 NO_TABLES = Tables(

@@ -42,6 +42,14 @@ JUST_READ_SAMPLES = 2**20
 INDEX, SAMPLES = "samples-index", "samples-"
 
 
+@dataclass
+class JustRead:
+    """The chunks of a person's small files, by each file's key, and for how many more samples there is `room`."""
+
+    chunks: dict[str, list[Signal]] = field(default_factory=dict)
+    room: int = JUST_READ_SAMPLES
+
+
 @dataclass(frozen=True)
 class PersonSource:
     """All that is needed to work on one person, small enough to send to another process.
@@ -60,7 +68,7 @@ class PersonSource:
     lease: Lease
     reading_key: str
     cleaning_key: str
-    just_read: dict[str, list[Signal]] | None = None
+    just_read: JustRead | None = None
 
     @property
     def zone(self) -> str:
@@ -196,7 +204,8 @@ def _layout_key(part: Part) -> list[object]:
 def _store(file: CachedFile, parts: Iterator[Recording], source: PersonSource, shift_ns: int) -> CachedFile:
     """Write each part as it comes. A file with no samples gets no file in the cache."""
     path, writer, kept = source.cache / _samples_name(file.key), None, list[Signal]()
-    room = JUST_READ_SAMPLES - sum(len(chunk) for chunks in (source.just_read or {}).values() for chunk in chunks)
+    just_read = source.just_read or JustRead()
+    room = just_read.room
     with ExitStack() as stack:
         for part in parts:
             notes = added_up(file.notes + part.notes) if file.format else part.notes
@@ -216,8 +225,8 @@ def _store(file: CachedFile, parts: Iterator[Recording], source: PersonSource, s
     if room < -JUST_READ_SAMPLES:
         # Arrow would keep the memory that it read a long file with.
         pa.default_memory_pool().release_unused()
-    if kept and source.just_read is not None:
-        source.just_read[file.key] = kept
+    if kept:
+        just_read.chunks[file.key], just_read.room = kept, room
     if "none" in file.clocks:
         reason = "it has no clock time, so it belongs to no day or segment"
         file.notes.append(Note("noted", "file", reason, file=file.name))
@@ -298,7 +307,7 @@ def load_signals(
 
 def _read_samples(source: PersonSource, file: CachedFile, wanted: Iterable[list[int]]) -> Iterator[tuple[Ints, Floats]]:
     """The times and values of each of these lists of chunks."""
-    if chunks := (source.just_read or {}).get(file.key):
+    if source.just_read and (chunks := source.just_read.chunks.get(file.key)):
         for groups in wanted:
             time_ns, values = zip(*((chunks[group].time_ns, chunks[group].values) for group in groups), strict=True)
             yield np.concatenate(time_ns), np.concatenate(values, dtype=float)

@@ -150,7 +150,7 @@ def extract_features(
 
 
 def _person_row(person: PersonFeatures) -> dict[str, float | str]:
-    grid, coverage = DayGrid.from_minutes(person.minutes), person.days["coverage"].to_numpy()
+    grid, coverage = DayGrid.from_minutes(person.minutes_if_any()), person.arrays("days")["coverage"]
     return {"person": person.person, **person_measures(grid, coverage, person.source.settings.valid_day_hours)}
 
 

@@ -4,6 +4,8 @@ import re
 from datetime import datetime
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from diurna.core.errors import DiurnaError
 from diurna.core.recording import Recording, Signal
@@ -19,7 +21,7 @@ HEADER_LINES = 7
 EPOCHS_S = {"1": 15, "2": 30, "4": 60, "8": 120, "20": 300, "81": 2, "C1": 5, "C2": 10}
 START = re.compile(r"\d\d?-[A-Za-z]{3}-\d{4} \d\d?:\d\d")
 # Light or another sensor may follow the count, and then an M for a press of the button.
-COUNT = r'^[" ]*(\d{1,6})(?:[" ]*[,;\t].*|[" ]*M?[" ]*)$'
+COUNT = r'^[" ]*(?P<count>\d{1,6})(?:[" ]*[,;\t].*|[" ]*M?[" ]*)$'
 
 
 def recognises(source: Source) -> bool:
@@ -43,7 +45,8 @@ def read(source: Source, settings: StudySettings) -> Recording:
         )
     lines = pd.Series(after_lines(content, HEADER_LINES).decode().split("\n"), dtype="str").str.strip(" \t\r,;\x1a")
     # An unreadable line keeps its place, so that the later epochs keep their times.
-    counts = lines[lines != ""].str.extract(COUNT)[0].astype(float)
+    found = pc.struct_field(pc.extract_regex(pa.array(lines[lines != ""]), COUNT), "count")
+    counts = found.cast(pa.float64()).to_pandas()
     refuse_many_strays(source.name, int(counts.isna().sum()), int(counts.count()))
     start_ns, clock = start_of(start, settings.timezone)
     return Recording(NAME, [Signal.sampled("activity", counts.to_numpy(), start_ns, 1 / EPOCHS_S[code.upper()], clock)])
