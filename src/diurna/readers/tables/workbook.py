@@ -43,10 +43,11 @@ def _check_extent(data: bytes, name: str) -> None:
         for part in archive.infolist():
             with archive.open(part) as stream:
                 xml = stream.read(part.file_size + 1)
-            last_row, last_letters = 0, b""
+            columns, rows = {b""}, {b"0"}
             for match in CELL_ADDRESS.finditer(xml):
-                last_row = max(last_row, int(match[2]))
-                last_letters = max(last_letters, match[1], key=lambda letters: (len(letters), letters))
+                columns.add(match[1])
+                rows.add(match[2])
+            last_row, last_letters = max(map(int, rows)), max(columns, key=lambda letters: (len(letters), letters))
             width = sum((letter - 64) * 26**place for place, letter in enumerate(last_letters.upper()[:9][::-1]))
             if last_row * width > MAX_TABLE_CELLS:
                 raise DiurnaError(
