@@ -214,11 +214,11 @@ class Simulated:
         return self.fit_encoder()
 
     def fit_encoder(self):
-        remove(self.features.cache_folder / "autoencoder")
+        remove(self.features.cache_for("autoencoder"))
         return diurna.DayEncoder.fit(self.features, self.features.days[["person", "date"]], "pca", self.settings)
 
     def compare(self):
-        remove(self.features.cache_folder / "compare")
+        remove(self.features.cache_for("compare"))
         return diurna.compare(self.folder, {"task": "forecast", "grid": {"forecast.days": [1, 7]}}, settings=QUICK)
 
 

@@ -247,3 +247,22 @@ def test_a_restore_keeps_the_data_on_the_disk_that_a_link_leads_to(study, tmp_pa
     disk.rename(tmp_path / "not mounted")
     with pytest.raises(OSError, match="which is not there"):
         backup.restore(tmp_path / "backup", study)
+
+
+@pytest.mark.parametrize("change", [None, enrolment.revoke, enrolment.reissue])
+def test_a_link_that_was_ended_stays_so_through_a_backup_that_lacks_the_person(study, tmp_path, change):
+    with Store(study) as store:
+        first = enrolment.enrol(store, ["cy-7731"])["cy-7731"]["token"]
+        backup.back_up(store, tmp_path / "later")
+        change and change(store, [enrolment.person_named(store, "cy-7731")])
+    for turn, name in enumerate(["backup", "backup", "later", "later"]):
+        backup.restore(tmp_path / name, study).rename(tmp_path / f"moved{turn}")
+        with Store(study) as store:
+            assert bool(enrolment.person_with_token(store, first)) == (name == "later" and not change)
+        assert bool(holding(study, b"cy-7731")) == (name == "later")
+
+
+def test_a_restore_writes_nothing_beside_a_disk_that_is_the_data_folder(study, tmp_path, monkeypatch):
+    monkeypatch.setattr(Path, "is_mount", lambda path: path.name == "service_data")
+    with pytest.raises(diurna.DiurnaError, match="top of a disk"):
+        backup.restore(tmp_path / "backup", study)

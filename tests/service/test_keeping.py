@@ -18,6 +18,7 @@ from diurna.features import kept_rows
 from diurna.service import answers, enrolment, rights, uploads
 from diurna.service.database import MIGRATIONS, connect, migrate
 from diurna.service.store import Person
+from diurna.study import cache, shared_tables
 from diurna.study.cache_folder import cache_of
 from diurna.study.received import DATABASE_VERSION, snapshot
 from tests.service.running import (
@@ -116,11 +117,11 @@ def test_a_withdrawal_outlasts_a_job_that_holds_the_cache_and_stays_out_of_the_l
     for person in ("ada-7731", "bob"):
         send_bursts(service.participant(person), (TIME, [812, 790]))
     old = diurna.build_features(diurna.open_study(service.study))
+    late = old.cache_for("late")
     assert not rights.withdraw(service.store, service.person("ada-7731"))
     diurna.inspect(service.study)
     rights.finish_withdrawals(service.store)
     assert service.store.rows("SELECT * FROM withdrawals WHERE NOT is_finished")
-    late = old.cache_folder / "late"
     del old
     gc.collect()
     # What it would have left, had it been killed.
@@ -134,8 +135,18 @@ def test_a_job_that_opened_the_study_before_a_withdrawal_does_not_cache_that_per
     send_everything(service, "ada-7731", 73.25), send_everything(service, "bob", 20)
     opened = diurna.open_study(service.study)
     assert rights.withdraw(service.store, service.person("ada-7731"))
+    encoders = diurna.build_features(diurna.open_study(service.study)).cache_for("autoencoder")
     with pytest.raises(OSError, match="during this run"):
         diurna.build_features(opened)
+    assert (holding(cache_of(service.study), b"ada-7731"), encoders.exists()) == ([], True)
+
+
+def test_a_withdrawal_that_ends_as_a_job_begins_is_noticed(service, monkeypatch):
+    send_everything(service, "ada-7731", 73.25), send_everything(service, "bob", 20)
+    ada, begin_job = service.person("ada-7731"), cache.begin_job
+    monkeypatch.setattr(cache, "begin_job", lambda *given: rights.withdraw(service.store, ada) and begin_job(*given))
+    with pytest.raises(OSError, match="during this run"):
+        diurna.extract_features(service.study)
     assert holding(cache_of(service.study), b"ada-7731") == []
 
 
@@ -228,3 +239,22 @@ def test_a_connection_that_fails_is_no_fault_of_the_sender_and_does_not_spoil_th
         store.rows("SELECT CAST(iif(value, x'ff', 'text') AS TEXT) FROM people, json_each('[0, 1, 0]')")
     enrolment.revoke(store, [service.person("ada")])
     assert (phq9(ada, [1] * 9).status_code, "UTF-8" in str(kept_alive.value)) == (401, True)
+
+
+def test_the_cache_names_nobody_who_has_withdrawn_and_is_still_in_a_table_with_everyone(service):
+    service.participant("ada-7731"), service.participant("bob")
+    (service.study / "recordings").mkdir()
+    rows = [f"{person},2024-03-01 10:0{minute},60\n" for person in ("ada-7731", "bob") for minute in range(3)]
+    (service.study / "recordings/all.csv").write_text("person,time,hr_bpm\n" + "".join(rows))
+    diurna.inspect(service.study)
+    assert rights.withdraw(service.store, service.person("ada-7731"))
+    for _ in range(2):
+        shared_tables._listed.clear()
+        features = diurna.build_features(diurna.open_study(service.study))
+        assert features.days["person"].tolist() == ["bob"]
+        assert features.quality.query("action == 'dropped'")["person"].tolist() == ["ada-7731"]
+        assert holding(cache_of(service.study), b"ada-7731") == []
+    del features
+    rights.withdraw(service.store, service.person("bob"))
+    with pytest.raises(diurna.DiurnaError, match="has withdrawn"):
+        diurna.extract_features(service.study)

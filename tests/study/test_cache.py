@@ -92,7 +92,7 @@ def test_damaged_encoders_and_codes_are_rebuilt(tmp_path, damage):
         return DayEncoder.fit(features, features.days, "temporal", features.study.settings).transform(features)
 
     expected, folder = codes(), features.cache_folder
-    stored = {path: path.read_bytes() for path in (*folder.rglob("*.safetensors"), *folder.glob("by-day/*"))}
+    stored = {path: path.read_bytes() for path in (*folder.rglob("*.safetensors"), *folder.rglob("by-day/*"))}
     assert len(stored) == 3
     for path in stored:
         damage(path)
@@ -229,3 +229,10 @@ def test_a_variant_that_leaves_the_cache_is_not_passed_over(rated, monkeypatch):
     monkeypatch.setattr(compare_module, "_gather", lambda *given: diurna.forget_person("p1") and gather(*given))
     with pytest.raises(diurna.MachineError, match="during this run"):
         diurna.compare(rated, {"settings": QUICK, "variants": {"one": {}}})
+
+
+def test_a_variant_may_leave_people_out(rated):
+    write_study(rated, {"pilot/1.csv": random_day("2024-02-25", 1)})
+    plan = {"settings": QUICK, "variants": {"all": {}, "fewer": {"ignore_files": "**/pilot/**"}}}
+    errors = diurna.compare(rated, plan).errors
+    assert errors.groupby("variant")["person"].nunique().to_dict() == {"all": 6, "fewer": 6}

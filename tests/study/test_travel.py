@@ -131,3 +131,18 @@ def test_item_9_has_the_date_of_its_assessment_wherever_the_person_was(tmp_path,
     travelled = features_of(study).study
     listed = with_travellers_dates(diurna.read_item9(study), travelled, None)
     assert listed["date"].tolist() == travelled.assessments["date"].tolist() == [pd.Timestamp("2024-05-10")]
+
+
+def test_a_job_with_a_traveller_goes_on_if_someone_joins_meanwhile_and_stops_if_someone_leaves(tmp_path, journey):
+    write_study(tmp_path, {"b/x.csv": journey[["time", "activity"]]}, TOML)
+    (reports := tmp_path / "reports.csv").write_text("person,time,stress\nb,2024-05-09T23:00Z,3\n")
+    alone = diurna.open_study(tmp_path)
+    (people := tmp_path / "people.csv").write_text("person\na\nb\n")
+    reports.write_text(reports.read_text() + "a,2024-05-09T23:00Z,4\n")
+    both, features = diurna.open_study(tmp_path), diurna.build_features(alone)
+    assert_follows_the_traveller(features.days, features.quality)
+    assert features.study.reports[["person", "stress"]].to_numpy().tolist() == [["b", 3]]
+    for table in (people, reports):
+        table.write_text(table.read_text().replace("\na", "\nc"))
+    with pytest.raises(OSError, match="during this run"):
+        diurna.build_features(both)

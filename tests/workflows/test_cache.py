@@ -20,6 +20,8 @@ from diurna.study.cache_folder import cache_of
 from tests.features.test_person import beats
 from tests.studies import features_of, random_day, write_study
 
+ONE_CHANNEL = {"autoencoder": {"channels": ["temp_c"]}}
+
 
 @pytest.fixture(autouse=True)
 def root(tmp_path, monkeypatch):
@@ -104,11 +106,10 @@ def test_an_id_is_forgotten_however_it_is_typed(study, root, typed):
 
 
 def test_what_a_file_browser_leaves_in_the_cache_costs_no_encoder(study):
-    cache = features_of(study).cache_folder
-    (cache / "autoencoder").mkdir()
-    (cache.parent / "people/Thumbs.db").touch()
+    encoders = features_of(study).cache_for("autoencoder")
+    (cache_of(study) / "people/Thumbs.db").touch()
     features_of(study)
-    assert (cache / "autoencoder").exists()
+    assert encoders.exists()
 
 
 def test_the_cache_may_be_named_from_the_home_folder_but_not_be_a_file(study, tmp_path, monkeypatch):
@@ -131,6 +132,7 @@ def test_a_mistyped_id_is_said_and_costs_nobody_their_cache(study, root):
 @pytest.mark.parametrize("order", [*permutations(["forget", "other job"]), ["forget"], ["other job"]], ids=str)
 def test_a_job_that_knew_someone_who_has_left_takes_away_what_it_wrote(study, root, order):
     old = features_of(study, {"autoencoder": {"channels": ["temp_c"], "epochs": 1}})
+    late = old.cache_for("compare")
     (study / "recordings/anna").rename(study / "elsewhere")
     for event in order:
         diurna.forget_person("anna") if event == "forget" else features_of(study)
@@ -139,8 +141,7 @@ def test_a_job_that_knew_someone_who_has_left_takes_away_what_it_wrote(study, ro
     with pytest.raises(OSError, match="during this run"):
         DayEncoder.fit(old, old.days, "temporal", old.study.settings)
     # A variant that is being stored makes its folders anew.
-    (old.cache_folder / "compare").mkdir(parents=True)
-    (old.cache_folder / "compare/errors").write_text("anna")
+    late.mkdir(parents=True), (late / "errors").write_text("anna")
     del old
     gc.collect()
     assert traces(root) == []
@@ -148,14 +149,14 @@ def test_a_job_that_knew_someone_who_has_left_takes_away_what_it_wrote(study, ro
 
 def test_what_a_killed_job_wrote_after_another_had_run_can_be_forgotten(study, root, caplog):
     program = (
-        "import sys, diurna; held = diurna.extract_features(sys.argv[1]); print(flush=True); input();"
-        "(late := held.study.cache_folder / 'late').mkdir(parents=True); (late / 'model').write_text('secret');"
+        "import sys, diurna; held = diurna.extract_features(sys.argv[1]); late = held.study.cache_for('late');"
+        "print(flush=True); input(); late.mkdir(parents=True); (late / 'model').write_text('secret');"
         "print(flush=True); input()"
     )
     with subprocess.Popen([sys.executable, "-c", program, study], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
         job.stdout.readline()
         shutil.rmtree(study / "recordings/anna")
-        (encoder := features_of(study).cache_folder / "encoder of the others").touch()
+        (encoder := features_of(study).cache_for("autoencoder") / "of the others").touch()
         diurna.forget_person("anna")
         assert "If it is killed, remove anna again" in caplog.text
         os.write(job.stdin.fileno(), b"\n")
@@ -171,3 +172,61 @@ def test_a_job_that_loses_its_folder_while_it_trains_says_so(study, monkeypatch)
     monkeypatch.setattr(fitting, "_fit", lambda *given: diurna.forget_person("anna") and fit(*given))
     with pytest.raises(OSError, match="during this run"):
         train(study)
+
+
+def encode(features):
+    return DayEncoder.fit(features, features.days, "pca", features.study.settings).transform(features)
+
+
+@pytest.mark.parametrize("cause", ["opened before she joined", "told to leave her out"])
+def test_a_job_that_lacks_someone_who_is_in_the_study_disturbs_no_other(study, root, cause):
+    early = diurna.open_study(study)
+    running = features_of(write_study(study, {"cy/1.parquet": random_day("2024-01-08", 8)}), ONE_CHANNEL)
+    expected, encoders = encode(running), set(root.rglob("*.safetensors"))
+    lacking = early if cause == "opened before she joined" else diurna.open_study(study, {"ignore_files": "**/cy/**"})
+    assert list(diurna.build_features(lacking).study.people.index) == ["anna", "ben"]
+    assert encoders == set(root.rglob("*.safetensors")) != set()
+    pd.testing.assert_frame_equal(encode(running), expected)
+    assert len(running.person("cy").minutes) == 1440
+
+
+def test_someone_who_has_left_goes_also_if_the_study_opens_only_with_other_settings(study, tmp_path, root):
+    (settings := tmp_path / "study.toml").write_text('timezone = "UTC"')
+    features_of(settings, {"folder": str(study)})
+    shutil.rmtree(study / "recordings/anna")
+    features_of(settings, {"folder": str(study)})
+    assert traces(root) == []
+
+
+@pytest.mark.parametrize("meanwhile", ["another joins and leaves", "one is taken out and put back", "a new cache"])
+def test_features_that_a_notebook_holds_work_for_as_long_as_their_people_are_in_the_cache(study, root, meanwhile):
+    held = features_of(study, ONE_CHANNEL)
+    expected = encode(held)
+    if meanwhile == "another joins and leaves":
+        features_of(write_study(study, {"cy/1.parquet": random_day("2024-01-08", 8)}))
+        shutil.rmtree(study / "recordings/cy")
+    elif meanwhile == "one is taken out and put back":
+        (study / "recordings/ben").rename(study / "elsewhere")
+        features_of(study)
+        (study / "elsewhere").rename(study / "recordings/ben")
+    else:
+        shutil.rmtree(root)
+    features_of(study)
+    pd.testing.assert_frame_equal(encode(held), expected)
+
+    # What it writes late into that newer folder goes too.
+    late = held.cache_for("compare")
+    diurna.forget_person("anna")
+    late.mkdir(parents=True), (late / "errors").write_text("anna")
+    del held
+    gc.collect()
+    assert traces(root) == []
+
+
+def test_an_encoder_whose_fine_tuned_models_have_left_the_cache_is_not_called_damaged(study, tmp_path):
+    features = features_of(study, {"autoencoder": {"channels": ["temp_c"], "epochs": 1, "fine_tune": True}})
+    encoder = DayEncoder.fit(features, features.days, "temporal", features.study.settings)
+    diurna.forget_person("ben")
+    for use in (lambda: encoder.transform(features), lambda: encoder.save(tmp_path / "encoder")):
+        with pytest.raises(OSError, match="during this run"):
+            use()

@@ -99,7 +99,7 @@ def test_kept_rows_are_those_of_the_model_and_damage_to_them_is_mended(model, st
     expected = model.screen.predict_rows(features, rows)
     for _ in range(2):
         pd.testing.assert_frame_equal(screen_rows(model.screen, features, rows), expected)
-    (file,) = (features.cache_folder / FOLDER).iterdir()
+    (file,) = features.cache_for(FOLDER).iterdir()
     file.write_bytes(file.read_bytes().replace(expected["probability"].to_numpy()[-1].tobytes(), bytes(8)))
     pd.testing.assert_frame_equal(screen_rows(model.screen, features, rows), expected)
     stricter = replace(model.screen, settings=model.screen.settings.model_copy(update={"min_day_share": 1.0}))
@@ -128,11 +128,12 @@ def test_a_contributors_day_feature_is_never_stale_whatever_its_family(model, st
 
 def test_no_row_stays_of_someone_who_has_left_even_if_a_job_still_knows_them(model, study):
     running = features_of(study)
-    rows, kept = model.screen.rows_of(running), running.cache_folder / FOLDER
+    rows, kept = model.screen.rows_of(running), running.cache_for(FOLDER)
     screen_rows(model.screen, running, rows[:5])
-    assert kept.exists()
+    assert any(kept.iterdir())
     late = KeptRows(running, "anything", running.day_keys, running.day_keys)
     diurna.forget_person("b")
     assert not kept.exists()
-    assert late.completed({"date": rows["date"].to_numpy()})["date"].size == len(rows)
-    assert not kept.exists()
+    for one in (late, KeptRows(running, "later still", running.day_keys, running.day_keys)):
+        assert one.completed({"date": rows["date"].to_numpy()})["date"].size == len(rows)
+    assert not list(running.cache_folder.rglob(FOLDER))

@@ -75,6 +75,12 @@ def changed_error(path: Path) -> OSError:
     return OSError(errno.ESTALE, "It was added, changed or removed during this run", str(path))
 
 
+def refuse_vanished_folder(file: Path) -> None:
+    """For a file that a model still refers to. Those in the cache go when someone leaves the study."""
+    if not file.parent.exists():
+        raise changed_error(file.parent)
+
+
 def refuse_broken_link(path: Path) -> None:
     """For a link to a whole person or to the settings: results without them must not replace the earlier ones."""
     if path.is_symlink() and not path.exists():

@@ -13,6 +13,7 @@ from diurna.core.arrays import Ints
 from diurna.core.locks import locked
 from diurna.core.storage import digest, read_part, remove, write_sealed
 from diurna.features.tables import Columns, packed, unpacked
+from diurna.study.cache_folder import shared_folder
 
 if TYPE_CHECKING:
     from diurna.features.study import StudyFeatures
@@ -35,8 +36,9 @@ class KeptRows:
 
     def __init__(self, features: "StudyFeatures", name: str, keys: Ints, current: Ints) -> None:
         self._keys, self._current = keys, current
-        self._path = features.cache_folder / FOLDER / digest(name)
-        self._kept = unpacked(part) if (part := read_part(self._path, 1)) else {"key": keys[:0]}
+        shared = shared_folder(features.cache_folder, features.study.people.index)
+        self._path = shared / FOLDER / digest(name) if shared else None
+        self._kept = unpacked(part) if self._path and (part := read_part(self._path, 1)) else {"key": keys[:0]}
         self.is_missing = ~pd.Index(keys).isin(self._kept["key"])
 
     def completed(self, new: Columns) -> Columns:
@@ -52,7 +54,7 @@ class KeptRows:
 
     def _write(self, table: Columns) -> None:
         """Not if someone has left the study since this job began."""
-        if self._path.parents[1].exists():
+        if self._path and self._path.parents[1].exists():
             with locked(self._path.parent.with_suffix(".lock")):
                 self._path.parent.mkdir(exist_ok=True)
                 for draft_of_killed_job in self._path.parent.glob(".*"):

@@ -34,6 +34,7 @@ from diurna.features.window_arrays import NO_WINDOWS
 from diurna.features.withholding import withhold
 from diurna.settings import Overrides, Settings, make_settings
 from diurna.study.cache import PersonSource, person_sources
+from diurna.study.cache_folder import cache_of, shared_folder
 from diurna.study.calendar import Calendar, study_calendar
 from diurna.study.doubts import copied_recordings, misnamed_channels, rated_at_another_time
 from diurna.study.folder import Study, with_itineraries
@@ -112,11 +113,10 @@ class StudyFeatures:
 
     def cache_for(self, name: str) -> Path:
         """A folder for what is made from everyone. There is none once one of them has left the study."""
-        try:
-            (self.cache_folder / name).mkdir(exist_ok=True)
-        except FileNotFoundError as error:
-            raise changed_error(self.cache_folder) from error
-        return self.cache_folder / name
+        if not (shared := shared_folder(self.cache_folder, self._people)):
+            raise changed_error(self.cache_folder)
+        (shared / name).mkdir(parents=True, exist_ok=True)
+        return shared / name
 
     def settings_with(self, overrides: Overrides | None) -> Settings:
         """The study's settings, with these values in place of its own."""
@@ -182,7 +182,7 @@ def build_features(study: Study) -> StudyFeatures:
     doubts += copied_recordings(table) + rated_at_another_time(study, table)
     features = StudyFeatures(
         study,
-        sources[0].shared_folder,
+        cache_of(study.path),
         sorted({channel for person in people for channel in person.channels}),
         quality_table([*study.all_notes, *doubts, *(note for theirs in notes for note in theirs)]),
         # A worker returns a copy of its source, which holds no lease.

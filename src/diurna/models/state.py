@@ -25,7 +25,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from diurna.core.errors import DiurnaError
+from diurna.core.errors import DiurnaError, refuse_vanished_folder
 from diurna.models.registry import model_class, registered_as
 
 FORMAT_VERSION = 2
@@ -82,6 +82,7 @@ class StateWriter:
     def _copy(self, file: Path) -> str:
         copy, self.files = self.folder / f"part-{self.files}{file.suffix}", self.files + 1
         if file.resolve() != copy.resolve():
+            refuse_vanished_folder(file)
             shutil.copyfile(file, copy)
         return copy.name
 

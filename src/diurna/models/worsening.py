@@ -41,7 +41,7 @@ class Alarm:
     baseline: float
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class WorseningDetector(Group):
     """Watches people, each of whom starts as the group is. Format 1 stored only its variance."""
 

@@ -23,18 +23,24 @@ from diurna.workflows.output import refuse_inside
 # Most of the time goes to waiting for the disk, which can confirm many files at once.
 COPYING_THREADS = 32
 WITHDRAWALS = "SELECT id_digest, withdrawn_s FROM withdrawals"
-# The audit trail's latest entry on each link, on each account, and on the marks of answers to item 9.
+# The audit trail's latest entry on each link, on each account, and on the marks of answers to item 9. One on the link
+# of someone whom a restored backup lacked has no number, and ends in the digest of their id, in brackets.
 LAST_CHANGES = """
+    WITH entries AS (
+        SELECT time_s, actor, action, id_digest FROM audit LEFT JOIN people ON about = number
+        UNION ALL SELECT time_s, actor, substr(action, 1, length(action) - 23), substr(action, -21, 20) FROM audit
+        WHERE action GLOB '* (*)')
     SELECT CASE
         WHEN action IN ('enrolled', 'issued a new link', 'revoked the link') THEN 'link ' || id_digest
         WHEN action GLOB 'set the password of *' OR action GLOB 'removed the account of *'
             THEN 'account ' || substr(action, instr(action, ' of ') + 4)
         WHEN action GLOB 'marked an answer as *' THEN 'marks'
     END AS subject, max(time_s), actor, action, id_digest
-    FROM audit LEFT JOIN people ON about = number WHERE subject IS NOT NULL GROUP BY subject"""
+    FROM entries WHERE subject IS NOT NULL GROUP BY subject"""
 CARRY_OVER_CHANGE = """
     INSERT INTO audit (time_s, actor, action, about)
-    VALUES (?, ?, ?, (SELECT number FROM people WHERE id_digest = ?))"""
+    SELECT ?2, ?3, iif(?1 GLOB 'link *' AND number IS NULL, ?4 || ' (' || ?5 || ')', ?4), number
+    FROM (SELECT (SELECT number FROM people WHERE id_digest = ?5) AS number)"""
 ITEM9_COLUMNS = "person_id, id_digest, is_own, date, question, answer, total, doubt, noticed_s"
 # The restored database gives out the numbers of later answers again, so those cannot stay in a key.
 SAME_ITEM9 = "id_digest = ?3 AND noticed_s = ?10 AND ?1 IN (key, 'earlier ' || key || ' ' || noticed_s)"
@@ -75,6 +81,11 @@ def restore(backup: Path, study: Path) -> Path | None:
     refuse_broken_link(target := data_folder(study, study_settings(study, {})) / FOLDER)
     # A link may lead to an encrypted disk, and the data must stay there.
     target, moved = target.resolve() if target.is_symlink() else target, None
+    if target.is_mount():
+        raise DiurnaError(
+            f"{target} is the top of a disk, so it cannot be moved aside. Move its content into a folder on that disk, "
+            f"make {FOLDER} a link to that folder, and restore again."
+        )
     _make_folder(target.parent)
     with written_whole(target) as draft:
         if target.exists():
@@ -116,7 +127,7 @@ class Lasting(NamedTuple):
     """A backup must not bring back a withdrawn person, a lost link or an account, nor hide an answer to item 9."""
 
     withdrawals: list[tuple[str, float]]
-    tokens: list[tuple[str | None, str]]
+    tokens: dict[str, str | None]
     staff: list[tuple[str, str]]
     unhandled_item9: list[tuple[object, ...]]
     changes: dict[str, list[Any]]
@@ -127,7 +138,7 @@ def _lasting(folder: Path) -> Lasting:
         with snapshot(folder / DATABASE) as database:
             return Lasting(
                 database.execute(WITHDRAWALS).fetchall(),
-                database.execute("SELECT token_hash, id_digest FROM people").fetchall(),
+                dict(database.execute("SELECT id_digest, token_hash FROM people")),
                 database.execute("SELECT name, password_hash FROM staff").fetchall(),
                 database.execute(f"SELECT key, {ITEM9_COLUMNS} FROM item9 WHERE handled_s IS NULL").fetchall(),
                 _last_changes(database),
@@ -151,11 +162,13 @@ def _carry_over(database: sqlite3.Connection, lasting: Lasting) -> None:
         # The backup may be the newer one, as on a spare server. So each thing is taken from where it changed last.
         known = _last_changes(database)
         later = {subject: entry for subject, entry in lasting.changes.items() if entry[0] > known.get(subject, [0])[0]}
-        database.executemany(CARRY_OVER_CHANGE, later.values())
+        database.executemany(CARRY_OVER_CHANGE, [[subject, *entry] for subject, entry in later.items()])
         if "marks" in later:
             unmark = f"UPDATE item9 SET handled_s = NULL, handled_by = NULL WHERE {SAME_ITEM9}"
             database.executemany(unmark, lasting.unhandled_item9)
-        tokens = [(token, digest) for token, digest in lasting.tokens if f"link {digest}" in later]
+        # The later link of someone whom an earlier restore left out is lost, and they then have none.
+        links = [digest for subject, (*_, digest) in later.items() if subject.startswith("link ")]
+        tokens = [(lasting.tokens.get(digest), digest) for digest in links]
         database.executemany("UPDATE people SET token_hash = ? WHERE id_digest = ?", tokens)
         database.executemany("DELETE FROM staff WHERE 'account ' || name = ?", [[subject] for subject in later])
         staff = [(name, password) for name, password in lasting.staff if f"account {name}" in later]

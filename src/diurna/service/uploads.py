@@ -36,9 +36,9 @@ MOST_COMPARED, MOST_TIMES_LONGER = 3, 10
 # Uploads of bursts are named by their bytes if none like them was there, and otherwise by their fingerprint. So few
 # need to be opened: the first kind comes first.
 ALIKE_BURSTS = f"""
-    SELECT path FROM uploads WHERE person = ?1 AND name GLOB ?3 || '{"?" * 20}{bursts.SUFFIX}' AND (sha256 = ?2 OR (
-        size_bytes < {MOST_TIMES_LONGER} * ?6
-        AND abs(first_s - ?4) < {LONGEST_INTERVAL_S} AND abs(last_s - ?5) < {LONGEST_INTERVAL_S}))
+    SELECT path FROM uploads WHERE person = ?1 AND (sha256 = ?2 OR (
+        abs(first_s - ?4) < {LONGEST_INTERVAL_S} AND abs(last_s - ?5) < {LONGEST_INTERVAL_S}
+        AND size_bytes < {MOST_TIMES_LONGER} * ?6)) AND name GLOB ?3 || '{"?" * 20}{bursts.SUFFIX}'
     ORDER BY sha256 != ?2, NOT instr(name, substr(sha256, 1, 20)), abs(last_s - ?5) LIMIT {MOST_COMPARED}"""
 # Checking bursts can take many times their size in memory.
 _checking_large = threading.Lock()

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -26,8 +26,8 @@ from diurna.readers.parts import added_up
 from diurna.readers.shelf import cut_time
 from diurna.settings import Settings
 from diurna.settings.study import RECORDING_KEYS
-from diurna.study.cache_folder import begin_job, person_folder, remove_people, study_cache_folder
-from diurna.study.folder import Study
+from diurna.study.cache_folder import CacheLabel, begin_job, person_folder, remove_people, study_cache_folder
+from diurna.study.folder import Study, open_study
 from diurna.study.reading import file_state, read_file_in_parts
 from diurna.study.received import read_withdrawn
 from diurna.study.sample_file import Place, read_chunks, write_chunk
@@ -61,7 +61,6 @@ class PersonSource:
     person: str
     recordings: list[Part]
     cache: Path
-    shared_folder: Path
     settings: Settings
     timezone: str | None
     clock_shift_ns: int
@@ -122,11 +121,11 @@ class CachedFile:
 def person_sources(study: Study) -> list[PersonSource]:
     """A source for each person. While any of them lives, other jobs keep what it reads from the cache."""
     cache = study_cache_folder(*study.inputs)
-    lease, shared = begin_job(cache, study.path, study.folder is not None, study.people.index)
-    # A withdrawal that ended after the study was opened has not seen this job.
-    if study.folder and any(map(has_withdrawn := read_withdrawn(study.folder).has_withdrawn, study.people.index)):
-        remove_people(cache, has_withdrawn)
-        raise changed_error(study.path)
+    label = CacheLabel(str(study.path.resolve()), study.folder is not None, list(study.people.index))
+    _refuse_withdrawn(study, cache)
+    lease, shared = begin_job(cache, label, partial(_people_now, study))
+    # A withdrawal that ended just now has not seen this job.
+    _refuse_withdrawn(study, cache)
     recordings = with_own_rows(study.recordings, cache, shared)
     reading_key, cleaning_key = (
         digest(study.settings.model_dump(mode="json", include=set(keys)))
@@ -137,7 +136,6 @@ def person_sources(study: Study) -> list[PersonSource]:
             person,
             recordings.get(person, []),
             person_folder(cache, person),
-            shared,
             study.settings,
             study.timezone(person),
             study.clock_shift_ns(person),
@@ -147,6 +145,20 @@ def person_sources(study: Study) -> list[PersonSource]:
         )
         for person in study.people.index
     ]
+
+
+def _refuse_withdrawn(study: Study, cache: Path) -> None:
+    """Someone may have withdrawn since the study was opened."""
+    if study.folder and any(map(has_withdrawn := read_withdrawn(study.folder).has_withdrawn, study.people.index)):
+        remove_people(cache, has_withdrawn)
+        raise changed_error(study.path)
+
+
+def _people_now(study: Study) -> set[str]:
+    """By study.toml alone. Nobody, if the study cannot be opened without a job's own settings."""
+    with suppress(DiurnaError, OSError):
+        return set(open_study(study.path).people.index if study.folder else ())
+    return set()
 
 
 def refresh_files(source: PersonSource) -> list[CachedFile]:

@@ -68,11 +68,22 @@ def read_label(cache: Path) -> CacheLabel | None:
     return CacheLabel(**label) if (label := read_sealed(cache / LABEL)) else None
 
 
-def begin_job(cache: Path, study: Path, is_study: bool, people: Iterable[str]) -> tuple[Lease, Path]:
-    """The job's lease and shared folder. Whoever has left the study leaves the cache too."""
+def shared_folder(cache: Path, people: Iterable[str] = ()) -> Path | None:
+    """Where to keep what is made from these people. None if one of them has left, or the cache was deleted."""
+    label = read_label(cache)
+    return cache / label.shared_folder if label and set(label.people).issuperset(people) else None
+
+
+def begin_job(cache: Path, label: CacheLabel, find_people: Callable[[], set[str]]) -> tuple[Lease, Path]:
+    """The job's lease and shared folder. Whoever has left the study leaves the cache too.
+
+    Someone whom the job lacks may have joined since it opened the study, or be left out by its own settings. So they
+    have left only if `find_people` lacks them too.
+    """
     with locked(cache / "lock"):
-        label = _relabel(cache, CacheLabel(str(study.resolve()), is_study, list(people)))
-        (cache / label.shared_folder).mkdir(exist_ok=True)
+        if lacking := set((read_label(cache) or label).people).difference(label.people):
+            label = replace(label, people=sorted({*label.people, *lacking & find_people()}))
+        label = _relabel(cache, label)
         lease = Lease(cache / LEASES)
     weakref.finalize(lease, _end_job, cache, label)
     return lease, cache / label.shared_folder
@@ -81,10 +92,12 @@ def begin_job(cache: Path, study: Path, is_study: bool, people: Iterable[str]) -
 def _end_job(cache: Path, own: CacheLabel) -> None:
     """If someone left meanwhile, delete what the job has written of them. A finalizer must wait for no lock."""
     with suppress(OSError):
+        # Listed before the label is read, so that none can be newer than that.
+        shared = set(cache.glob("shared-*"))
         label = read_label(cache) or replace(own, people=[], since_ns=0)
         if label.since_ns != own.since_ns:
             theirs = [person_folder(cache, person) for person in set(own.people) - set(label.people)]
-            for path in (cache / own.shared_folder, *theirs):
+            for path in (*shared - {cache / label.shared_folder}, *theirs):
                 remove(path)
 
 
@@ -111,4 +124,5 @@ def _relabel(cache: Path, label: CacheLabel) -> CacheLabel:
         shutil.rmtree(path, ignore_errors=is_leased_from_before(cache / LEASES, label.since_ns))
     if label != before:
         write_sealed(label, cache / LABEL)
+    (cache / label.shared_folder).mkdir(exist_ok=True)
     return label

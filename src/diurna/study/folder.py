@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from diurna.core.errors import DiurnaError
+from diurna.core.errors import DiurnaError, changed_error
 from diurna.core.local_time import Itinerary
 from diurna.core.quality import Cause, Note
 from diurna.core.recording import MINUTE_NS, Clock
@@ -120,7 +120,11 @@ def open_study(path: Path | str, overrides: Overrides | None = None) -> Study:
 def with_itineraries(study: Study, itineraries: dict[str, Itinerary]) -> Study:
     """The study with its tables read again, on the clocks that these people's recordings show."""
     if itineraries and any(table is not None for table in (study.reports, study.segments, study.assessments)):
-        study = _read_study(study.path, study.settings, itineraries)
+        people, study = set(study.people.index), _read_study(study.path, study.settings, itineraries)
+        if not people.issubset(study.people.index):
+            raise changed_error(study.path)
+        # Whoever has joined meanwhile is left for the next job.
+        study = _without(study, set(study.people.index) - people)
     return replace(study, itineraries=itineraries)
 
 
@@ -170,6 +174,14 @@ def _read_study(path: Path, settings: Settings, itineraries: dict[str, Itinerary
 def _without_withdrawn(study: Study, received: Received) -> Study:
     """The service never changes the team's own files, so whoever has withdrawn may still be in those."""
     gone = set(filter(received.has_withdrawn, study.people.index))
+    if len(gone) == len(study.people):
+        raise DiurnaError(f"Everyone in {study.path} has withdrawn. Delete their files and rows from the study's own.")
+    study = _without(study, gone)
+    reason = "has withdrawn, and is left out: delete their files and rows from the study's own"
+    return replace(study, notes=study.notes + [Note("dropped", "person", reason, person=one) for one in sorted(gone)])
+
+
+def _without(study: Study, gone: set[str]) -> Study:
     if not gone:
         return study
 
@@ -177,7 +189,6 @@ def _without_withdrawn(study: Study, received: Received) -> Study:
         rest = None if table is None else table[~table["person"].isin(gone)].reset_index(drop=True)
         return None if rest is None or rest.empty else rest
 
-    reason = "has withdrawn, and is left out: delete their files and rows from the study's own"
     return replace(
         study,
         people=study.people.drop(index=list(gone)),
@@ -188,8 +199,7 @@ def _without_withdrawn(study: Study, received: Received) -> Study:
         segments=others(study.segments),
         assessments=others(study.assessments),
         in_no_table=[person for person in study.in_no_table if person not in gone],
-        notes=[note for note in study.notes if note.person not in gone]
-        + [Note("dropped", "person", reason, person=person) for person in sorted(gone)],
+        notes=[note for note in study.notes if note.person not in gone],
     )
 
 

@@ -28,7 +28,7 @@ from diurna.readers.tables.rows import refuse_many_strays
 from diurna.readers.tables.table import Table, name_key
 from diurna.readers.tables.times import TIME_NAMES, dates_in_digits
 from diurna.settings.study import SourceSettings
-from diurna.study.cache_folder import person_folder, read_label
+from diurna.study.cache_folder import person_folder, shared_folder
 from diurna.study.footnotes import is_footnote
 from diurna.study.reading import file_state, unchanged
 from diurna.study.sources import Part
@@ -59,7 +59,7 @@ _listed: dict[str, Listing] = {}
 def list_people(part: Part, cache: Path) -> Listing:
     """Who is in the table. Nothing is written."""
     key = _key(part)
-    if (label := read_label(cache)) and (listing := _stored(cache / label.shared_folder, key)):
+    if (shared := shared_folder(cache)) and (listing := _stored(shared, key)) and listing.ids:
         return listing
     if key not in _listed:
         listing = Listing()
@@ -84,8 +84,12 @@ def with_own_rows(recordings: Mapping[str, list[Part]], cache: Path, shared: Pat
             listing = _stored(shared, key)
             if listing is None or not all(_is_whole(listing, cache, *each) for each in parts.items()):
                 listing = _split(parts, cache, shared / LISTINGS / "drafts")
+                if set(listing.ids).difference(*(part.ids for part in parts.values())):
+                    # The table still has someone who has withdrawn. Until it does not, each job lists its ids anew.
+                    listing.ids = []
                 write_sealed(asdict(listing), shared / LISTINGS / key)
-            _listed.pop(key, None)
+            if listing.ids:
+                _listed.pop(key, None)
             update = _settings_on_rows(whole.layout, listing, on_ids=False) | {"encoding": "utf-8", "headings": []}
             layout = whole.layout.model_copy(update=update | listing.spelling)
             for person, part in parts.items():

@@ -185,7 +185,7 @@ def test_only_new_or_changed_days_are_encoded_again(tmp_path, monkeypatch):
     assert encoded == [3]
     withheld = after.without({"a": {"hr_bpm": {pd.Timestamp("2024-05-01")}}})
     assert encoder.transform(withheld)[encoder.columns].isna().all(axis=1).tolist() == [True] + [False] * DAYS
-    for path in (after.cache_folder / "by-day").iterdir():
+    for path in after.cache_for("by-day").iterdir():
         path.write_bytes(b"damaged")
     pd.testing.assert_frame_equal(nightly, encoder.transform(after), atol=1e-4)
 

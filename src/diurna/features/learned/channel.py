@@ -10,6 +10,7 @@ import pandas as pd
 
 from diurna.core.arrays import Floats
 from diurna.core.channels import describe_channel
+from diurna.core.errors import refuse_vanished_folder
 from diurna.core.progress import log, track
 from diurna.core.quality import Note
 from diurna.features.curves import day_curves
@@ -34,7 +35,10 @@ class ChannelEncoder:
     personal: dict[str, Path] = field(default_factory=dict)
 
     def model_of(self, person: str | None) -> DayModel:
-        return load_from_file(DayModel, self.personal[person]) if person in self.personal else self.model
+        if person not in self.personal:
+            return self.model
+        refuse_vanished_folder(self.personal[person])
+        return load_from_file(DayModel, self.personal[person])
 
 
 def fit_channel(
