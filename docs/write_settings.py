@@ -23,7 +23,8 @@ OPENING = """# Settings
 
 Settings go in `study.toml`. They override the preset. `--set forecast.days=1` on the command line overrides them in
 turn, and so does `settings={"forecast": {"days": 1}}` or a [`diurna.Settings`](python.md#settings) in Python.
-`--set` needs no quotation marks around text, as in `--set affect.sensors=[beats,pulse]`.
+`--set` needs no quotation marks around text, as in `--set affect.sensors=[beats,pulse]`. Text that looks like a number
+or a date does, as in `--set 'folder="2024"'`.
 A misspelt key is an error. The column "paper" gives the value under `preset = "paper"` where it differs.
 
 | environment variable | meaning |

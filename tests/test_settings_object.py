@@ -73,7 +73,8 @@ def test_a_wrong_setting_is_named_in_our_own_error(make, message):
         (r"folder=C:\data", {"folder": r"C:\data"}),
         ("timezone = Europe/Oslo", {"timezone": "Europe/Oslo"}),
         ("simulated=true", {"simulated": True}),
-        ("missing=-99", {"missing": [-99]}),
+        ('words."x>=5"=3', {"words": {"x>=5": 3}}),
+        ("ignore=[007,x,]", {"ignore": ["007", "x"]}),
         ("missing=[-99, no answer]", {"missing": [-99, "no answer"]}),
         ('ignore=["a,b"]', {"ignore": ["a,b"]}),
         ("screen.covariates=age", {"screen": {"covariates": ["age"]}}),
@@ -82,6 +83,14 @@ def test_a_wrong_setting_is_named_in_our_own_error(make, message):
 )
 def test_an_assignment_means_the_same_once_a_shell_has_stripped_its_quotes(assignment, expected):
     assert make_settings(read_assignment(assignment)).model_dump(mode="json", exclude_unset=True) == expected
+
+
+@pytest.mark.parametrize(
+    "assignment", ["folder=", "missing=-99,-98", "ignore=age,sex", "ignore=[age,sex", "columns.steps='Steps"]
+)
+def test_a_slip_in_an_assignment_is_not_taken_for_text(assignment):
+    with pytest.raises(diurna.DiurnaError, match=r"no line of TOML|a list, in square brackets"):
+        make_settings(read_assignment(assignment))
 
 
 def test_the_commands_take_it(study, tmp_path):

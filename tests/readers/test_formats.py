@@ -63,6 +63,13 @@ def test_actigraph_counts_on_through_a_change_of_the_clocks(tmp_path):
     assert np.diff(steps.time_ns).tolist() == [60 * 10**9] * 179
 
 
+@pytest.mark.parametrize("date", ["5/6/2024", "2024-05-06"])
+def test_actigraph_rows_with_only_a_date_count_on_from_the_header(tmp_path, date):
+    rows = [f"{date},08:3{minute}:00,{count}" for minute, count in enumerate([7, 0, 5])]
+    counts = read_as(tmp_path, "a.csv", files.actigraph_text(["Date,Epoch,Axis1", *rows]))[0]["activity"]
+    assert (seconds(counts).tolist(), counts.values.tolist()) == ([0, 60, 120], [7, 0, 5])
+
+
 def test_a_total_below_an_actigraph_table_is_no_epoch(tmp_path):
     signals, notes = read_as(tmp_path, "a.csv", files.actigraph_table().content + b"Total,,1120,112\n")
     assert (signals["steps"].values.sum(), [note.count for note in notes]) == (112, [1])

@@ -6,6 +6,7 @@ import pytest
 
 import diurna
 from diurna.core import progress
+from diurna.features.study import task_settings
 from diurna.settings import make_settings
 from diurna.tasks.duration import task_costs
 
@@ -56,7 +57,7 @@ def test_a_run_gives_one_estimate_for_all_its_tasks_before_the_first(features, m
 
 def test_the_forecast_follows_the_plan_that_the_estimate_made(features):
     features = replace(features)
-    settings = features.settings_with({"forecast": {"features": "pca", "model": "multitask"}})
+    settings = task_settings(features, {"forecast": {"features": "pca", "model": "multitask"}})
     task_costs(features, settings, "forecast")
     (planned,) = features.plans
     diurna.run_forecast(features, settings)

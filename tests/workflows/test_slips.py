@@ -1,5 +1,7 @@
 """Slips that a newcomer makes in laying out a study. None may change a result in silence."""
 
+import errno
+import os
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +51,29 @@ def test_so_are_tables_of_ratings(tmp_path):
         diurna.open_study(study)
 
 
+def test_an_answer_about_self_harm_is_listed_under_other_headings_too(tmp_path):
+    study, items = write_study(tmp_path, {"a/steps.csv": hourly_steps(0)}), [f"phq9_{item}" for item in range(1, 10)]
+    rows = ratings(["a", "b"], days=3)[["person", "date"]].assign(**dict.fromkeys(items, 0))
+    later = rows[5:].assign(phq9_9=2)[["person", "date", *items[::-1]]]
+    (study / "assessments.csv").write_text(rows[:5].to_csv(index=False) + later.to_csv(index=False))
+    assert "may have shifted" in diurna.read_item9(study).set_index("person").loc["b", "doubt"]
+
+
+def test_and_beside_a_folder_that_may_not_be_read(tmp_path, monkeypatch):
+    answers = ratings(["a"], days=1)[["date"]].assign(phq9_9=2)
+    toml = '[[sources]]\nfiles = "recordings/{person}/phq.csv"\ntable = "assessments"'
+    study = write_study(tmp_path, {"a/phq.csv": answers, "a/locked/steps.csv": hourly_steps(0)}, toml)
+    scandir = os.scandir
+
+    def refusing(path):
+        if Path(path).name == "locked":
+            raise PermissionError(errno.EACCES, "Permission denied", str(path))
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    assert diurna.read_item9(study)[["person", "item9"]].to_numpy().tolist() == [["a", 2]]
+
+
 def test_dates_that_a_spreadsheet_has_half_converted_are_refused(tmp_path):
     study, rows = write_study(tmp_path, {"a/steps.csv": hourly_steps(0)}), ratings(["a"], days=25)
 
@@ -69,6 +94,8 @@ def test_parts_of_the_date_and_row_numbers_are_no_ratings(tmp_path):
     rows.to_csv(study / "reports.csv", index=False)
     assert list(diurna.open_study(study).ratings) == ["mood"]
     assert list(diurna.open_study(study, {"columns": {"weekday": "weekday"}}).ratings) == ["mood", "weekday"]
+    rows.assign(X=np.linspace(0, 1, 12)).to_csv(study / "reports.csv", index=False)
+    assert list(diurna.open_study(study).ratings) == ["mood", "x"]
 
 
 def test_a_sites_folder_is_not_taken_for_a_person(tmp_path):
@@ -79,6 +106,12 @@ def test_a_sites_folder_is_not_taken_for_a_person(tmp_path):
     pattern = "recordings/*/{person}/**"
     assert pattern in str(error.value)
     assert list(diurna.open_study(study, {"sources": [{"files": pattern}]}).people.index) == ["a", "b"]
+
+
+def test_numbered_files_are_not_taken_for_people(tmp_path):
+    study = write_study(tmp_path, {f"{person}/{week}.csv": hourly_steps(0) for person in "34" for week in "123"})
+    ratings(["1", "2", "3"]).to_csv(study / "reports.csv", index=False)
+    assert list(diurna.open_study(study).recordings) == ["3", "4"]
 
 
 def test_a_file_for_each_person_gets_the_source_that_reads_it(tmp_path):
@@ -103,6 +136,13 @@ def test_recordings_that_two_people_share_are_named(tmp_path):
     assert "same recordings as someone else: a and b." in diurna.extract_features(tmp_path).summary()[-1]
 
 
+def test_coarse_readings_that_agree_by_chance_are_no_copy(tmp_path):
+    readings = np.random.default_rng(0).choice([96, 97, 98], (8, 24 * 40), p=[0.02, 0.96, 0.02])
+    files = {f"p{n}/1.csv": series("2024-03-01", len(own), "h", spo2_pct=own) for n, own in enumerate(readings)}
+    files |= {f"{person}/1.csv": hourly_steps(0, days=1) for person in "ab"}
+    assert noted(features_of(write_study(tmp_path, files)), Cause.SAME_AS_ANOTHER) == {"a": 1, "b": 1}
+
+
 def test_ratings_of_another_year_say_nothing_against_the_sensors(tmp_path):
     study = write_study(tmp_path, {f"{person}/1.csv": hourly_steps(seed, days=20) for seed, person in enumerate("ab")})
     ratings(["a", "b"], "2023-03-01", days=20).to_csv(study / "reports.csv", index=False)
@@ -117,6 +157,29 @@ def test_ratings_of_another_year_say_nothing_against_the_sensors(tmp_path):
 
 def test_a_date_with_a_zone_is_the_date_that_it_shows():
     assert parse_date(pd.Timestamp("2024-03-01 23:30", tz="America/Chicago")) == pd.Timestamp("2024-03-01")
+
+
+@pytest.mark.parametrize("date", ["3024-03-01", "", "1/3/2024"])
+def test_a_slip_in_a_date_is_named(date):
+    with pytest.raises(diurna.DiurnaError, match="is no date"):
+        parse_date(date)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "build_features",
+        "run_associations",
+        "run_forecast",
+        "run_affect",
+        "run_screen",
+        "hourly_series",
+        "daily_measures",
+    ],
+)
+def test_a_path_in_place_of_an_earlier_steps_result_gets_that_step(name):
+    with pytest.raises(diurna.DiurnaError, match=r"in place of the str\. Give diurna.*open_study\(path\)"):
+        getattr(diurna, name)("my_study")
 
 
 def test_a_known_channel_under_another_name_gets_the_line_that_maps_it(tmp_path):
@@ -140,6 +203,8 @@ def test_inspecting_a_part_of_a_study_says_what_it_is(tmp_path):
     assert diurna.inspect(study / "recordings")["problems"][0]["reason"].startswith("seems to hold 2 people")
     with pytest.raises(diurna.DiurnaError, match="name the study's folder"):
         diurna.inspect(study / "reports.csv")
+    hourly_steps(0).to_csv(study / "recordings/p01/segments.csv", index=False)
+    assert list(diurna.inspect(study / "recordings/p01/segments.csv")["channels"]) == ["steps"]
     (study / "recordings").rename(study / "data")
     with pytest.raises(diurna.DiurnaError, match="has no recordings/ folder"):
         diurna.inspect(study)

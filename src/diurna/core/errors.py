@@ -71,6 +71,12 @@ class MachineError(DiurnaError, OSError):
         return f"Stopped{place}: {self.strerror}. {CURES[self.errno or 0]}"
 
 
+def require_kind(given: object, kind: type, maker: str) -> None:
+    """Where a public function takes what an earlier step has made, a path in its place is an easy slip."""
+    if not isinstance(given, kind):
+        raise DiurnaError(f"A {kind.__name__} is needed in place of the {type(given).__name__}. Give {maker}.")
+
+
 def changed_error(path: Path) -> OSError:
     return OSError(errno.ESTALE, "It was added, changed or removed during this run", str(path))
 

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from diurna.core.arrays import Floats, Ints
-from diurna.core.errors import DiurnaError, changed_error
+from diurna.core.errors import DiurnaError, changed_error, require_kind
 from diurna.core.local_time import PERIODS, Itinerary
 from diurna.core.memory import keep_freed_memory
 from diurna.core.parallel import map_in_order
@@ -118,11 +118,6 @@ class StudyFeatures:
         (shared / name).mkdir(parents=True, exist_ok=True)
         return shared / name
 
-    def settings_with(self, overrides: Overrides | None) -> Settings:
-        """The study's settings, with these values in place of its own."""
-        own = self.study.settings
-        return own if overrides is None or overrides is own else make_settings(own, overrides)
-
     def person(self, person: str) -> PersonFeatures:
         # A copy, so that the tables it loads are freed with it.
         return replace(self._people[person])
@@ -172,6 +167,7 @@ def build_features(study: Study) -> StudyFeatures:
     ['time with the device on', 'total steps']
     >>> folder.cleanup()
     """
+    require_kind(study, Study, "diurna.open_study(path)")
     sources = person_sources(study)
     refreshed = map_in_order(_refresh, sources, "Reading recordings")
     people, days, notes = zip(*refreshed, strict=True)
@@ -192,6 +188,17 @@ def build_features(study: Study) -> StudyFeatures:
     )
     _refuse_channels_named_as_periods(features, table.columns)
     return with_assessments_dated(with_night_shifts_dated(without_stray_dates(features)))
+
+
+def require_features(features: StudyFeatures) -> None:
+    require_kind(features, StudyFeatures, "diurna.build_features(diurna.open_study(path))")
+
+
+def task_settings(features: StudyFeatures, overrides: Overrides | None) -> Settings:
+    """The study's settings, with these values in place of its own."""
+    require_features(features)
+    own = features.study.settings
+    return own if overrides is None or overrides is own else make_settings(own, overrides)
 
 
 def _refuse_channels_named_as_periods(features: StudyFeatures, day_columns: pd.Index) -> None:

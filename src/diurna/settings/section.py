@@ -63,7 +63,8 @@ def _explain(problem: Mapping[str, Any], kind: type[Section]) -> str:
         return f"there is no setting '{key}'. {_where_it_belongs(key, list(_keys(kind)))}"
     if problem["type"] == "list_type" and isinstance(problem["input"], Mapping):
         return f"{key} is a list of tables. Head each with double brackets, as in [[{key}]]"
-    cure = str(problem["msg"]).removeprefix("Value error, ").replace("a valid tuple", "a list").rstrip(".")
+    cure = str(problem["msg"]).removeprefix("Value error, ").rstrip(".")
+    cure = re.sub("a valid (list|tuple)", "a list, in square brackets", cure)
     if isinstance(problem["input"], Mapping) and key.startswith("service"):
         return f"in [{key}]: {cure}"  # The whole table would be pages of text.
     return f"{key} is {problem['input']!r}. {cure}" if key else cure

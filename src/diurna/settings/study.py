@@ -112,7 +112,7 @@ class TableSettings(Section):
 
     columns: dict[str, str | list[str]] = Field(default={})
     """Diurna's name for a column = your name for it, or a list of your names."""
-    ignore: Annotated[list[str], OneOrMore] = Field(default=[])
+    ignore: list[str] = Field(default=[])
     """Your names for columns to leave out, with no note and no question. "gad*" stands for all that start so."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     """The order of day, month and year in a date such as 03/04/2024. Unset, the dates must show it."""
@@ -122,7 +122,7 @@ class TableSettings(Section):
     """Needed only for text that is not in UTF-8, UTF-16 or Windows-1252, such as "cp1250"."""
     time_unit: Literal["s", "ms", "us", "ns", "excel"] | None = None
     """The unit of times given as numbers. Unset, Unix times are told by size and elapsed times are seconds."""
-    missing: Annotated[list[FiniteFloat | str], OneOrMore] = Field(default=[])
+    missing: list[FiniteFloat | str] = Field(default=[])
     """Codes that stand for no answer, such as -99. Those at the top level do not apply to recordings."""
     words: dict[str, FiniteFloat] = Field(default={})
     """The numbers that answers in words stand for, such as `{ never = 0, often = 3 }`."""

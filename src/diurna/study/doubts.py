@@ -29,11 +29,14 @@ def misnamed_channels(each_persons: Iterable[Collection[str]], settings: Setting
 
 def copied_recordings(days: pd.DataFrame) -> list[Note]:
     """The people whose days vary exactly as someone else's do. One body would then be on both sides of a split."""
-    spread = days[[name for name in days.columns if name.endswith("_sd")]].sum(axis=1)
+    spread = days.filter(regex="_sd$").sum(axis=1)
     varied = days[["person", "date"]].assign(spread=spread)[spread > 0]
-    shared = varied.duplicated(["date", "spread"], keep=False).groupby(varied["person"]).agg(["sum", "size"])
-    # A day with next to no data can be the same by chance.
-    copied = shared["sum"][shared["sum"] >= shared["size"].clip(upper=FEWEST_COPIED_DAYS)]
+    shared = varied[varied["spread"].duplicated(keep=False)]
+    alike = shared.groupby("spread")
+    # Coarse readings often agree by chance. They then do so on other dates too, and seldom for the same two people.
+    pairs = shared[["person"]].assign(one=alike["person"].transform("first"), other=alike["person"].transform("last"))
+    counts = pairs[alike["date"].transform("nunique") == 1].value_counts().groupby("person").max()
+    copied = counts[counts >= varied["person"].value_counts().clip(upper=FEWEST_COPIED_DAYS)[counts.index]]
     return [Note("noted", "day", Cause.SAME_AS_ANOTHER, count, person=person) for person, count in copied.items()]
 
 

@@ -163,7 +163,7 @@ def _read_study(path: Path, settings: Settings, itineraries: dict[str, Itinerary
         *(t["person"].unique() for t in (reports, segments, assessments) if t is not None)
     )
     in_no_table = sorted(recordings.keys() - in_tables - received.folders.keys()) * bool(in_tables)
-    refuse_folders_of_people({person: recordings[person] for person in in_no_table}, in_tables - recordings.keys())
+    refuse_folders_of_people(recordings, in_no_table, in_tables)
     notes += [*received.set_aside, *(received.laboratory.notes if received.laboratory else ())]
     study = replace(study, laboratory=received.laboratory)
     return _without_withdrawn(

@@ -1,6 +1,5 @@
 """Whose each recording is: by its path, or by a column in it."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -60,14 +59,15 @@ def _why_loose(part: Part, error: DiurnaError) -> str:
     )
 
 
-def refuse_folders_of_people(in_no_table: dict[str, list[Part]], without_recordings: Collection[str]) -> None:
+def refuse_folders_of_people(recordings: dict[str, list[Part]], in_no_table: list[str], in_tables: set[str]) -> None:
     """A folder for a site or a group would be taken for one person, and its people's recordings would be mixed."""
-    lacking = set(map(fold, without_recordings))
-    for part in (part for parts in in_no_table.values() for part in parts if lacking and part.path.is_dir()):
-        found = sorted(
-            path for path in part.path.iterdir() if fold(path.name if path.is_dir() else path.stem) in lacking
-        )
-        if len(found) > 1:
+    recorded = set(map(fold, recordings))
+    lacking = set(map(fold, in_tables)) - recorded
+    for part in (part for person in in_no_table for part in recordings[person] if lacking and part.path.is_dir()):
+        inside = {fold(path.name if path.is_dir() else path.stem): path for path in part.path.iterdir()}
+        found = sorted(inside[person] for person in inside.keys() & lacking)
+        # Where ids are numbers, so may be the names of one person's files. Some are then those of recorded people too.
+        if len(found) > 1 and recorded.isdisjoint(inside):
             ending = "/**" if found[0].is_dir() else found[0].suffix
             pattern = toml_text(f"{Path(part.name).parent.as_posix()}/*/{{person}}{ending}")
             raise DiurnaError(

@@ -130,10 +130,10 @@ def _is_a_trait(sheet: Sheet, column: int) -> bool:
 def _places_the_row(sheet: Sheet, column: int) -> bool:
     """Whether it is a part of the date, or the row's number."""
     key = sheet.table.keys[column]
-    is_number = (
-        ROW_NUMBER.fullmatch(key) and len(sheet.table) >= FEWEST_ROWS_OF_A_TRAIT and sheet.texts(column).is_unique
-    )
-    return bool(is_number or CALENDAR.fullmatch(key))
+    if ROW_NUMBER.fullmatch(key) and len(sheet.table) >= FEWEST_ROWS_OF_A_TRAIT:
+        cells = sheet.texts(column)
+        return bool(cells.is_unique and cells.str.isdigit().all())
+    return bool(CALENDAR.fullmatch(key))
 
 
 def _check_rating(sheet: Sheet, column: int, values: Floats, name: str, rating: RatingSettings) -> RatingSettings:

@@ -127,7 +127,10 @@ def find_feeds(
             feeds.append(replace(feed, parts=_settled(parts, source, feeds)))
     with suppress(*[DiurnaError, PermissionError] * lenient):
         received = received or read_received(folder, settings)
-    return [*_without_named_files(feeds), *(_received_feeds(folder, settings, received) if received else ())]
+    feeds = _without_named_files(feeds)
+    if not lenient:
+        feeds = [_without_emptied_folders(feed) if feed.is_plain else feed for feed in feeds]
+    return [*feeds, *(_received_feeds(folder, settings, received) if received else ())]
 
 
 def _received_feeds(folder: Path, settings: StudySettings, received: Received) -> Iterator[Feed]:
@@ -281,13 +284,15 @@ def _without_named_files(feeds: list[Feed]) -> list[Feed]:
     for part in (part for feed in feeds if not feed.is_plain for part in feed.parts):
         for folder in _with_folders(part.name)[1:]:
             named.setdefault(folder, []).append(part.name)
-    left = []
-    for feed in feeds:
-        parts = [replace(part, named_elsewhere=frozenset(named.get(part.name, ()))) for part in feed.parts]
-        # A plain folder that other sources have emptied, such as a site's, is no person.
-        parts = [part for part in parts if not (feed.is_plain and part.named_elsewhere) or part.files()]
-        left.append(replace(feed, parts=parts))
-    return left
+    return [
+        replace(feed, parts=[replace(part, named_elsewhere=frozenset(named.get(part.name, ()))) for part in feed.parts])
+        for feed in feeds
+    ]
+
+
+def _without_emptied_folders(feed: Feed) -> Feed:
+    """A folder whose every file other sources name, such as a site's, is no person."""
+    return replace(feed, parts=[part for part in feed.parts if not part.named_elsewhere or part.files()])
 
 
 def unused_paths(folder: Path, feeds: list[Feed], ignored: list[str]) -> Iterator[tuple[str, bool]]:

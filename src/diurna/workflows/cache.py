@@ -100,7 +100,7 @@ def _cache_folders() -> list[Path]:
 
 def _owner(export: Path) -> str | None:
     """An export's name says little. Only its place in a person's folder of a study shows whose it is."""
-    owners = [path.name for path in (export, *export.parents) if path.parent.name == "recordings"]
+    owners = [path.name for path in (export, *export.parents) if path.parent.name.lower() == "recordings"]
     return owners[0] if len(owners) == 1 else None
 
 

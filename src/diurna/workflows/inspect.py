@@ -88,8 +88,8 @@ def inspect(path: str | Path, settings: Overrides | None = None) -> dict[str, An
 
 
 def _describe_export(path: Path, settings: Overrides | None) -> dict[str, Any]:
-    if path.is_file() and path.stem.lower() in ("people", *TABLES.values()):
-        raise DiurnaError(f"{path} is named like one of a study's tables. To check it, name the study's folder.")
+    if path.is_file() and path.stem.lower() in ("people", *TABLES.values()) and is_study(path.parent):
+        raise DiurnaError(f"{path} is one of a study's tables. To check it, name the study's folder.")
     chosen = make_settings(settings or {})
     notes, samples, repeats = list[Note](), Counter[str](), Counter[str]()
     summaries: dict[str, list[tuple[Floats, Signal, float]]] = {}

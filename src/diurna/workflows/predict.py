@@ -1,7 +1,7 @@
 """Applying a stored model to new days and new people."""
 
 import math
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -107,11 +107,12 @@ def predict(
 
 
 def parse_date(date: str | pd.Timestamp | None) -> pd.Timestamp | None:
-    try:
-        day = None if date is None else pd.to_datetime(date, format="%Y-%m-%d")
-    except ValueError:
-        raise DiurnaError(f"{date!r} is no date. Write it like 2024-03-31.") from None
-    return None if day is None else day.tz_localize(None).normalize().as_unit("ns")
+    if date is None:
+        return None
+    with suppress(ValueError):
+        if pd.notna(day := pd.to_datetime(date, format="%Y-%m-%d")):
+            return day.tz_localize(None).normalize().as_unit("ns")
+    raise DiurnaError(f"{date!r} is no date. Write it like 2024-03-31.")
 
 
 def open_for(model: StudyModel, path: str | Path, overrides: Overrides | None = None) -> Study:

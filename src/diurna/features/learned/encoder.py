@@ -18,7 +18,7 @@ from diurna.features.learned.channel import ChannelEncoder, fit_channel, prepare
 from diurna.features.learned.codes import day_codes
 from diurna.features.learned.format_1 import read_encoder
 from diurna.features.learned.plan import ChannelPlan, learning_cost, plan_channels
-from diurna.features.study import StudyFeatures
+from diurna.features.study import StudyFeatures, require_features
 from diurna.models.autoencoder.options import Kind
 from diurna.models.state import Migrations
 from diurna.models.storage import Stored
@@ -64,6 +64,7 @@ class DayEncoder(Stored):
     @classmethod
     def fit(cls, features: StudyFeatures, train_days: pd.DataFrame, kind: Kind, settings: Settings) -> "DayEncoder":
         """Learn from the days (person, date) in `train_days`, labelled or not, and from no others."""
+        require_features(features)
         plans, notes = plan_channels(features, train_days, kind, settings)
         announce("Learning day features", [learning_cost(plans, settings)])
         return cls.from_plans(features, plans, notes, settings)
@@ -170,5 +171,6 @@ class DayEncoder(Stored):
 
 
 def _rows(features: StudyFeatures, days: pd.DataFrame | None) -> pd.DataFrame:
+    require_features(features)
     table = features.days[KEYS].assign(key=features.day_keys)
     return (table if days is None else table.merge(days[KEYS].drop_duplicates(), on=KEYS)).reset_index(drop=True)

@@ -14,11 +14,11 @@ OTHER_HEADINGS = (
 )
 # Surveys and devices put questions or units under the headings.
 ROWS_UNDER_THE_HEADER = 2
-MOST_ROWS_TRIED = 1000
+MOST_ROWS_TRIED, MOST_ROWS_MARKED = 1000, 100_000
 
 
 def with_other_headings_marked(table: Table, keys: set[str]) -> Table:
-    """The first row of other headings joins the `broken_rows`. It is found by a heading that is one of the `keys`."""
+    """A row of other headings, found by one of the `keys`, joins the `broken_rows`. So do the rows under it."""
     known = (keys | set(table.keys)) - {""}
     sought = pa.array(telling_headings(table, keys), pa.string())
     has_one = np.zeros(len(table), bool)
@@ -29,7 +29,8 @@ def with_other_headings_marked(table: Table, keys: set[str]) -> Table:
         named = [(key, above) for key, above in zip(found, table.keys, strict=True) if key in known]
         has_figures = any(key[:1].isdigit() for key in set(found) - known)
         if len(named) > 1 and not has_figures and any(key != above for key, above in named):
-            return replace(table, broken_rows=table.broken_rows | {int(table.rows[row]): OTHER_HEADINGS})
+            shifted = dict.fromkeys(table.rows[row:][:MOST_ROWS_MARKED].tolist(), OTHER_HEADINGS)
+            return replace(table, broken_rows=table.broken_rows | shifted)
     return table
 
 

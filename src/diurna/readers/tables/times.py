@@ -64,11 +64,6 @@ class Times:
         return Times(self.ns[which], self.kinds[which])
 
     @property
-    def are_on_the_clock(self) -> Bools:
-        """The dates and local times."""
-        return np.asarray((self.kinds == TimeKind.DATE) | (self.kinds == TimeKind.LOCAL))
-
-    @property
     def usual_kind(self) -> TimeKind:
         if len(self.kinds) and self.kinds.min() == self.kinds.max():
             return TimeKind(self.kinds[0])
@@ -92,17 +87,18 @@ def read_times(table: Table, column: int, date_column: int | None = None, zones:
 
 
 def read_device_times(texts: pd.Series, date_order: str) -> pd.Series:
-    """A device's dates and times, where their order of day and month is known. Any other text gives NaT."""
+    """A device's times, whose order of day and month is known. Any other text gives NaT, a bare date too."""
     cells = pa.chunked_array(texts)
     spelling = SourceSettings.model_validate({"date_order": date_order})
     times = _from_text(Table("", ["time"], [cells], np.arange(len(texts)), spelling), 0, ())
-    return pd.Series(times.ns.view("datetime64[ns]"), texts.index).where(times.are_on_the_clock)
+    return pd.Series(times.ns.view("datetime64[ns]"), texts.index).where(times.kinds == TimeKind.LOCAL)
 
 
 def _read_joined(table: Table, column: int, date_column: int, zones: Collection[str]) -> Times:
     dates = _read_column(table, date_column, zones)
-    days = pa.array(dates.ns.view("datetime64[ns]").astype("datetime64[D]"), mask=~dates.are_on_the_clock)
-    joined = pc.binary_join_element_wise(days.cast(pa.string()), table.text(column), " ")
+    dated = (dates.kinds == TimeKind.DATE) | (dates.kinds == TimeKind.LOCAL)
+    days = pa.array(dates.ns.view("datetime64[ns]").astype("datetime64[D]"), mask=~dated).cast(pa.string())
+    joined = pc.binary_join_element_wise(days, table.text(column), " ")
     return _read_column(replace(table, headings=[table.headings[column]], columns=[joined]), 0, zones)
 
 

@@ -14,7 +14,7 @@ from diurna.core.quality import Note
 from diurna.core.tables import stack
 from diurna.evaluation.splits import fold_of_each_row
 from diurna.features.person import PersonFeatures
-from diurna.features.study import StudyFeatures
+from diurna.features.study import StudyFeatures, task_settings
 from diurna.settings import Overrides, Settings
 from diurna.study.covariates import require_columns
 from diurna.study.segments import with_task
@@ -81,7 +81,7 @@ def run_affect(features: StudyFeatures, settings: Overrides | None = None, *, es
     >>> sorted(diurna.run_affect(diurna.build_features(opened)).metrics)
     ['arousal', 'valence']
     """
-    settings = features.settings_with(settings)
+    settings = task_settings(features, settings)
     segments = features.study.segments
     if segments is None or segments.empty:
         raise DiurnaError("The affect task needs segments.csv, with the columns person, start, end and label.")

@@ -11,7 +11,7 @@ from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.tables import KEYS
 from diurna.features.catalogue import Catalogue
-from diurna.features.study import StudyFeatures
+from diurna.features.study import StudyFeatures, task_settings
 from diurna.settings import Overrides, merge, validated
 from diurna.settings.associations import AssociationSettings
 from diurna.settings.study import RatingSettings
@@ -56,7 +56,7 @@ def run_associations(features: StudyFeatures, settings: Overrides | None = None)
     >>> result.effects.query("label == 'mood' and level == 'within'")["lag_days"].tolist()
     [-1, 0, 1]
     """
-    study = features.study
+    chosen, study = task_settings(features, settings).associations, features.study
     if study.reports is None:
         raise DiurnaError(f"{study.path} has no ratings. Add reports.csv with person, date and a rating.")
     answers = _by_day(features.calendar.believed(study.reports))
@@ -64,7 +64,6 @@ def run_associations(features: StudyFeatures, settings: Overrides | None = None)
         label: scale.model_copy(update={"yes_no": is_yes_no(study, label, answers[label].to_numpy(float))})
         for label, scale in study.ratings.items()
     }
-    chosen = features.settings_with(settings).associations
     days = Days(answers, _by_day(features.days), study.people, scales, features.catalogue, chosen.keep_wild_values)
     return _test(days, chosen, chosen.features)
 

@@ -14,7 +14,7 @@ from diurna.core.tables import KEYS
 from diurna.core.wording import counted
 from diurna.evaluation.splits import forward_cut
 from diurna.features.so_far import AnswerHours, days_still_running
-from diurna.features.study import StudyFeatures
+from diurna.features.study import StudyFeatures, task_settings
 from diurna.models.panel import sample_of_people
 from diurna.settings import Overrides, Settings
 from diurna.settings.forecast import ForecastSettings
@@ -64,7 +64,7 @@ def run_forecast(features: StudyFeatures, settings: Overrides | None = None, est
     >>> bool((result.heldout["date"] >= result.cut).all())
     True
     """
-    settings = features.settings_with(settings)
+    settings = task_settings(features, settings)
     study, chosen = features.study, settings.forecast
     if study.reports is None:
         raise DiurnaError(f"{study.path} has no ratings to forecast. Add reports.csv with person, date and a rating.")
@@ -138,7 +138,7 @@ def _has_sensor_data(features: StudyFeatures, reports: pd.DataFrame) -> bool:
     """Recordings count only for someone who gave ratings, and at about the same time."""
     apart = [note.person for note in rated_at_another_time(features.study, features.days)]
     rated = reports["person"][~reports["person"].isin(apart)]
-    return bool(features.catalogue.channels and rated.isin(features.days["person"]).any())
+    return bool(features.catalogue.channels and rated.isin(features.days["person"].unique()).any())
 
 
 def _still_running(study: Study, chosen: ForecastSettings) -> list[Note]:

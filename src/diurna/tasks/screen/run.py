@@ -11,7 +11,7 @@ from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.evaluation.classification import calibration_table, roc_table
 from diurna.evaluation.sites import site_rows
-from diurna.features.study import StudyFeatures
+from diurna.features.study import StudyFeatures, task_settings
 from diurna.models.episode import EpisodeClassifier
 from diurna.settings import Overrides, Settings
 from diurna.settings.screen import ScreenSettings
@@ -74,9 +74,9 @@ def run_screen(
     >>> result.heldout["person"].nunique()
     12
     """
+    settings = task_settings(features, settings)
     if (assessments := features.study.assessments) is None:
         raise DiurnaError(f"{features.study.path} has no assessments.csv, so there is nothing to screen for.")
-    settings = features.settings_with(settings)
     announce_task(features, settings, "screen")
     return screen_each_outcome(assessments, settings, partial(_screen_for, features, settings, affect_model, estimator))
 

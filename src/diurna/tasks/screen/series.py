@@ -11,7 +11,7 @@ from diurna.features.day_grid import DayGrid
 from diurna.features.hourly import valid_days
 from diurna.features.person import PersonFeatures
 from diurna.features.series import build_series
-from diurna.features.study import StudyFeatures
+from diurna.features.study import StudyFeatures, require_features, task_settings
 from diurna.features.window_arrays import Windows
 from diurna.settings import Overrides
 from diurna.settings.screen import Family, ScreenSettings
@@ -56,7 +56,7 @@ def hourly_series(
     [8, 9, 10]
     >>> folder.cleanup()
     """
-    settings = features.settings_with(settings)
+    settings = task_settings(features, settings)
     affect_model = choose_affect_model(features, settings, affect_model)
     work = partial(person_hourly_table, settings=settings.screen, affect_model=affect_model, impute=impute)
     return pd.concat(features.map_people(work, "Building hourly series"), ignore_index=True)
@@ -89,6 +89,7 @@ def daily_measures(features: StudyFeatures, settings: Overrides | None = None) -
     True
     >>> folder.cleanup()
     """
+    require_features(features)
     return pd.concat(features.map_people(_person_daily_table, "Finding sleep and rhythms"), ignore_index=True)
 
 
