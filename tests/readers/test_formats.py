@@ -206,3 +206,10 @@ def test_apple_export_is_streamed(tmp_path):
     tracemalloc.stop()
     assert signals["hr_bpm"].values.tolist() == [61]
     assert peak < len(content) / 2
+
+
+@pytest.mark.parametrize("stamp", ["5/6/2024-08:{:02}:00", "5/6/2024 8:{}:0", "2024.05.06.8:{}:0"])
+def test_actigraph_stamps_show_a_gap_however_they_are_spelt(tmp_path, stamp):
+    rows = ["Timestamp,Axis1", *(f"{stamp.format(minute)},7" for minute in (0, 1, 9, 10))]
+    signals, _ = read_as(tmp_path, "table.csv", files.actigraph_text(rows, time="08:00:00"))
+    assert (np.diff(signals["activity"].time_ns) / 60e9).tolist() == [1, 8, 1]

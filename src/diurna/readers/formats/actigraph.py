@@ -196,6 +196,8 @@ def _stated_elapsed_ns(stamps: pd.DataFrame, start: datetime, expected_s: float)
     """
     texts = stamps.iloc[:, 0] if stamps.shape[1] == 1 else stamps.iloc[:, 0] + " " + stamps.iloc[:, 1]
     texts = texts.str.strip().str.removesuffix("Z")
+    # The computer's own settings spell the stamps, as in 3/4/2013-23:0:0.
+    texts = texts.str.replace(r"[-/.](\d+:)", r" \1", regex=True).str.replace(r":(\d)\b", r":0\1", regex=True)
     expected, readings = start + timedelta(seconds=expected_s), []
     for order in ORDERS:
         first, last = read_device_times(texts.iloc[[0, -1]], order)
