@@ -108,6 +108,22 @@ def test_a_sites_folder_is_not_taken_for_a_person(tmp_path):
     assert list(diurna.open_study(study, {"sources": [{"files": pattern}]}).people.index) == ["a", "b"]
 
 
+@pytest.mark.parametrize("place", ["{person}", "*"])
+def test_a_folder_with_only_a_persons_own_tables_is_still_a_person(tmp_path, place):
+    files = {f"{person}/phq.csv": ratings([person], days=1).rename(columns={"mood": "phq9"}) for person in "ab"}
+    toml = f'[[sources]]\nfiles = "recordings/{place}/phq.csv"\ntable = "assessments"'
+    study = write_study(tmp_path, files | {"a/steps.csv": hourly_steps(0)}, toml)
+    ratings(["a", "b"], days=1).to_csv(study / "reports.csv", index=False)
+    assert diurna.open_study(study).reports["person"].tolist() == ["a", "b"]
+
+
+def test_a_sites_folder_with_only_its_peoples_tables_is_none(tmp_path):
+    files = {f"north/{person}/mood.csv": ratings([person]).drop(columns="person") for person in "bc"}
+    toml = '[[sources]]\nfiles = "recordings/north/{person}/mood.csv"\ntable = "reports"'
+    study = write_study(tmp_path, files | {"a/steps.csv": hourly_steps(0)}, toml)
+    assert list(diurna.open_study(study).people.index) == ["a", "b", "c"]
+
+
 def test_numbered_files_are_not_taken_for_people(tmp_path):
     study = write_study(tmp_path, {f"{person}/{week}.csv": hourly_steps(0) for person in "34" for week in "123"})
     ratings(["1", "2", "3"]).to_csv(study / "reports.csv", index=False)

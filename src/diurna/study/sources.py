@@ -129,7 +129,7 @@ def find_feeds(
         received = received or read_received(folder, settings)
     feeds = _without_named_files(feeds)
     if not lenient:
-        feeds = [_without_emptied_folders(feed) if feed.is_plain else feed for feed in feeds]
+        feeds = _without_emptied_folders(feeds)
     return [*feeds, *(_received_feeds(folder, settings, received) if received else ())]
 
 
@@ -290,9 +290,18 @@ def _without_named_files(feeds: list[Feed]) -> list[Feed]:
     ]
 
 
-def _without_emptied_folders(feed: Feed) -> Feed:
-    """A folder whose every file other sources name, such as a site's, is no person."""
-    return replace(feed, parts=[part for part in feed.parts if not part.named_elsewhere or part.files()])
+def _without_emptied_folders(feeds: list[Feed]) -> list[Feed]:
+    """A folder whose every file other sources name, such as a site's, is no person. One with only its own tables is."""
+    tables = {
+        part.name: part.fields.get("person") for feed in feeds if feed.table != "recordings" for part in feed.parts
+    }
+
+    def is_kept(part: Part) -> bool:
+        owners = (None, part.fields.get("person"))
+        has_only_tables = all(name in tables and tables[name] in owners for name in part.named_elsewhere)
+        return has_only_tables or bool(part.files())
+
+    return [replace(feed, parts=list(filter(is_kept, feed.parts))) if feed.is_plain else feed for feed in feeds]
 
 
 def unused_paths(folder: Path, feeds: list[Feed], ignored: list[str]) -> Iterator[tuple[str, bool]]:
