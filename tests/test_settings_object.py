@@ -2,6 +2,8 @@
 
 import json
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import diurna
@@ -41,6 +43,13 @@ def test_a_section_can_stand_in_a_dictionary_or_in_settings(study):
         assert (settings.beats.correct, settings.beats.min_beats) == (False, 33)
 
 
+@pytest.mark.parametrize("kind", [list, set, iter, np.array, pd.Index, lambda names: names[0]])
+def test_a_list_may_be_any_collection_or_its_one_item(kind):
+    given = {"screen": {"covariates": kind(["age"])}, "associations": {"lags_days": range(2)}}
+    settings = make_settings(given)
+    assert (settings.screen.covariates, settings.associations.lags_days) == (("age",), (0, 1))
+
+
 def test_the_preset_holds_without_a_study():
     assert Settings(preset="paper").forecast == make_settings({"preset": "paper"}).forecast != Settings().forecast
 
@@ -54,6 +63,7 @@ def test_the_preset_holds_without_a_study():
         (lambda: Settings(rating={}), "Perhaps you mean ratings"),
         (lambda: Settings(days=3), "Perhaps you mean forecast.days or screen.days"),
         (lambda: Settings(ratings={"mood": {"timezone": "UTC"}}), "timezone belongs at the top"),
+        (lambda: Settings(people={"a": {"timezone": "UTC"}}), "`timezone` column of people.csv"),
         (lambda: make_settings({"forecast.days": 1}), "no dots in a key"),
         (lambda: Settings(sources={"files": "*.csv"}), r"as in \[\[sources\]\]"),
         (lambda: Settings(autoencoder={"rate_hz": "fast"}), r"^Settings: autoencoder\.rate_hz is 'fast'"),

@@ -1,7 +1,7 @@
 """The base of every group of settings."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from textwrap import shorten
 from typing import Any, Self, get_args, get_origin
@@ -11,8 +11,13 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 from diurna.core.errors import DiurnaError
 from diurna.models.registry import MODELS, Role
 
-# One item may be written without the brackets of a list.
-OneOrMore = BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
+
+def _as_several(given: Any) -> Any:
+    """One item may be written without the brackets of a list. Python may also give a range, an array or the like."""
+    return given if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
+
+
+OneOrMore = BeforeValidator(_as_several)
 # Where a setting may be of several types, Pydantic adds the one that it tried to the key.
 TYPE_TRIED = re.compile(r"(constrained-)?(str|int|float)|(literal|list|tuple|function-\w+)\[.*")
 
@@ -75,6 +80,8 @@ def _where_it_belongs(key: str, known: list[str]) -> str:
     name = key.rpartition(".")[2]
     if key in known:
         return "Give a dictionary for each table, and no dots in a key"
+    if key.startswith("people.") and name == "timezone":  # At the top, it would be everyone's.
+        return "Give a person's own zone in a `timezone` column of people.csv, and the study's at the top"
     if name in known:
         return f"{name} belongs at the top, above the first heading in brackets"
     alike = get_close_matches(key[:100], known, 1, 0.85) or [own for own in known if own.endswith(f".{name}")][:3]
