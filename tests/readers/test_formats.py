@@ -5,6 +5,7 @@ import tracemalloc
 
 import edfio
 import numpy as np
+import pandas as pd
 import pytest
 
 from diurna.core.errors import DiurnaError
@@ -208,8 +209,29 @@ def test_apple_export_is_streamed(tmp_path):
     assert peak < len(content) / 2
 
 
-@pytest.mark.parametrize("stamp", ["5/6/2024-08:{:02}:00", "5/6/2024 8:{}:0", "2024.05.06.8:{}:0"])
+@pytest.mark.parametrize(
+    "stamp", ["5/6/2024-08:{:02}:00", "5/6/2024 8:{}:0", "2024.05.06.8:{}:0", "6.5.2024 8.{:02}.00"]
+)
 def test_actigraph_stamps_show_a_gap_however_they_are_spelt(tmp_path, stamp):
     rows = ["Timestamp,Axis1", *(f"{stamp.format(minute)},7" for minute in (0, 1, 9, 10))]
     signals, _ = read_as(tmp_path, "table.csv", files.actigraph_text(rows, time="08:00:00"))
     assert (np.diff(signals["activity"].time_ns) / 60e9).tolist() == [1, 8, 1]
+
+
+def test_actigraph_stamps_that_a_spreadsheet_has_half_converted_are_refused(tmp_path):
+    hours = pd.date_range("2024-03-01", periods=20 * 24, freq="h")
+    rows = [hour.strftime("%Y-%d-%m %H:%M,7" if hour.day <= 12 else "%d/%m/%Y %H:%M,7") for hour in hours]
+    text = files.actigraph_text(["Timestamp,Axis1", *rows], "01/03/2024", "dd/MM/yyyy", "01:00:00", time="00:00:00")
+    with pytest.raises(DiurnaError, match=r"^table\.csv has dates whose day and month"):
+        read_as(tmp_path, "table.csv", text)
+
+
+@pytest.mark.parametrize(
+    ("heading", "clock", "minutes", "noted"),
+    [("Epoch", "08:3{}:00", [0, 1, 9], []), ("Time", "8h3{}", [0, 1, 2], [3])],
+)
+def test_no_gap_in_an_actigraph_table_closes_in_silence(tmp_path, heading, clock, minutes, noted):
+    rows = [f"Date,{heading},Axis1", *(f"5/6/2024,{clock.format(minute)},7" for minute in (0, 1, 9))]
+    signals, notes = read_as(tmp_path, "table.csv", files.actigraph_text(rows))
+    assert (seconds(signals["activity"]) / 60).tolist() == minutes
+    assert [note.count for note in notes if "timed from the header" in note.reason] == noted

@@ -99,6 +99,11 @@ def test_any_spelling_gives_the_same_moments(moments, day, clock, quarter_hours)
     assert times([moment.strftime(f"{day}{clock}%z") for moment in moments]).ns.tolist() == ns(*moments)
 
 
+def test_dates_with_the_year_first_and_no_leading_zeros_are_not_taken_for_swapped():
+    visits = [datetime(2024, 8, 15), datetime(2024, 9, 15), datetime(2024, 11, 10), datetime(2024, 12, 10)]
+    assert times([f"{day.year}-{day.month}-{day.day}" for day in visits]).ns.tolist() == ns(*visits)
+
+
 @pytest.mark.parametrize("clock", ["10:60", "10:15:60", "10:75:00 PM", "25:00"])
 def test_a_time_that_no_clock_shows_is_unreadable(clock):
     found = times([f"1/13/2024 {clock}", "1/13/2024 10:15:59"])

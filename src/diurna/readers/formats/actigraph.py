@@ -52,6 +52,8 @@ RAW_CHANNELS = CHANNELS | {f"axis{number}": channel for number, channel in enume
 # With no row of names, each bit of the header's mode adds a column after the first axis, in this order.
 MODE_COLUMNS = {4: "axis2", 8: "axis3", 1: "steps", 2: "hr", 16: "lux"}
 INCLINOMETER_BIT = 32
+HALF_CONVERTED = "has dates whose day and month a spreadsheet seems to have swapped. Use it as ActiLife exported it."
+COUNTED_ON = "is timed from the header as if no row were missing: the rows' own times are unreadable or out of order"
 
 
 def recognises(source: Source) -> bool:
@@ -89,7 +91,9 @@ def _read_blocks(source: Source, settings: StudySettings, blocks: Iterator[bytes
     wanted = {index: channels[name] for index, name in enumerate(names) if name in channels}
     if not wanted:
         raise DiurnaError(f"{source.name} has no column of counts, steps or acceleration. Export those from ActiLife.")
-    stamps = [index for index, name in enumerate(names) if name in ("timestamp", "date", "time")]
+    # Some tables head the time of day "epoch".
+    clock_name = "epoch" if "date" in names and "time" not in names else "time"
+    stamps = [index for index, name in enumerate(names) if name in ("timestamp", "date", clock_name)]
     first = _cells(body, separator)
     start = _start(source, header, first[stamps[0]].strip() if stamps and len(first) > stamps[0] else "")
     (start_ns, clock), before, lost_ns = start_of(start, settings.timezone), 0, 0
@@ -104,9 +108,13 @@ def _read_blocks(source: Source, settings: StudySettings, blocks: Iterator[bytes
             notes.append(Note("dropped", "line", "has no readable time", int((~timed).sum())))
             rows = rows[timed]
         elapsed_ns = np.rint(np.arange(before, before + len(rows)) * (SECOND_NS / rate_hz)).astype(np.int64)
-        stated_ns = _stated_elapsed_ns(rows[stated], start, before / rate_hz) if stated and len(rows) else None
+        try:
+            stated_ns = _stated_elapsed_ns(rows[stated], start, before / rate_hz) if stated and len(rows) else None
+        except DiurnaError:
+            raise DiurnaError(f"{source.name} {HALF_CONVERTED}") from None
         if stated_ns is None:
             elapsed_ns += lost_ns
+            notes.append(Note("noted", "line", COUNTED_ON, len(rows) if stated else 0))
         # Counting on from the header is more exact than milliseconds, or times whose seconds a spreadsheet cut off.
         elif np.diff(stated_ns).all() or np.abs(stated_ns - elapsed_ns).max() >= _grain_ns(stated_ns):
             lost_ns = int(stated_ns[-1] - elapsed_ns[-1])
@@ -196,7 +204,8 @@ def _stated_elapsed_ns(stamps: pd.DataFrame, start: datetime, expected_s: float)
     """
     texts = stamps.iloc[:, 0] if stamps.shape[1] == 1 else stamps.iloc[:, 0] + " " + stamps.iloc[:, 1]
     texts = texts.str.strip().str.removesuffix("Z")
-    # The computer's own settings spell the stamps, as in 3/4/2013-23:0:0.
+    # The computer's own settings spell the stamps, as in 3/4/2013-23:0:0 or 4.3.2013 23.00.00.
+    texts = texts.str.replace(r"^(\d+\D+\d+\D+\d+\D+\d\d?)\.(\d\d)\.", r"\1:\2:", regex=True)
     texts = texts.str.replace(r"[-/.](\d+:)", r" \1", regex=True).str.replace(r":(\d)\b", r":0\1", regex=True)
     expected, readings = start + timedelta(seconds=expected_s), []
     for order in ORDERS:

@@ -61,7 +61,8 @@ def half_converted(texts: list[str], days: Floats) -> str | None:
     """
     dated = [(text, EPOCH + timedelta(int(day))) for text, day in zip(texts, days, strict=True) if np.isfinite(day)]
     converted = {text: day for text, day in dated if YEAR_FIRST.fullmatch(text)}
-    left = [day for text, day in dated if text not in converted and THREE_NUMBERS.fullmatch(text)]
+    # It would have converted any date that starts with its year, such as 2024-9-15.
+    left = [day for text, day in dated if THREE_NUMBERS.fullmatch(text) and not text[:4].isdigit()]
     as_read = list(converted.values())
     if min(len(as_read), len(left)) < 2 or not max(day.day for day in as_read) <= 12 < min(day.day for day in left):
         return None
