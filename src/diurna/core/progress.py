@@ -79,7 +79,9 @@ def step(description: str, total: int | None = None) -> Iterator[Step]:
         yield own
     finally:
         ended.set()
-        steps.remove(own)
+        # A loop that an error has cut short ends only with the traceback, which may be kept. Its step goes now.
+        if own in steps:
+            del steps[steps.index(own) :]
 
 
 def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
