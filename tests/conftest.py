@@ -1,11 +1,17 @@
+import gc
+import logging
 import os
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+# Even with a seed, it would draw on the constants of whichever modules the earlier tests had imported.
+providers._get_local_constants = providers.Constants
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -23,6 +29,22 @@ def private_cache(tmp_path_factory):
         patch.setenv("DIURNA_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("DIURNA_JOBS", "1")
         yield
+
+
+@pytest.fixture(autouse=True)
+def process_as_it_was():
+    """The command line sets these for its whole process, so they would reach whichever tests came next."""
+    log = logging.getLogger("diurna")
+    level, thresholds = log.level, gc.get_threshold()
+    yield
+    log.setLevel(level)
+    gc.set_threshold(*thresholds)
+
+
+@pytest.fixture
+def stopped_clock(monkeypatch):
+    """For pandas it is always the same moment, so no day turns and no clock is put forward during a test."""
+    monkeypatch.setattr(pd.Timestamp, "now", lambda tz=None: pd.Timestamp("2024-06-12 12:00", tz="UTC").tz_convert(tz))
 
 
 @pytest.fixture(scope="session")

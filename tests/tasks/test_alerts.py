@@ -114,7 +114,7 @@ def test_a_device_that_sends_zeros_or_nothing_is_silent(tmp_path):
 
 
 @pytest.mark.parametrize(("days_ago", "silent"), [(1, []), (5, ["a", "b"]), (400, [])])
-def test_the_clock_shows_when_everyone_has_fallen_silent(tmp_path, days_ago, silent):
+def test_the_clock_shows_when_everyone_has_fallen_silent(tmp_path, stopped_clock, days_ago, silent):
     start = pd.Timestamp.now().normalize() - (days_ago + 9) * DAY
     answers = {person: dict.fromkeys(range(10), 30) for person in "ab"}
     study = study_of(tmp_path, answers, {f"{person}/a.parquet": steps(10, start) for person in "ab"}, start)
@@ -128,7 +128,7 @@ def test_the_clock_shows_when_everyone_has_fallen_silent(tmp_path, days_ago, sil
     ("gap_days", "days_ago", "flagged"),
     [(1, 2, []), (1, 3, ["a", "b"]), (1, 30, ["a", "b"]), (7, 6, []), (7, 12, ["a", "b"])],
 )
-def test_an_outage_raises_alerts_in_a_study_with_no_devices(tmp_path, gap_days, days_ago, flagged):
+def test_an_outage_raises_alerts_in_a_study_with_no_devices(tmp_path, stopped_clock, gap_days, days_ago, flagged):
     start = pd.Timestamp.now().normalize() - (days_ago + 9 * gap_days) * DAY
     answers = {person: dict.fromkeys(range(0, 10 * gap_days, gap_days), 30) for person in "ab"}
     (tmp_path / "recordings").mkdir()

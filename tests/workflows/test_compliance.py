@@ -116,7 +116,7 @@ def test_in_a_finished_study_each_persons_own_time_is_judged(planted):
     assert not people["must_sync"].any()
 
 
-def test_a_running_study_is_judged_by_the_clock_so_that_everyone_may_be_late(study):
+def test_a_running_study_is_judged_by_the_clock_so_that_everyone_may_be_late(study, stopped_clock):
     today = pd.Timestamp.now(ZONE).tz_localize(None).normalize()
     wear(study, "ada", today - pd.Timedelta(days=12), today - pd.Timedelta(days=4), 12)
     judged = diurna.compliance(study)
