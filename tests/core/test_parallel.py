@@ -1,13 +1,13 @@
+import json
 import logging
 import os
 import signal
-import socket
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import pandas as pd
@@ -64,11 +64,7 @@ def test_workers_start_early_and_work_while_this_process_does_its_chore(with_a_w
     start_workers("colorsys")
     assert count_idle_workers() == 1
 
-    def wait_for_all():
-        while len(list(tmp_path.iterdir())) < 3:
-            time.sleep(0.01)
-
-    with while_workers_work(wait_for_all):
+    with while_workers_work(lambda: wait_until(lambda: len(list(tmp_path.iterdir())) == 3)):
         found = map_in_order(
             lambda name: (tmp_path / name).touch() or ("colorsys" in sys.modules and os.getpid()), "abc", ""
         )
@@ -108,9 +104,8 @@ def test_a_worker_that_was_killed_between_two_jobs_is_replaced(with_a_worker):
     with worker_pool(1) as workers:
         psutil.Process(killed).kill()
         # The process is gone a moment before its pool knows. From then on, the pool fails all work.
-        with suppress(BrokenExecutor):
-            while True:
-                workers.submit(time.sleep, 0.01).result()
+        with pytest.raises(BrokenExecutor):
+            wait_until(lambda: workers.submit(int).result(120))
     assert worker_of_a_step() != killed
 
 
@@ -147,7 +142,10 @@ def test_ctrl_c_leaves_a_worker_that_is_still_starting_to_its_parent(with_a_work
     end_idle_workers()
     before = set(psutil.Process().children())
     start_workers()
-    [worker] = [own for own in set(psutil.Process().children()) - before if "LokyProcess" in str(own.cmdline())]
+    started = set(psutil.Process().children()) - before
+    # A new process has its command line a moment after it has its id.
+    wait_until(lambda: any("LokyProcess" in str(own.cmdline()) for own in started))
+    [worker] = [own for own in started if "LokyProcess" in str(own.cmdline())]
     worker.send_signal(signal.SIGINT)
     assert worker_of_a_step() == worker.pid
 
@@ -215,16 +213,17 @@ for daemon in (True, False):
 @pytest.fixture
 def cluster(tmp_path):
     """A real scheduler on the loopback address, and two worker processes."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    address, local = f"tcp://127.0.0.1:{port}", ["--host", "127.0.0.1", "--no-dashboard"]
-    local += ["--dashboard-address", "127.0.0.1:0"]
-    worker = ["worker", address, *local, "--no-nanny", "--nthreads", "1", "--local-directory", tmp_path]
-    commands = [["scheduler", "--port", str(port), *local], worker, worker]
+    # It takes any free port, and says which in this file.
+    told = tmp_path / "scheduler.json"
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", told]
+    worker = ["worker", *local, "--no-nanny", "--nthreads", "1", "--local-directory", tmp_path]
+    commands = [["scheduler", "--port", "0", *local], worker, worker]
     processes = [subprocess.Popen([sys.executable, "-m", "dask", *one], stderr=subprocess.DEVNULL) for one in commands]
     try:
         from distributed import Client
 
+        wait_until(lambda: told.exists() and told.read_text().endswith("\n}"))
+        address = json.loads(told.read_text())["address"]
         with Client(address, timeout=90) as client:
             client.wait_for_workers(2, timeout=90)
         yield address, processes[1:]

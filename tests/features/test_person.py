@@ -12,6 +12,7 @@ from diurna.features import new_days
 from diurna.features.refresh import refresh_person
 from diurna.study import cache
 from diurna.study.cache_folder import study_cache_folder
+from tests.service.running import wait_until
 from tests.studies import features_of, random_day, series, write_study
 
 
@@ -139,12 +140,11 @@ def test_runs_at_once_and_a_kill_leave_the_cache_whole(study, tmp_path):
     people = study_cache_folder(study) / "people"
     command = [sys.executable, "-m", "diurna", "features", study, "-o", tmp_path / "out"]
     killed = subprocess.Popen(command)
-    while killed.poll() is None and len(list(people.glob("*"))) < 3:
-        time.sleep(0.002)
+    wait_until(lambda: killed.poll() is not None or len(list(people.glob("*"))) >= 3)
     killed.kill()
     killed.wait()
     runs = [subprocess.Popen([*command[:-1], tmp_path / out]) for out in ("out", "other")]
-    assert [run.wait() for run in runs] == [0, 0]
+    assert [run.wait(300) for run in runs] == [0, 0]
     assert_same_as_from_nothing(study, tmp_path)
     days = features_of(study).days
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out/days.parquet", columns=list(days)), days)
