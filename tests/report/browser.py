@@ -35,9 +35,11 @@ class Browser:
         session = self._call("Target.attachToTarget", targetId=target, flatten=True)["sessionId"]
         for domain in ("Page", "Network", "Log", "Runtime"):
             self._call(f"{domain}.enable", session)
+        self._call("Page.setLifecycleEventsEnabled", session, enabled=True)
         self.events.clear()
-        self._call("Page.navigate", session, url=path.as_uri())
-        while not self._seen("Page.loadEventFired"):
+        # The blank page may tell of its own load only now.
+        loader = self._call("Page.navigate", session, url=path.as_uri())["loaderId"]
+        while ("load", loader) not in [(own["name"], own["loaderId"]) for own in self._seen("Page.lifecycleEvent")]:
             self.events.append(next(self.messages))
         value = self._call("Runtime.evaluate", session, expression=expression, returnByValue=True)["result"]
         addresses = [event["request"]["url"] for event in self._seen("Network.requestWillBeSent")]

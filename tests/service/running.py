@@ -44,9 +44,7 @@ class Service:
 
     def client(self, token=None):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        # Loading the system's certificates would take most of a test's time, and plain HTTP needs none.
-        client = httpx.Client(base_url=self.url, headers=headers, trust_env=False, verify=False, timeout=60)
-        return self.closing.enter_context(client)
+        return self.closing.enter_context(new_client(self.url, headers))
 
     def participant(self, person):
         if person not in self.links:
@@ -64,6 +62,13 @@ class Service:
         token = re.search("diurna_session=(.*?);", answer.headers["set-cookie"])[1]
         client.headers["X-CSRF-Token"] = accounts.session_with_token(self.store, token).csrf
         return client
+
+
+def new_client(url, headers=None):
+    # By default both ends give up an idle connection after 5 s, so the server could close it under a request.
+    limits = httpx.Limits(keepalive_expiry=1)
+    # Loading the system's certificates would take most of a test's time, and plain HTTP needs none.
+    return httpx.Client(base_url=url, headers=headers, limits=limits, trust_env=False, verify=False, timeout=120)
 
 
 @contextmanager

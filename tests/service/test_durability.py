@@ -20,7 +20,7 @@ import pytest
 
 from diurna.service import enrolment
 from diurna.service.store import Store
-from tests.service.running import SETTINGS
+from tests.service.running import SETTINGS, new_client
 
 PEOPLE = ("ada", "bob", "cy")
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals, mounts and limits")
@@ -76,7 +76,7 @@ def served(study, tokens):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
         try:
             url = re.search(r"http://127\.0\.0\.1:\d+", server.stdout.readline())[0]
-            with httpx.Client(base_url=url, trust_env=False, verify=False, timeout=120) as client:
+            with new_client(url) as client:
                 assert client.get("/health").is_success
                 yield server, send
         finally:

@@ -322,6 +322,7 @@ def test_the_rehearsal_is_labelled_accessible_and_enters_no_result(lab, browser)
     start = lab.experimenter(browser, "/lab")
     assert accessibility_faults(start) == []
     start.click("text=Rehearse")
+    start.wait_for_url("**/lab/sessions/1")
     assert "Simulated strap" in start.inner_text("h1")
     screen = lab.screen(browser, 1, start.context.new_page(), has_bluetooth=False)
     start.close()

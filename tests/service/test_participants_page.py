@@ -30,7 +30,8 @@ questions.stress = {{ text = "How stressed?", low = "Not at all", high = "Extrem
 """
 WITH_CONSENT = 'consent = "We record your beats.\\n\\nYou can <i>leave</i>."\n'
 WITH_PHQ9 = "schedule.phq9_every_days = 14\n"
-expect.set_options(timeout=20_000)
+# The page gives up a request after 15 s, and tries again at its next look, which comes every 30 s.
+expect.set_options(timeout=120_000)
 
 
 @pytest.fixture
@@ -320,4 +321,5 @@ def test_the_forecast_is_shown_only_if_turned_on_and_screening_never(start_servi
     assert not is_shown or accessibility_faults(page) == []
     with zipfile.ZipFile(io.BytesIO(ada.get("/api/v1/me/data").content)) as archive:
         told = ada.get("/api/v1/me").text + "".join(archive.read(name).decode() for name in archive.namelist())
-    assert ("0.876" in told, '"value":41.4' in told) == (False, is_shown)
+    has_screening = bool(re.search(r"(?<!\d)0\.876", told))  # The time of enrolment may end in these digits.
+    assert (has_screening, '"value":41.4' in told) == (False, is_shown)
