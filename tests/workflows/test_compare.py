@@ -1,11 +1,14 @@
 import json
+import shutil
 
 import pandas as pd
 import pytest
 from sklearn.metrics import balanced_accuracy_score
 
 import diurna
+from diurna.core.storage import digest
 from diurna.settings.plan import read_plan
+from diurna.study.cache_folder import cache_of
 from diurna.tasks.comparison import balanced
 from diurna.workflows import compare as compare_module
 from tests.report.pages import FORMULA, MARKUP, text_of
@@ -79,6 +82,29 @@ def test_a_longer_plan_runs_only_its_new_variant_until_the_data_change(study, mo
     pd.read_csv(study / "reports.csv")[1:].to_csv(study / "reports.csv", index=False)
     diurna.compare(study, plan)
     assert len(runs) == 2
+
+
+@pytest.mark.parametrize("order", [["all", "study"], ["study", "all"]], ids=str)
+def test_those_whom_one_variant_adds_have_not_left_for_the_others(tmp_path, monkeypatch, order):
+    diurna.simulate_study(study := tmp_path / "study", ["ratings"], people=5, days=21)
+    added = (guest := min((study / "recordings").iterdir())).name
+    (study / "guests").mkdir(), guest.rename(study / "guests" / added)
+    for file in study.glob("*.csv"):
+        rows = pd.read_csv(file, dtype=str)
+        rows.to_csv(study / "guests" / file.name, index=False)
+        rows[rows["person"] != added].to_csv(file, index=False)
+    sources = [{"files": "*/{person}/**"}, {"files": "guests/reports.csv", "table": "reports"}]
+    variants = {"all": {"sources": sources}, "study": {}}
+    plan = {"settings": {"forecast": {"features": "crafted"}}, "variants": {name: variants[name] for name in order}}
+    people = diurna.compare(study, plan).errors.groupby("variant")["person"].nunique()
+    assert people.to_dict() == {"all": 5, "study": 4}
+
+    with monkeypatch.context() as patch:
+        patch.setattr(compare_module, "_store_task", lambda *_: pytest.fail("A stored variant ran again."))
+        diurna.compare(study, plan)
+    shutil.rmtree(study / "guests" / added), shutil.copy(study / "reports.csv", study / "guests")
+    assert diurna.compare(study, plan).errors["person"].nunique() == 4
+    assert not list(cache_of(study).rglob(digest(added)))
 
 
 def test_variants_that_score_alike_have_no_best_and_no_worst(study):

@@ -8,8 +8,9 @@ import os
 import shutil
 import time
 import weakref
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,6 +22,8 @@ from diurna.core.storage import digest, read_sealed, remove, write_sealed
 
 LABEL = "label"
 LEASES = "leases"
+
+_present = ContextVar("present", default=frozenset[str]())
 
 
 @dataclass(frozen=True)
@@ -74,15 +77,26 @@ def shared_folder(cache: Path, people: Iterable[str] = ()) -> Path | None:
     return cache / label.shared_folder if label and set(label.people).issuperset(people) else None
 
 
+@contextmanager
+def counting_as_present(people: frozenset[str]) -> Iterator[None]:
+    """No job that begins in this block takes these people to have left. They can still be removed by name."""
+    token = _present.set(people)
+    try:
+        yield
+    finally:
+        _present.reset(token)
+
+
 def begin_job(cache: Path, label: CacheLabel, find_people: Callable[[], set[str]]) -> tuple[Lease, Path]:
     """The job's lease and shared folder. Whoever has left the study leaves the cache too.
 
     Someone whom the job lacks may have joined since it opened the study, or be left out by its own settings. So they
-    have left only if `find_people` lacks them too.
+    have left only if `find_people` lacks them too, and they are not counted as present.
     """
     with locked(cache / "lock"):
         if lacking := set((read_label(cache) or label).people).difference(label.people):
-            label = replace(label, people=sorted({*label.people, *lacking & find_people()}))
+            staying = lacking if lacking <= _present.get() else lacking & (find_people() | _present.get())
+            label = replace(label, people=sorted({*label.people, *staying}))
         label = _relabel(cache, label)
         lease = Lease(cache / LEASES)
     weakref.finalize(lease, _end_job, cache, label)

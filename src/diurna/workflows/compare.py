@@ -6,7 +6,7 @@ interrupted goes on where it stopped, and plans share their variants, as variant
 
 import shutil
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from itertools import filterfalse
 from pathlib import Path
@@ -25,6 +25,8 @@ from diurna.features.study import StudyFeatures, build_features
 from diurna.report.rendering import write_page_or_summary
 from diurna.settings import Overrides, Settings, merge
 from diurna.settings.plan import Plan, read_plan
+from diurna.settings.study import StudySettings
+from diurna.study.cache_folder import counting_as_present
 from diurna.study.folder import open_study
 from diurna.study.reading import file_state
 from diurna.study.sources import find_feeds
@@ -96,12 +98,12 @@ def compare(
     """
     chosen, path = read_plan(plan), user_path(study).absolute()
     variants = {name: merge(own, settings or {}) for name, own in chosen.expand().items()}
-    task, shared = _check(path, chosen, variants)
+    task, shared, everyone = _check(path, chosen, variants)
     if task == "forecast":
         variants = {_labelled(name, study_settings(path, own)): own for name, own in variants.items()}
     inputs = [path, data_folder(path, shared)]
     with nullcontext() if out is None else output_folder(out, "compare", OUTPUTS, inputs) as folder:
-        work = partial(_try_variant, path, shared, _file_states(path, shared), task)
+        work = partial(_try_variant, path, shared, _file_states(path, shared), everyone, task)
         done = map_in_order(work, list(variants.values()), "Comparing")
         failures = {name: result for name, result in zip(variants, done, strict=True) if isinstance(result, str)}
         stored = {name: result for name, result in zip(variants, done, strict=True) if isinstance(result, Path)}
@@ -128,21 +130,37 @@ def _write_report(
     write_comparison(comparison, path, title, task, simulated, variants)
 
 
-def _check(path: Path, plan: Plan, variants: dict[str, dict[str, Any]]) -> tuple[str, Settings]:
-    """The task and the first variant's settings. A mistake in any variant shows now, and not after hours."""
+def _check(path: Path, plan: Plan, variants: dict[str, dict[str, Any]]) -> tuple[str, Settings, frozenset[str]]:
+    """The task, the first variant's settings, and the people of all. A mistake shows now, and not after hours."""
     study = open_study(path, next(iter(variants.values())))
     tasks = labelled_tasks(study)
     if plan.task not in (*tasks, "autoencoder") and (plan.task or len(tasks) != 1):
         have = ", ".join(tasks) or "no task"
         raise DiurnaError(f'{path} has labels for {have}. Name one of them in the plan, as in task = "forecast".')
     task = plan.task or tasks[0]
+    people = {_reading(study.settings): set(study.people.index)}
     for name, own in variants.items():
-        if _splitting(study_settings(path, own, f"variant '{name}'"), task) != _splitting(study.settings, task):
+        settings = study_settings(path, own, f"variant '{name}'")
+        if _splitting(settings, task) != _splitting(study.settings, task):
             raise DiurnaError(
                 f"Variant '{name}' changes the seed, the cut or the folds, so it would be tested on other splits. "
                 "Put that setting under [settings], for all variants."
             )
-    return task, study.settings
+        if (reading := _reading(settings)) not in people:
+            people[reading] = _people(path, own)
+    return task, study.settings, frozenset[str]().union(*people.values())
+
+
+def _reading(settings: Settings) -> str:
+    """The settings that say where the data are and how they are read, and so who is in the study."""
+    return settings.model_dump_json(include=set(StudySettings.model_fields))
+
+
+def _people(path: Path, settings: dict[str, Any]) -> set[str]:
+    """Nobody, if the study does not open so. That variant then fails in its turn, and says why."""
+    with suppress(DiurnaError), working_on(None):
+        return set(open_study(path, settings).people.index)
+    return set()
 
 
 def _labelled(name: str, settings: Settings) -> str:
@@ -162,10 +180,16 @@ def _file_states(path: Path, shared: Settings) -> dict[Path, list[int] | None]:
 
 
 def _try_variant(
-    path: Path, shared: Settings, states: dict[Path, list[int] | None], task: str, settings: dict[str, Any]
+    path: Path,
+    shared: Settings,
+    states: dict[Path, list[int] | None],
+    everyone: frozenset[str],
+    task: str,
+    settings: dict[str, Any],
 ) -> Path | str:
     try:
-        with working_on(None):
+        # If those whom another variant adds seemed to have left, the stored variants would go with them.
+        with working_on(None), counting_as_present(everyone):
             features = build_features(open_study(path, settings))
             # Each variant opens the study anew, and variants on different data cannot be compared.
             now = _file_states(path, shared)
