@@ -3,15 +3,17 @@ import hashlib
 import json
 import os
 import socket
+import threading
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pandas as pd
 import pytest
 
 import diurna
-from diurna.service import enrolment
+from diurna.service import enrolment, uploads
 from diurna.service.routes import api
 from tests.service.running import SETTINGS, STEPS, TIME, holding, phq9, rate, send_bursts, send_file, wait_until
 
@@ -59,6 +61,24 @@ def test_bursts_that_are_spelt_in_another_way_are_a_repeat(service):
         True,
     ]
     assert (len(kept_files(service)), list(service.store.incoming.iterdir())) == (3, [])
+
+
+def test_so_they_are_when_they_come_at_once(service, monkeypatch):
+    ada, keep, all_have_looked = service.participant("ada"), uploads._keep, threading.Barrier(4)
+
+    def keep_late(*given):
+        """If the others can look for a repeat before this one is stored, they will have."""
+        with suppress(threading.BrokenBarrierError):
+            all_have_looked.wait(0.5)
+        return keep(*given)
+
+    monkeypatch.setattr(uploads, "_keep", keep_late)
+    burst = {"start": "2024-03-01T20:00:00.1Z", "rr_ms": [812, 790]}
+    sent, turned = {"bursts": [burst]}, {"bursts": [dict(reversed(burst.items()))]}
+    bodies = json.dumps(sent), json.dumps(sent, indent=2), json.dumps(turned), json.dumps(sent).replace("Z", "+00:00")
+    with ThreadPoolExecutor(4) as pool:
+        news = list(pool.map(lambda body: ada.post("/api/v1/beats", content=body).json()["new"], bodies))
+    assert (sum(news), len(kept_files(service)), len(ada.get("/api/v1/recordings").json())) == (1, 1, 1)
 
 
 def test_a_repeat_is_known_among_many_uploads_that_begin_and_end_alike(service):

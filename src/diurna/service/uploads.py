@@ -42,6 +42,8 @@ ALIKE_BURSTS = f"""
     ORDER BY sha256 != ?2, NOT instr(name, substr(sha256, 1, 20)), abs(last_s - ?5) LIMIT {MOST_COMPARED}"""
 # Checking bursts can take many times their size in memory.
 _checking_large = threading.Lock()
+# A person's bursts that begin alike take turns, so that each finds those that came just before it. Others seldom wait.
+_turns = [threading.Lock() for _ in range(1024)]
 
 
 class NoRoomError(DiurnaError):
@@ -145,21 +147,25 @@ def keep_bursts(store: Store, person: Person, draft: Draft, folder: str = "") ->
     content = draft.write(is_last=True)
     sha256 = draft.sha256.hexdigest()
     name = folder + sha256[:20] + bursts.SUFFIX
-    with _checking_large if draft.size_bytes > HELD_BYTES else nullcontext():
+    checking = _checking_large if draft.size_bytes > HELD_BYTES else nullcontext()
+    with checking:
         content = content if len(content) == draft.size_bytes else draft.path.read_bytes()
         starts_s, end_s = bursts.checked_outline(content)
-        outline = sha256, folder, float(starts_s.min()), end_s, len(content)
-        alike = [path.read_bytes() for path in _kept_files(store, person, ALIKE_BURSTS, *outline)]
-        is_repeat = content in alike
-        if alike and not is_repeat:
-            name = f"{folder}{(own := bursts.fingerprint(content))}{bursts.SUFFIX}"
-            same_name = _kept_files(store, person, "SELECT path FROM uploads WHERE person = ? AND name = ?", name)
-            is_repeat = any(same_name) or own in map(bursts.fingerprint, alike)
-    if is_repeat:
-        draft.delete()
-        return False
-    status: Status = "read" if _are_quick_to_read(starts_s, draft.size_bytes) else "waiting"
-    return _keep(store, person, name, draft, Finding(status, "", bursts.NAME, float(starts_s.min()), end_s))
+    first_s = float(starts_s.min())
+    with _turns[hash((person.number, round(first_s))) % len(_turns)]:
+        with checking:
+            outline = sha256, folder, first_s, end_s, len(content)
+            alike = [path.read_bytes() for path in _kept_files(store, person, ALIKE_BURSTS, *outline)]
+            is_repeat = content in alike
+            if alike and not is_repeat:
+                name = f"{folder}{(own := bursts.fingerprint(content))}{bursts.SUFFIX}"
+                same_name = _kept_files(store, person, "SELECT path FROM uploads WHERE person = ? AND name = ?", name)
+                is_repeat = any(same_name) or own in map(bursts.fingerprint, alike)
+        if is_repeat:
+            draft.delete()
+            return False
+        status: Status = "read" if _are_quick_to_read(starts_s, draft.size_bytes) else "waiting"
+        return _keep(store, person, name, draft, Finding(status, "", bursts.NAME, first_s, end_s))
 
 
 def _kept_files(store: Store, person: Person, query: str, *values: object) -> Iterator[Path]:
