@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,9 @@ from diurna.study.calendar import Calendar, study_calendar
 from diurna.study.doubts import copied_recordings, misnamed_channels, rated_at_another_time
 from diurna.study.folder import Study, with_itineraries
 
+if TYPE_CHECKING:
+    from diurna.features.learned.plan import ChannelPlan
+
 Result = TypeVar("Result")
 
 # On import, so that it holds in every process that works on people, a cluster's included.
@@ -67,7 +70,7 @@ class StudyFeatures:
     _days: pd.DataFrame
     calendar: Calendar
     # The plans for learned features, which a run's estimate makes and its forecast then follows.
-    plans: dict[str, Any] = field(default_factory=dict, init=False)
+    plans: dict[str, tuple[list["ChannelPlan"], list[Note]]] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
         return f"StudyFeatures(people={len(self._people)}, days={len(self._days)}, channels={self.channels})"
