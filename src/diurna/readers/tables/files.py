@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -221,14 +221,17 @@ def _from_long_text(name: str, blocks: Iterator[bytes], keys: set[str], spelling
     width = max(widths, key=widths.count, default=named)
     _check_size(name, 1, width)
     start, before = len("".join(lines[: place + 1]).encode()), 0
-    for block in chain([first], blocks):
+    ahead = [first]
+    while (block := ahead.pop() if ahead else next(blocks, None)) is not None:
         cells, strays = read_cells(name, block, delimiter, width, range(named), start)
         numbers = np.arange(before + place + 2, before + place + 2 + len(cells))
         table = Table(name, headings[:named], cells.columns, numbers, spelling, place + 1, delimiter, strays, before)
         # A search for a heading's first letter rules out a block of figures at almost no cost.
         texts = [heading.encode() for heading in telling_headings(table, keys)]
-        has_heading = any(block.find(text[:1], start) >= 0 and block.find(text, start) >= 0 for text in texts)
-        yield with_other_headings_marked(table, keys) if has_heading else table
+        if any(block.find(text[:1], start) >= 0 and block.find(text, start) >= 0 for text in texts):
+            ahead += islice(blocks, 1)
+            table = with_other_headings_marked(table, keys, goes_on=bool(ahead))
+        yield table
         start, before = 0, before + len(cells)
 
 
