@@ -10,7 +10,10 @@ import pytest
 
 import diurna
 from diurna.core.quality import Cause
+from diurna.readers.source import Source
+from diurna.readers.tables.files import read_blocks
 from diurna.report.inspection import inspection_text
+from diurna.settings.study import SourceSettings
 from diurna.workflows.predict import parse_date
 from tests.studies import features_of, random_day, series, write_study
 
@@ -41,6 +44,71 @@ def test_files_that_were_joined_under_other_headings_are_refused(tmp_path, place
 
     file.write_text(table[:50][first].to_csv(index=False) + table[50:][first].to_csv(index=False))
     assert features_of(study).days.query("person == 'a'")["steps_sum"].sum() == pytest.approx(table["steps"].sum())
+
+
+def save_rows(file, rows):
+    table = pd.DataFrame([row.split(",") for row in rows])
+    (table.to_excel if file.suffix == ".xlsx" else table.to_csv)(file, index=False, header=False)
+    return file
+
+
+STEPS = [hour * 7 % 24 for hour in range(24)]
+HOURS = ["time,steps,hr_bpm", *(f"2024-03-01 {hour:02}:00,{steps},70" for hour, steps in enumerate(STEPS))]
+
+
+@pytest.mark.parametrize("name", ["day.csv", "day.xlsx"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [*HOURS, "Columns:,time,steps"],
+        [*HOURS, "Legend,,", "steps,hr_bpm,", "per hour,0 = not worn,", "Exported 2024-03-02,,"],
+        [*HOURS, "Summary,hr_bpm,steps", "mean,70,11.5", "Exported,,"],
+        [*HOURS, "time,hr_bpm,", "on the local clock,beats a minute,"],
+        [*HOURS[:9], "steps,hr_bpm,are from the watch", *HOURS[9:]],
+    ],
+    ids=["last row", "legend", "totals", "with the time", "between the rows"],
+)
+def test_a_legend_that_repeats_headings_is_no_second_table(tmp_path, name, rows):
+    read = diurna.read(save_rows(tmp_path / name, rows))
+    assert (read["steps"].values.tolist(), read["hr_bpm"].values.tolist()) == (STEPS, [70] * 24)
+
+
+def test_nor_in_files_that_were_joined_with_their_legends(tmp_path):
+    rows = [*HOURS[:9], "Units of,hr_bpm,steps", HOURS[0], *HOURS[9:], "Units of,hr_bpm,steps"]
+    assert diurna.read(save_rows(tmp_path / "day.csv", rows))["steps"].values.tolist() == STEPS
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        ["time,hr_bpm,steps", "2024-03-02 00:00,70,5"],
+        ["time,hr_bpm,note", "clock,bpm,text", "March 2 2024 9:00 AM,70,fine"],
+        ["time,hr_bpm,", "1709337600,70,"],
+        ["time,hr_bpm,", "02/03/2024 09:00,70,"],
+        ["Zeit,hr_bpm,steps", "2024-03-02 00:00,70,5"],
+        ["place,time,steps", "home,2024-03-02 00:00,5"],
+        ["hr_bpm,Zeit,steps", ",2024-03-02 00:00,5"],
+        ["steps,hr_bpm,", "5,70,"],
+    ],
+    ids=lambda rows: rows[-1],
+)
+def test_one_row_of_data_under_other_headings_is_a_second_table(tmp_path, later):
+    with pytest.raises(diurna.DiurnaError, match="row 26: the headings start again"):
+        diurna.read(save_rows(tmp_path / "day.csv", [*HOURS, *later]))
+
+
+def test_and_so_it_is_wherever_a_long_table_is_cut_into_blocks(tmp_path):
+    file = save_rows(tmp_path / "day.csv", [*HOURS, "time,hr_bpm,", "2024-03-02 00:00,70,"])
+    for characters in range(100, 600, 7):
+        blocks = read_blocks(Source(file, file.name), ["time", "steps", "hr_bpm"], SourceSettings(), characters)
+        assert [row for block in blocks for row in block.broken_rows][:1] == [26], characters
+
+
+def test_a_legend_under_ratings_is_a_footnote(tmp_path):
+    study = write_study(tmp_path, {"a/steps.csv": hourly_steps(0)})
+    legend = "Legend,,\ndate,mood,\nof the evening,higher is better,\n"
+    (study / "reports.csv").write_text(ratings(["a"], days=9).to_csv(index=False) + legend)
+    assert len(diurna.open_study(study).reports) == 9
 
 
 def test_so_are_tables_of_ratings(tmp_path):
@@ -157,6 +225,40 @@ def test_coarse_readings_that_agree_by_chance_are_no_copy(tmp_path):
     files = {f"p{n}/1.csv": series("2024-03-01", len(own), "h", spo2_pct=own) for n, own in enumerate(readings)}
     files |= {f"{person}/1.csv": hourly_steps(0, days=1) for person in "ab"}
     assert noted(features_of(write_study(tmp_path, files)), Cause.SAME_AS_ANOTHER) == {"a": 1, "b": 1}
+
+
+@pytest.mark.parametrize(
+    ("levels", "days", "hours"), [([96, 97], 1, 1), ([0, 37, 1000], 1, 3), ([1, 2, 3, 4, 5], 1, 6), ([0, 1], 3, 3)]
+)
+def test_nor_are_short_recordings_of_few_values(tmp_path, levels, days, hours):
+    # These two agree as, among enough people, some two will.
+    readings, step = np.random.default_rng(1).choice(levels, days * 24 // hours), f"{hours}h"
+    files = {f"{person}/1.csv": series("2024-03-01", len(readings), step, level=readings) for person in "ab"}
+    assert noted(features_of(write_study(tmp_path, files)), Cause.SAME_AS_ANOTHER) == {}
+
+
+def test_nor_are_they_in_a_unit_that_makes_them_look_fine(tmp_path):
+    readings = np.random.default_rng(0).integers(1, 4, (40, 4)) * 1.609344
+    files = {f"p{n}/1.csv": series("2024-03-01 10:00", 4, "h", range_km=own) for n, own in enumerate(readings)}
+    assert len(np.unique(readings, axis=0)) < 40
+    assert noted(features_of(write_study(tmp_path, files)), Cause.SAME_AS_ANOTHER) == {}
+
+
+@pytest.mark.parametrize("owners", [[0, 0], [0, 0, *range(1, 14)]], ids=["alone", "among others"])
+def test_a_copy_of_half_an_hour_in_the_laboratory_is_named(tmp_path, owners):
+    def session(seed):
+        temp_c, eda_us = np.random.default_rng(seed).normal([33, 2], 0.1, (7200, 2)).T
+        return series("2024-03-01 11:00", 7200, "250ms", temp_c=temp_c.round(2), eda_us=eda_us.round(6))
+
+    study = write_study(tmp_path, {f"p{n}/1.csv": session(seed) for n, seed in enumerate(owners)})
+    assert noted(features_of(study), Cause.SAME_AS_ANOTHER) == {"p0": 1, "p1": 1}
+
+
+def test_a_long_copy_is_named_however_coarse_and_however_many_have_it(tmp_path):
+    readings = np.random.default_rng(0).choice([96, 97, 98], (4, 24 * 30), p=[0.05, 0.9, 0.05])
+    owners = dict(zip("abcdef", readings[[0, 1, 0, 2, 0, 3]], strict=True))
+    files = {f"{name}/1.csv": series("2024-03-01", len(own), "h", spo2_pct=own) for name, own in owners.items()}
+    assert set(noted(features_of(write_study(tmp_path, files)), Cause.SAME_AS_ANOTHER)) == set("ace")
 
 
 def test_ratings_of_another_year_say_nothing_against_the_sensors(tmp_path):
