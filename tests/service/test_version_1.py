@@ -6,6 +6,8 @@ p01 has sent some of everything, and had a laboratory session with a strap. p02 
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -14,7 +16,7 @@ import pytest
 import diurna
 from diurna.service import backup, enrolment
 from diurna.service.store import Store
-from diurna.study.received import snapshot
+from diurna.study.received import id_digest, snapshot
 from tests.service.laboratory import MORNING_S
 from tests.service.running import PASSWORD, rate, send_file
 
@@ -65,6 +67,35 @@ def test_commands_read_all_that_was_sent_also_from_a_backup(study, tmp_path, is_
         [812, 790, 805, 798],
     )
     assert pd.Timestamp(second["rr_ms"].time_ns[0]).round("ms").timestamp() == MORNING_S + 3601
+
+
+LINK, ACCOUNT = "UPDATE people SET token_hash = NULL WHERE number = 1", "DELETE FROM staff"
+MARKS = "UPDATE item9 SET handled_s = NULL, handled_by = NULL"
+
+
+@pytest.mark.parametrize(
+    ("change", "words", "about"),
+    [
+        *((LINK, words, 1) for words in ("enrolled", "issued a new link", "revoked the link")),
+        (LINK, f"revoked the link ({id_digest('p01')})", None),
+        *((ACCOUNT, words, None) for words in ("set the password of nurse", "removed the account of nurse")),
+        *((MARKS, words, 1) for words in ("marked an answer as handled", "marked an answer as not handled")),
+    ],
+)
+def test_a_restore_goes_by_the_words_that_this_version_wrote(study, tmp_path, change, words, about):
+    """And it carries over only what they speak of."""
+    earlier = shutil.copytree(study, tmp_path / "earlier")
+    with closing(sqlite3.connect(study / "service_data/service.db")) as database, database:
+        database.executescript(f"{LINK}; {ACCOUNT}; {MARKS}")
+        database.execute("INSERT INTO audit VALUES (NULL, 4e9, 'nurse', ?, ?)", [words, about])
+    backup.restore(earlier, study)
+    kept = {
+        LINK: "SELECT 1 FROM people WHERE number = 1 AND token_hash IS NOT NULL",
+        ACCOUNT: "SELECT 1 FROM staff",
+        MARKS: "SELECT 1 FROM item9 WHERE handled_s IS NOT NULL",
+    }
+    with Store(study) as store:
+        assert [own for own, query in kept.items() if not store.rows(query)] == [change]
 
 
 def test_links_and_accounts_work_as_they_did(study, start_service):

@@ -11,7 +11,7 @@ from argon2.exceptions import VerificationError
 
 from diurna.core.errors import DiurnaError
 from diurna.core.wording import legible
-from diurna.service.store import COMMAND_LINE, Store, audit, hash_token
+from diurna.service.store import COMMAND_LINE, Change, Store, audit, hash_token
 
 ACCOUNT_NAME = re.compile(r"[\w.@-]{1,64}")
 FEWEST_PASSWORD_CHARACTERS = 12
@@ -43,14 +43,14 @@ def set_password(store: Store, name: str, password: str) -> None:
             row,
         )
         database.execute("DELETE FROM sessions WHERE staff = ?", [name])
-        audit(database, COMMAND_LINE, f"set the password of {name}")
+        audit(database, COMMAND_LINE, Change.PASSWORD_SET + name)
 
 
 def remove_account(store: Store, name: str) -> None:
     with store.writing() as database:
         if not database.execute("DELETE FROM staff WHERE name = ?", [name := account_name(name)]).rowcount:
             raise DiurnaError(f"There is no account {name!r}. 'diurna staff list' names them.")
-        audit(database, COMMAND_LINE, f"removed the account of {name}")
+        audit(database, COMMAND_LINE, Change.ACCOUNT_REMOVED + name)
 
 
 def sign_in(store: Store, name: str, password: str) -> str | None:

@@ -1,6 +1,7 @@
 """A copy of all that the service keeps, made while it runs, and the way back."""
 
 import hashlib
+import re
 import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -8,14 +9,14 @@ from contextlib import closing, suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 from diurna.core.errors import DiurnaError, changed_error, refuse_broken_link
 from diurna.core.progress import log, step, track
 from diurna.core.storage import remove, written_whole
 from diurna.service.database import connect, explaining_failures, migrate, transaction
 from diurna.service.enrolment import ADDRESS
-from diurna.service.store import COMMAND_LINE, Store, audit, not_being_served, sync
+from diurna.service.store import COMMAND_LINE, Change, Store, audit, not_being_served, sync
 from diurna.study.received import DATABASE, FILES, FOLDER, MOVED_ASIDE, snapshot
 from diurna.study.study_file import data_folder, home_folder, settings_file, study_settings
 from diurna.workflows.output import refuse_inside
@@ -23,24 +24,14 @@ from diurna.workflows.output import refuse_inside
 # Most of the time goes to waiting for the disk, which can confirm many files at once.
 COPYING_THREADS = 32
 WITHDRAWALS = "SELECT id_digest, withdrawn_s FROM withdrawals"
-# The audit trail's latest entry on each link, on each account, and on the marks of answers to item 9. One on the link
-# of someone whom a restored backup lacked has no number, and ends in the digest of their id, in brackets.
-LAST_CHANGES = """
-    WITH entries AS (
-        SELECT time_s, actor, action, id_digest FROM audit LEFT JOIN people ON about = number
-        UNION ALL SELECT time_s, actor, substr(action, 1, length(action) - 23), substr(action, -21, 20) FROM audit
-        WHERE action GLOB '* (*)')
-    SELECT CASE
-        WHEN action IN ('enrolled', 'issued a new link', 'revoked the link') THEN 'link ' || id_digest
-        WHEN action GLOB 'set the password of *' OR action GLOB 'removed the account of *'
-            THEN 'account ' || substr(action, instr(action, ' of ') + 4)
-        WHEN action GLOB 'marked an answer as *' THEN 'marks'
-    END AS subject, max(time_s), actor, action, id_digest
-    FROM entries WHERE subject IS NOT NULL GROUP BY subject"""
-CARRY_OVER_CHANGE = """
-    INSERT INTO audit (time_s, actor, action, about)
-    SELECT ?2, ?3, iif(?1 GLOB 'link *' AND number IS NULL, ?4 || ' (' || ?5 || ')', ?4), number
-    FROM (SELECT (SELECT number FROM people WHERE id_digest = ?5) AS number)"""
+LATEST_ENTRIES = """
+    SELECT max(time_s) AS latest_s, actor, action, id_digest FROM audit LEFT JOIN people ON about = number
+    GROUP BY action, about ORDER BY latest_s"""
+LINK_CHANGES = Change.ENROLLED, Change.REISSUED, Change.REVOKED
+ACCOUNT_CHANGES = Change.PASSWORD_SET, Change.ACCOUNT_REMOVED
+MARK_CHANGES = Change.HANDLED, Change.NOT_HANDLED
+# An entry on the link of someone whom a restored backup lacked has no number, and so ends in the digest of their id.
+WITH_DIGEST, DIGEST_AT_THE_END = "{} ({})", re.compile(r"(.+) \((\w+)\)")
 ITEM9_COLUMNS = "person_id, id_digest, is_own, date, question, answer, total, doubt, noticed_s"
 # The restored database gives out the numbers of later answers again, so those cannot stay in a key.
 SAME_ITEM9 = "id_digest = ?3 AND noticed_s = ?10 AND ?1 IN (key, 'earlier ' || key || ' ' || noticed_s)"
@@ -123,6 +114,30 @@ def _make_folder(folder: Path) -> None:
         sync(folder.parent)
 
 
+class Subject(NamedTuple):
+    """What a `Change` is to: the link of the id with this digest, the account of this name, or the marks of item 9."""
+
+    kind: Literal["link", "account", "marks"]
+    name: str = ""
+
+
+class Entry(NamedTuple):
+    """One in the audit trail. `id_digest` is that of the person whom it is about."""
+
+    time_s: float
+    actor: str
+    action: str
+    id_digest: str | None
+
+    @property
+    def subject(self) -> Subject | None:
+        if self.action in LINK_CHANGES and self.id_digest:
+            return Subject("link", self.id_digest)
+        for words in filter(self.action.startswith, ACCOUNT_CHANGES):
+            return Subject("account", self.action.removeprefix(words))
+        return Subject("marks") if self.action in MARK_CHANGES else None
+
+
 class Lasting(NamedTuple):
     """A backup must not bring back a withdrawn person, a lost link or an account, nor hide an answer to item 9."""
 
@@ -130,7 +145,7 @@ class Lasting(NamedTuple):
     tokens: dict[str, str | None]
     staff: list[tuple[str, str]]
     unhandled_item9: list[tuple[object, ...]]
-    changes: dict[str, list[Any]]
+    changes: dict[Subject, Entry]
 
 
 def _lasting(folder: Path) -> Lasting:
@@ -150,8 +165,21 @@ def _lasting(folder: Path) -> Lasting:
         ) from None
 
 
-def _last_changes(database: sqlite3.Connection) -> dict[str, list[Any]]:
-    return {subject: entry for subject, *entry in database.execute(LAST_CHANGES)}
+def _last_changes(database: sqlite3.Connection) -> dict[Subject, Entry]:
+    changes = {}
+    for time_s, actor, action, digest in database.execute(LATEST_ENTRIES):
+        if found := DIGEST_AT_THE_END.fullmatch(action):
+            action, digest = found.groups()
+        if subject := (entry := Entry(time_s, actor, action, digest)).subject:
+            changes[subject] = entry
+    return changes
+
+
+def _carry_over_entry(database: sqlite3.Connection, subject: Subject, entry: Entry) -> None:
+    [number] = database.execute("SELECT number FROM people WHERE id_digest = ?", [entry.id_digest]).fetchone() or [None]
+    action = WITH_DIGEST.format(entry.action, subject.name) if subject.kind == "link" and not number else entry.action
+    row = entry.time_s, entry.actor, action, number
+    database.execute("INSERT INTO audit (time_s, actor, action, about) VALUES (?, ?, ?, ?)", row)
 
 
 def _carry_over(database: sqlite3.Connection, lasting: Lasting) -> None:
@@ -160,18 +188,19 @@ def _carry_over(database: sqlite3.Connection, lasting: Lasting) -> None:
         database.executemany("DELETE FROM item9 WHERE id_digest = ?", [own[:1] for own in lasting.withdrawals])
         database.executemany(CARRY_OVER_ITEM9, lasting.unhandled_item9)
         # The backup may be the newer one, as on a spare server. So each thing is taken from where it changed last.
-        known = _last_changes(database)
-        later = {subject: entry for subject, entry in lasting.changes.items() if entry[0] > known.get(subject, [0])[0]}
-        database.executemany(CARRY_OVER_CHANGE, [[subject, *entry] for subject, entry in later.items()])
-        if "marks" in later:
+        known = {subject: entry.time_s for subject, entry in _last_changes(database).items()}
+        later = [subject for subject, entry in lasting.changes.items() if entry.time_s > known.get(subject, 0)]
+        for subject in later:
+            _carry_over_entry(database, subject, lasting.changes[subject])
+        if Subject("marks") in later:
             unmark = f"UPDATE item9 SET handled_s = NULL, handled_by = NULL WHERE {SAME_ITEM9}"
             database.executemany(unmark, lasting.unhandled_item9)
         # The later link of someone whom an earlier restore left out is lost, and they then have none.
-        links = [digest for subject, (*_, digest) in later.items() if subject.startswith("link ")]
-        tokens = [(lasting.tokens.get(digest), digest) for digest in links]
+        tokens = [(lasting.tokens.get(digest), digest) for kind, digest in later if kind == "link"]
         database.executemany("UPDATE people SET token_hash = ? WHERE id_digest = ?", tokens)
-        database.executemany("DELETE FROM staff WHERE 'account ' || name = ?", [[subject] for subject in later])
-        staff = [(name, password) for name, password in lasting.staff if f"account {name}" in later]
+        accounts = [name for kind, name in later if kind == "account"]
+        database.executemany("DELETE FROM staff WHERE name = ?", [[name] for name in accounts])
+        staff = [(name, password) for name, password in lasting.staff if name in accounts]
         database.executemany("INSERT INTO staff (name, password_hash) VALUES (?, ?)", staff)
         audit(database, COMMAND_LINE, "restored a backup")
     _repeat_withdrawals(database, lasting.withdrawals)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from diurna.core.errors import DiurnaError
 from diurna.core.progress import log
 from diurna.core.storage import written_whole
-from diurna.service.store import COMMAND_LINE, Person, Store, audit, hash_token, sync
+from diurna.service.store import COMMAND_LINE, Change, Person, Store, audit, hash_token, sync
 from diurna.settings.service import MAIL_ADDRESS
 from diurna.study.people import as_typed
 from diurna.study.received import FILES, id_digest
@@ -34,7 +34,7 @@ def enrol(
             person = Person(added.lastrowid or 0, given)
             store.folder_of(person.number).mkdir(exist_ok=True)
             links[given] = _new_link(store, database, person)
-            audit(database, actor, "enrolled", person)
+            audit(database, actor, Change.ENROLLED, person)
         sync(store.folder / FILES)
     return links
 
@@ -43,7 +43,7 @@ def reissue(store: Store, people: Sequence[Person], actor: str = COMMAND_LINE) -
     """As `enrol` gives them. The earlier links stop working."""
     with store.writing() as database:
         for person in people:
-            audit(database, actor, "issued a new link", person)
+            audit(database, actor, Change.REISSUED, person)
         return {person.id: _new_link(store, database, person) for person in people}
 
 
@@ -52,7 +52,7 @@ def revoke(store: Store, people: Sequence[Person], actor: str = COMMAND_LINE) ->
     with store.writing() as database:
         for person in people:
             database.execute("UPDATE people SET token_hash = NULL WHERE number = ?", [person.number])
-            audit(database, actor, "revoked the link", person)
+            audit(database, actor, Change.REVOKED, person)
 
 
 def set_email(store: Store, person: Person, email: str | None, actor: str) -> None:

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
+from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -23,6 +24,20 @@ from diurna.study.study_file import data_folder, settings_file, study_settings
 COMMAND_LINE, PARTICIPANT = "the command line", "the participant"
 # Emptying the log holds up writes while it waits for readers, so it waits briefly, and tries again.
 EMPTYING_TRIES, EMPTYING_WAIT_MS, EMPTYING_PAUSE_S = 20, 50, 0.25
+
+
+class Change(StrEnum):
+    """The entries in the audit trail that a restore goes by. Databases hold these words, so they never change."""
+
+    ENROLLED = "enrolled"
+    REISSUED = "issued a new link"
+    REVOKED = "revoked the link"
+    # The account's name follows these two.
+    PASSWORD_SET = "set the password of "
+    ACCOUNT_REMOVED = "removed the account of "
+    # The trigger `after_a_withdrawal` knows these two as well.
+    HANDLED = "marked an answer as handled"
+    NOT_HANDLED = "marked an answer as not handled"
 
 
 class Person(NamedTuple):

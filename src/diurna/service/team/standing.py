@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from diurna.core.errors import DiurnaError
 from diurna.core.recording import DAY_S
-from diurna.service.store import Person, Store, audit
+from diurna.service.store import Change, Person, Store, audit
 
 # A device's clock that is over a day ahead says nothing about when it was synced.
 _SYNCS = "FROM uploads WHERE person = number AND last_s < received_s + 86400"
@@ -102,4 +102,4 @@ def mark_handled(store: Store, answer: int, actor: str, is_handled: bool = True)
             marked = (time.time(), actor, answer) if is_handled else (None, None, answer)
             database.execute("UPDATE item9 SET handled_s = ?, handled_by = ? WHERE id = ?", marked)
             person = Person(row["number"], row["person_id"]) if row["number"] else None
-            audit(database, actor, f"marked an answer as {'handled' if is_handled else 'not handled'}", person)
+            audit(database, actor, Change.HANDLED if is_handled else Change.NOT_HANDLED, person)
