@@ -124,8 +124,8 @@ def test_a_restore_hides_no_answer_to_item_9_and_keeps_the_links_address(study, 
         phq9(cy := before.participant("cy"), [1] * 9)
         backup.back_up(before.store, tmp_path / "later")
         phq9(cy, [2] * 9)
-    for _ in range(2):
-        backup.restore(tmp_path / "later", study).rename(tmp_path / f"moved{_}")
+    moved = {backup.restore(tmp_path / "later", study) for _ in range(3)}
+    assert [(folder / "service.db").is_file() for folder in moved] == [True] * 3
     with Store(study) as store:
         assert enrolment.public_url(store) == before.url
     after = start_service(study=study)

@@ -86,7 +86,7 @@ def restore(backup: Path, study: Path) -> Path | None:
                     shutil.copyfile(target / ADDRESS, draft / ADDRESS)
                 if _lasting(target) != lasting:
                     raise changed_error(target)
-            moved = target.rename(target.with_name(f"{MOVED_ASIDE}{datetime.now():%Y-%m-%d_%H%M%S}"))
+            moved = target.rename(target.with_name(f"{MOVED_ASIDE}{datetime.now():%Y-%m-%d_%H%M%S_%f}"))
         else:
             _copy(backup / FOLDER, draft)
     sync(target.parent)
