@@ -104,6 +104,22 @@ def test_dates_with_the_year_first_and_no_leading_zeros_are_not_taken_for_swappe
     assert times([f"{day.year}-{day.month}-{day.day}" for day in visits]).ns.tolist() == ns(*visits)
 
 
+def test_swapped_dates_are_found_also_where_they_fill_whole_blocks_of_a_file():
+    moments = pd.date_range("2024-03-01", "2024-03-20", freq="6h")
+
+    def read(up_to_the_12th):
+        blocks = [
+            moments[moments.day <= 12].strftime(up_to_the_12th),
+            moments[moments.day > 12].strftime("%d/%m/%Y %R"),
+        ]
+        column = pa.chunked_array(map(list, blocks), pa.string())
+        return read_times(Table("t.csv", ["time"], [column], np.arange(len(moments)) + 2), 0)
+
+    with pytest.raises(DiurnaError, match="swapped day and month"):
+        read("%Y-%d-%m %R")
+    assert read("%Y-%m-%d %R").ns.tolist() == ns(*moments)
+
+
 @pytest.mark.parametrize("clock", ["10:60", "10:15:60", "10:75:00 PM", "25:00"])
 def test_a_time_that_no_clock_shows_is_unreadable(clock):
     found = times([f"1/13/2024 {clock}", "1/13/2024 10:15:59"])

@@ -240,6 +240,8 @@ def _from_text(table: Table, column: int, zones: Collection[str]) -> Times:
         else:
             spelt[block] = True
     if spelt.any():
+        # One row of each day joins them, since a spreadsheet may have swapped day and month in those that it converted.
+        spelt[np.diff(times.ns // DAY_NS, prepend=0) != 0] = True
         rest = _from_spelt(table.take(spelt), column, zones)
         times.ns[spelt], times.kinds[spelt] = rest.ns, rest.kinds
     return times
