@@ -91,6 +91,16 @@ def test_a_sheet_for_each_visit_is_refused_and_hides_no_answer(folder_of, study_
     assert [note.reason for note in notes] == ["assessments.xlsx, sheet 'Sheet2' is not read"]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_visits_sheet_with_one_more_column_is_refused_too(folder_of, study_of, order):
+    first = [["person", "date", "phq9", "item9"], ["7E", "2024-03-01", 3, 0]]
+    later = [[*first[0], "remarks"], ["007", "2024-04-01", 18, 2, "by phone"]]
+    with pytest.raises(DiurnaError, match="Put all rows on one sheet"):
+        open_study(folder_of(assessments=workbook(*[first, later][::order])))
+    means, visits = [["person", "phq9", "item9"], ["7E", 3, 0]], [["person", "date"], ["7E", "2024-03-01"]]
+    assert study_of(assessments=workbook(first, means, visits)).assessments["person"].tolist() == ["7E"]
+
+
 def test_a_study_without_item_9_differs_from_one_where_all_said_no(folder_of):
     assert read_item9(folder_of()) is None
     assert read_item9(folder_of(assessments=wide(["phq9"], lambda items: [sum(items)]))) is None

@@ -123,12 +123,20 @@ def _read_table(part: Part, names: list[str], is_alone: bool) -> Table:
 def _check(sheet: Sheet, other_sheets: list[Table], is_own: bool) -> None:
     table = sheet.table
     for other in other_sheets:
-        if set(other.keys) == set(table.keys):
+        if _continues(table, other):
             raise DiurnaError(f"{other.name} has an earlier sheet's headings. Put all rows on one sheet, or remove it.")
         sheet.note("noted", "sheet", f"{other.name} is not read")
     table.refuse_broken_rows()
     if is_own:
         refuse_several_people(table)
+
+
+def _continues(table: Table, other: Table) -> bool:
+    """Whether the other sheet has further rows of the table. A later visit may ask a question more, or one fewer."""
+    own, theirs = set(table.keys), set(other.keys)
+    places = [place for name in ("person", *WHEN) if (place := table.find(name)) is not None]
+    who_and_when = {table.keys[place] for place in places}
+    return own == theirs or (who_and_when < own & theirs and len(own & theirs) > len(own | theirs) / 2)
 
 
 def _reshape(sheet: Sheet, step: Callable[[Table], Table]) -> None:
