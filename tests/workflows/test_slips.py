@@ -156,6 +156,44 @@ def test_dates_that_a_spreadsheet_has_half_converted_are_refused(tmp_path):
     assert diurna.open_study(study).reports["date"].tolist() == rows["date"].tolist()
 
 
+@pytest.mark.parametrize(
+    ("table", "line", "cure"),
+    [
+        ("[columns]", 'timezone = "Asia/Tokyo"', "at the top"),
+        ("[columns]", 'date_order = "dmy"', "at the top"),
+        ("[columns]", 'missing = ["-99"]', "at the top"),
+        ("[words]", "day_ends_hour = 0", "at the top"),
+        ("[words]", "simulated = true", "at the top"),
+        ("[tables.reports.words]", "seed = 3", "at the top"),
+        ("[tables.reports.columns]", 'decimal = ","', r"above the heading \[tables.reports.columns\]"),
+        (
+            '[[sources]]\nfiles = "*.csv"\n[sources.columns]',
+            'table = "reports"',
+            r"above the heading \[sources.columns",
+        ),
+    ],
+)
+def test_a_setting_that_has_fallen_among_the_columns_or_words_is_refused(tmp_path, table, line, cure):
+    study = write_study(tmp_path, {"a/steps.csv": hourly_steps(0)})
+    (study / "study.toml").write_text(f"{table}\n{line}\n")
+    with pytest.raises(diurna.DiurnaError, match=f"{line.split()[0]} is a setting, but stands among .*{cure}"):
+        diurna.open_study(study)
+
+
+def test_columns_and_words_may_have_the_names_of_settings(tmp_path):
+    study = write_study(tmp_path, {"a/steps.csv": hourly_steps(0)})
+    (study / "people.csv").write_text("person,tz,Job\na,Asia/Tokyo,nurse\n")
+    (study / "study.toml").write_text('[columns]\ntimezone = "tz"\ntitle = "Job"\n[words]\nmissing = -1\n')
+    assert diurna.open_study(study).people.loc["a", ["timezone", "title"]].tolist() == ["Asia/Tokyo", "nurse"]
+
+
+def test_a_row_of_totals_is_no_second_person(tmp_path):
+    table = hourly_steps(0).assign(person="a")[["person", "time", "steps"]]
+    study = write_study(tmp_path, {"a/steps.csv": table})
+    (study / "recordings/a/steps.csv").write_text(f"{table.to_csv(index=False)}Total,,{table['steps'].sum()}\n")
+    assert features_of(study).days["steps_sum"].sum() == pytest.approx(table["steps"].sum())
+
+
 def test_parts_of_the_date_and_row_numbers_are_no_ratings(tmp_path):
     study, rows = write_study(tmp_path, {"a/steps.csv": hourly_steps(0)}), ratings(["a"], days=12)
     rows = rows.assign(X=range(12), weekday=rows["date"].dt.day_of_week, year=2024, **{"...1": range(12)})

@@ -2,6 +2,8 @@
 
 import tomllib
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
@@ -18,7 +20,7 @@ from diurna.settings.forecast import PAPER_FORECAST, ForecastSettings
 from diurna.settings.screen import PAPER_SCREEN, ScreenSettings
 from diurna.settings.section import Section, SettingsError
 from diurna.settings.service import ServiceSettings, asked_ratings
-from diurna.settings.study import StudySettings
+from diurna.settings.study import SourceSettings, StudySettings, TableSettings
 from diurna.settings.wrist import PAPER_WRIST, WristSettings
 
 AnySection = TypeVar("AnySection", bound=Section)
@@ -129,6 +131,34 @@ def merge(*layers: Section | Mapping[str, Any]) -> dict[str, Any]:
             earlier = merged[key] if isinstance(merged.get(key), Mapping) else {}
             merged[key] = merge(earlier, value) if isinstance(value, Mapping | Section) else value
     return merged
+
+
+def refuse_misplaced(content: Mapping[str, Any], source: str) -> None:
+    """A line at the end of a TOML file falls into its last table, and `columns` and `words` take any key."""
+    tables, sources = content.get("tables"), content.get("sources")
+    spellings = [
+        ("", content),
+        *((f"tables.{name}.", own) for name, own in (tables.items() if isinstance(tables, Mapping) else ())),
+        *(("sources.", own) for own in (sources if isinstance(sources, list) else ())),
+    ]
+    for (start, spelling), group in product(spellings, ("columns", "words")):
+        entries = spelling.get(group) if isinstance(spelling, Mapping) else None
+        for key, value in entries.items() if isinstance(entries, Mapping) else ():
+            if start and _is_setting(SourceSettings if start == "sources." else TableSettings, key, value):
+                cure = f"Move it above the heading [{start}{group}]"
+            elif _is_setting(Settings, key, value):
+                cure = "It belongs at the top, above the first heading in brackets"
+            else:
+                continue
+            raise SettingsError(f"{source}: {key} is a setting, but stands among the {group}. {cure}.")
+
+
+def _is_setting(kind: type[Section], key: str, value: Any) -> bool:
+    # Any text is a title, and a column may well be called so.
+    if key in kind.model_fields and key != "title":
+        with suppress(ValidationError):
+            return bool(kind.model_validate({key: value}))
+    return False
 
 
 def read_toml(path: Path) -> dict[str, Any]:

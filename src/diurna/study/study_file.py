@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from diurna.core.errors import DiurnaError, refuse_broken_link
 from diurna.core.storage import user_path
 from diurna.readers.tables.text import decode
-from diurna.settings import Overrides, Settings, make_settings, merge, read_toml
+from diurna.settings import Overrides, Settings, make_settings, merge, read_toml, refuse_misplaced
 from diurna.settings.study import SourceSettings, StudySettings
 from diurna.study.received import is_served
 
@@ -57,6 +57,7 @@ def study_settings(path: Path, overrides: Overrides, source: str = "settings") -
     if not toml.is_file() and (misnamed := [*path.glob("Study.toml"), *path.glob("study.toml.txt")]):
         raise DiurnaError(f"{misnamed[0]} would not be read. Rename it to study.toml.")
     own = read_toml(toml) if toml.is_file() else {}
+    refuse_misplaced(own, toml.name)
     make_settings(own, source=toml.name)
     return make_settings(own, _from_here(overrides), source=source)
 

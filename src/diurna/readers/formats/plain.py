@@ -243,8 +243,10 @@ def refuse_several_people(table: Table) -> None:
 
 
 def _count_ids(table: Table, column: int) -> int:
-    """Files that were joined end to end repeat the heading."""
-    ids = pc.unique(table.text(column))
+    """Files that were joined end to end repeat the heading. A row of totals has its label here, and no time."""
+    ids = pc.unique(cells := table.text(column))
+    if len(ids) > 1 and (time := table.find(*TIME_NAMES)) is not None:
+        ids = pc.unique(cells.filter(table.filled(time)))
     return len(ids) - int(np.count_nonzero(pc.is_in(ids, pa.array(["", table.headings[column]]))))
 
 
