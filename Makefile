@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := install --quiet --constraint constraints.txt
+# Tests and benchmarks start many processes. They share bytecode, as those of an installed package do.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-lowest lint docs bench bench-scale bench-service bench-functions bench-routes accuracy data
 
@@ -31,9 +33,9 @@ node_modules/installed: package.json package-lock.json
 demo: .venv/installed
 	$(BIN)/diurna demo -o build/demo
 
-# One thread a process, since the tests already run on every core. They start many processes, which share bytecode.
+# One thread a process, since the tests already run on every core.
 test: .venv/installed
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --dist loadgroup
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist loadgroup
 
 # Old releases warn about each other, so warnings do not fail these tests.
 LOWEST_TESTS ?= tests/readers tests/core tests/test_cli.py tests/test_stages.py \
