@@ -204,14 +204,16 @@ def test_parts_of_the_date_and_row_numbers_are_no_ratings(tmp_path):
     assert list(diurna.open_study(study).ratings) == ["mood", "x"]
 
 
-def test_a_sites_folder_is_not_taken_for_a_person(tmp_path):
-    study = write_study(tmp_path, {"north/a/steps.csv": hourly_steps(0), "north/b/steps.csv": hourly_steps(1)})
-    ratings(["a", "b"]).to_csv(study / "reports.csv", index=False)
+@pytest.mark.parametrize(("third", "group"), [("south/c", "*"), ("c/watch", "north")])
+def test_a_sites_folder_is_not_taken_for_a_person(tmp_path, third, group):
+    files = {f"{folder}/steps.csv": hourly_steps(seed) for seed, folder in enumerate(["north/a", "north/b", third])}
+    study = write_study(tmp_path, files)
+    ratings(["a", "b", "c"]).to_csv(study / "reports.csv", index=False)
     with pytest.raises(diurna.DiurnaError, match="recordings/north would be one person, but holds a and b") as error:
         diurna.open_study(study)
-    pattern = "recordings/*/{person}/**"
+    pattern = f"recordings/{group}/{{person}}/**"
     assert pattern in str(error.value)
-    assert list(diurna.open_study(study, {"sources": [{"files": pattern}]}).people.index) == ["a", "b"]
+    assert sorted(diurna.open_study(study, {"sources": [{"files": pattern}]}).recordings) == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize("place", ["{person}", "*"])

@@ -69,7 +69,9 @@ def refuse_folders_of_people(recordings: dict[str, list[Part]], in_no_table: lis
         # Where ids are numbers, so may be the names of one person's files. Some are then those of recorded people too.
         if len(found) > 1 and recorded.isdisjoint(inside):
             ending = "/**" if found[0].is_dir() else found[0].suffix
-            pattern = toml_text(f"{Path(part.name).parent.as_posix()}/*/{{person}}{ending}")
+            # Beside people's own folders, a star would take what is in those for people too.
+            group = "*" if len(in_no_table) == len(recordings) else Path(part.name).name
+            pattern = toml_text(f"{Path(part.name).parent.as_posix()}/{group}/{{person}}{ending}")
             raise DiurnaError(
                 f"{part.name} would be one person, but holds {listed([path.name for path in found[:2]])}, who are "
                 f"people of the study. Give each a folder of their own beside it, or add a source with "
