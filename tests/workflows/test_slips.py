@@ -380,6 +380,16 @@ def test_a_path_may_start_at_the_home_folder(tmp_path, monkeypatch):
         diurna.extract_features("~/study", {"seed": 1})
 
 
+def test_a_folder_whose_name_starts_with_a_tilde_need_be_no_home(tmp_path, monkeypatch):
+    write_study(tmp_path / "~draft", {"a/steps.csv": hourly_steps(0)})
+    (tmp_path / "own.toml").write_text('folder = "~draft"')
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DIURNA_CACHE", "~cached")
+    for settings in ({}, {"folder": "~draft"}):
+        assert len(diurna.extract_features("own.toml", settings=settings).days) == 5
+    assert (tmp_path / "~cached").is_dir()
+
+
 @pytest.mark.parametrize("kind", [dict, diurna.Settings])
 def test_the_settings_of_one_task_leave_the_rest_of_the_studys_as_they_are(tmp_path, kind):
     study = write_study(tmp_path, {"a/1.csv": random_day("2024-03-01", 0)}, 'timezone = "UTC"\nscreen.first_hour = 10')

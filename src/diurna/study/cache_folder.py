@@ -18,7 +18,7 @@ from platformdirs import user_cache_path
 
 from diurna.core.errors import DiurnaError
 from diurna.core.locks import Lease, is_leased_from_before, locked
-from diurna.core.storage import digest, read_sealed, remove, write_sealed
+from diurna.core.storage import digest, read_sealed, remove, user_path, write_sealed
 
 LABEL = "label"
 LEASES = "leases"
@@ -41,7 +41,7 @@ class CacheLabel:
 
 
 def cache_root() -> Path:
-    root = Path(os.environ.get("DIURNA_CACHE") or user_cache_path("diurna", appauthor=False)).expanduser().resolve()
+    root = user_path(os.environ.get("DIURNA_CACHE") or user_cache_path("diurna", appauthor=False)).resolve()
     if any(path.is_file() for path in (root, *root.parents)):
         raise DiurnaError(f"A file stands where the cache {root} should be. Set DIURNA_CACHE to a folder.")
     return root

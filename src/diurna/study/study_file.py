@@ -42,7 +42,7 @@ def home_folder(path: Path) -> Path:
 
 
 def data_folder(path: Path, settings: StudySettings) -> Path:
-    return home_folder(path) / Path(settings.folder or "").expanduser()
+    return home_folder(path) / user_path(settings.folder or "")
 
 
 def study_inputs(path: Path, overrides: Overrides | None) -> list[Path]:
@@ -66,7 +66,7 @@ def _from_here(overrides: Overrides) -> dict[str, Any]:
     """A folder that is given with a command starts from where the command runs."""
     given = merge(overrides)
     if isinstance(given.get("folder"), str | Path):
-        given["folder"] = str(Path(given["folder"]).expanduser().absolute())
+        given["folder"] = str(user_path(given["folder"]).absolute())
     return given
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from diurna.core.local_time import DAY
+from diurna.core.storage import user_path
 from diurna.core.wording import counted, sentence_case
 from diurna.features.study import build_features
 from diurna.features.wear_hours import count_wear
@@ -63,7 +64,7 @@ def compliance(path: Path, overrides: Overrides) -> Findings:
 def model(path: Path, overrides: Overrides) -> Findings:
     """For the day that is about to begin."""
     service = study_settings(path, overrides).service
-    fitted = load_model(home_folder(path) / Path(service.model or "").expanduser())
+    fitted = load_model(home_folder(path) / user_path(service.model or ""))
     study = open_for(fitted, path, overrides)
     today = pd.Timestamp.now(study.settings.timezone or "UTC").tz_localize(None).normalize().as_unit("ns")
     found = apply_model(fitted, build_features(study), today if service.schedule.nightly_at < time(12) else today + DAY)
