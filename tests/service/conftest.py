@@ -10,8 +10,10 @@ from tests.service.running import SETTINGS, running
 
 
 @pytest.fixture
-def start_service(tmp_path):
+def start_service(tmp_path, tmp_path_factory, monkeypatch):
     """Starts a real server on loopback, for a new study with this study.toml or for one that exists."""
+    # A withdrawal also waits for jobs on studies that are gone, as those of earlier tests may be.
+    monkeypatch.setenv("DIURNA_CACHE", str(tmp_path_factory.mktemp("cache")))
     numbers = count(1)
     with ExitStack() as stack:
 

@@ -19,14 +19,16 @@ from diurna.service import answers, enrolment, rights, uploads
 from diurna.service.database import MIGRATIONS, connect, migrate
 from diurna.service.store import Person
 from diurna.study import cache, shared_tables
-from diurna.study.cache_folder import cache_of
+from diurna.study.cache_folder import cache_of, cache_root
 from diurna.study.received import DATABASE_VERSION, snapshot
 from tests.service.running import (
+    SETTINGS,
     STEPS,
     TIME,
     holding,
     phq9,
     rate,
+    running,
     send_bursts,
     send_everything,
     send_file,
@@ -90,6 +92,43 @@ def test_withdrawal_leaves_no_trace_in_files_database_or_cache(service, monkeypa
     assert rate(ada, stress=1).status_code == 401
     with pytest.raises(diurna.DiurnaError, match="has withdrawn"):
         enrolment.enrol(service.store, ["ADA-7731"])
+
+
+def test_a_withdrawal_reaches_every_cache_that_was_made_from_the_services_data(start_service, tmp_path):
+    service, other = start_service(), start_service()
+    for own in (service, other):
+        send_everything(own, "ada-7731", 73.25), send_everything(own, "bob", 20)
+    studies = [service.study / "strict.toml", *(tmp_path / f"{name}.toml" for name in ("set", "broken", "deleted"))]
+    for study in studies:
+        study.write_text(SETTINGS)
+        diurna.inspect(study, {"folder": str(service.study)})
+    studies[-2].write_bytes(b'folder = "\\u0000"\n\xff[')
+    studies[-1].unlink()
+    diurna.inspect(other.study)
+    theirs, bobs = service.store.folder_of(1) / "ada-7731", service.store.folder_of(2)
+    exports = theirs, service.store.folder_of(1).parent
+    for export in (*exports, bobs):
+        diurna.extract_features(export, settings={"timezone": "Europe/Berlin"})
+    (cache_root() / "no cache/label").mkdir(parents=True)
+    assert all(holding(cache_of(path), b"ada-7731") for path in (*studies, *exports))
+    gc.collect()
+    assert rights.withdraw(service.store, service.person("ada-7731"))
+    assert not [path for path in (*studies, *exports) if holding(cache_of(path), b"ada-7731")]
+    people = [len(list(cache_of(path).glob("people/*"))) for path in (*studies, *exports, bobs, other.study)]
+    assert people == [1, 1, 1, 1, 0, 0, 1, 2]
+
+
+def test_a_withdrawal_reaches_the_cache_from_before_the_study_was_moved(start_service, tmp_path):
+    (study := tmp_path / "study").mkdir()
+    (study / "study.toml").write_text(SETTINGS)
+    with running(study) as before:
+        send_everything(before, "ada-7731", 73.25), send_everything(before, "bob", 20)
+    diurna.inspect(study)
+    service = start_service(study=study.rename(tmp_path / "moved"))
+    assert holding(cache_of(study), b"ada-7731")
+    gc.collect()
+    assert rights.withdraw(service.store, service.person("ada-7731"))
+    assert not holding(cache_of(study), b"ada-7731")
 
 
 def test_whoever_has_withdrawn_is_left_out_of_the_teams_own_files_too(service):

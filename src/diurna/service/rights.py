@@ -10,7 +10,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from diurna.core.storage import remove, to_json
 from diurna.readers.folders import list_files
 from diurna.service.store import PARTICIPANT, Person, Store, audit, sync
-from diurna.study.cache_folder import cache_root, read_label, remove_people
+from diurna.study.cache_folder import CacheLabel, cache_folders, read_label, remove_people
 from diurna.study.received import FILES, id_digest
 from diurna.study.study_file import settings_file
 
@@ -73,17 +73,32 @@ def finish_withdrawals(store: Store) -> None:
         sync(store.folder / FILES)
         for draft in store.incoming.glob(f"{number}-*"):
             remove(draft)
-    cleared = [[number] for number, digest in unfinished if _clear_caches(store, digest)]
+    cleared = [[number] for number, digest in unfinished if _clear_caches(store, number, digest)]
     if unfinished and store.erase([number for number, _ in unfinished]):
         with store.writing() as database:
             database.executemany("UPDATE withdrawals SET is_finished = 1 WHERE number = ?", cleared)
 
 
-def _clear_caches(store: Store, digest: str) -> bool:
-    """False if a running job may write their data again. The study's folder and its settings file each have a cache."""
-    is_clear = True
-    for cache in cache_root().glob("*/"):
-        label = read_label(cache)
-        if label and settings_file(Path(label.path)).resolve() == settings_file(store.study).resolve():
+def _clear_caches(store: Store, number: int, digest: str) -> bool:
+    """False if a running job may write their data again. Each path that a command was given has a cache of its own."""
+    is_clear, home = True, store.folder_of(number).resolve()
+    for cache in cache_folders():
+        if not (label := read_label(cache)):
+            continue
+        made_from = Path(label.folder or label.path)
+        if made_from.is_relative_to(home) or (not label.is_study and home.is_relative_to(made_from)):
+            # Their files were read as a lone export. Its label may name them, so it goes too once no job is left.
+            if is_free := remove_people(cache, lambda _: True):
+                remove(cache)
+            is_clear &= is_free
+        elif label.is_study and _may_share_data(label, store):
             is_clear &= remove_people(cache, lambda person: id_digest(person) == digest)
     return is_clear
+
+
+def _may_share_data(label: CacheLabel, store: Store) -> bool:
+    """Several settings files can name the service's folder. One that is gone may be this one, before a move."""
+    with suppress(OSError):
+        is_own = settings_file(Path(label.path)) == settings_file(store.study.resolve())
+        return is_own or store.folder.parent.samefile(label.folder)
+    return True

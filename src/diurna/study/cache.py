@@ -121,7 +121,8 @@ class CachedFile:
 def person_sources(study: Study) -> list[PersonSource]:
     """A source for each person. While any of them lives, other jobs keep what it reads from the cache."""
     cache = study_cache_folder(*study.inputs)
-    label = CacheLabel(str(study.path.resolve()), study.folder is not None, list(study.people.index))
+    folder = str(study.folder.resolve()) if study.folder else ""
+    label = CacheLabel(str(study.path.resolve()), bool(folder), list(study.people.index), folder=folder)
     _refuse_withdrawn(study, cache)
     lease, shared = begin_job(cache, label, partial(_people_now, study))
     # A withdrawal that ended just now has not seen this job.

@@ -5,6 +5,7 @@ place. So whatever a job that still knows them writes can be told from later job
 """
 
 import os
+import re
 import shutil
 import time
 import weakref
@@ -28,12 +29,16 @@ _present = ContextVar("present", default=frozenset[str]())
 
 @dataclass(frozen=True)
 class CacheLabel:
-    """The study or lone export that a cache was made from, and its people. None has left after `since_ns`."""
+    """The study or lone export that a cache was made from, and its people. None has left after `since_ns`.
+
+    A study's data lay in `folder`.
+    """
 
     path: str
     is_study: bool
     people: list[str]
     since_ns: int = 0
+    folder: str = ""
 
     @property
     def shared_folder(self) -> str:
@@ -45,6 +50,12 @@ def cache_root() -> Path:
     if any(path.is_file() for path in (root, *root.parents)):
         raise DiurnaError(f"A file stands where the cache {root} should be. Set DIURNA_CACHE to a folder.")
     return root
+
+
+def cache_folders() -> list[Path]:
+    """DIURNA_CACHE may name a folder that holds other things too."""
+    folders = (path for path in cache_root().glob("*") if re.fullmatch("[0-9a-f]{20}", path.name))
+    return sorted(path for path in folders if any((path / part).is_dir() for part in ("people", "autoencoder", LEASES)))
 
 
 def cache_of(study: Path) -> Path:

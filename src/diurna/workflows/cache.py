@@ -1,6 +1,5 @@
 """Seeing what the caches hold, and removing a person from all of them."""
 
-import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +8,7 @@ import pandas as pd
 
 from diurna.core.errors import explaining_machine_faults
 from diurna.core.progress import log
-from diurna.study.cache_folder import LEASES, cache_root, read_label, remove_people
+from diurna.study.cache_folder import cache_folders, cache_root, read_label, remove_people
 
 
 @explaining_machine_faults()
@@ -30,7 +29,7 @@ def list_caches() -> pd.DataFrame:
     True
     """
     rows = []
-    for folder in _cache_folders():
+    for folder in cache_folders():
         label = read_label(folder)
         study, people = (label.path, label.people) if label else ("", [])
         rows.append((study, bool(study) and Path(study).exists(), people, _size_bytes(folder) / 1e6, folder))
@@ -71,7 +70,7 @@ def forget_person(person: str) -> list[str]:
     >>> done = diurna.forget_person("someone-who-withdrew")
     """
     done, unnamed = [], 0
-    labels = {folder: read_label(folder) for folder in _cache_folders()}
+    labels = {folder: read_label(folder) for folder in cache_folders()}
     everyone = {name for label in labels.values() if label and label.is_study for name in label.people}
     others = {name for name in everyone if name.strip().casefold() != person.strip(" /").casefold()}
     for folder, label in labels.items():
@@ -90,12 +89,6 @@ def forget_person(person: str) -> list[str]:
     if unnamed:
         done.append(f"Removed {unnamed} cache(s) of lone exports or of unknown origin, which may hold their data.")
     return [*done, "Their files and rows in the study, and the results and models made from it, are yours to delete."]
-
-
-def _cache_folders() -> list[Path]:
-    """DIURNA_CACHE may name a folder that holds other things too."""
-    folders = (path for path in cache_root().glob("*") if re.fullmatch("[0-9a-f]{20}", path.name))
-    return sorted(path for path in folders if any((path / part).is_dir() for part in ("people", "autoencoder", LEASES)))
 
 
 def _owner(export: Path) -> str | None:
