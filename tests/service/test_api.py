@@ -117,6 +117,21 @@ def test_files_whose_names_clash_are_all_kept(service):
     assert kept_files(service) == {"a/b.csv": b"1", "copy-2/a/b.csv": b"2", "copy-3/a": b"3", "copy-4/a/b.csv/c": b"4"}
 
 
+@pytest.mark.parametrize("name", ["Export/hr.csv", "export/hr.csv"])
+def test_the_latest_version_of_a_file_is_used_and_earlier_ones_fill_its_gaps(service, name):
+    ada = service.participant("ada")
+
+    def send(bpm, days):
+        rows = (f"2024-03-0{day} 09:{minute:02},{bpm + minute % 2}\n" for day in days for minute in range(60))
+        assert send_file(ada, name, "time,hr_bpm\n" + "".join(rows)).json()["new"]
+
+    send(60, [1, 2])
+    for bpm in range(61, 71):
+        send(bpm, [2])
+        if bpm in (61, 70):
+            assert diurna.extract_features(service.study).days["hr_bpm_mean"].tolist() == [60.5, bpm + 0.5]
+
+
 def test_a_correction_stands_and_a_late_repeat_does_not_undo_it(service):
     ada = service.participant("ada")
     for answers in [{"stress": 10, "headache": 1}, {"stress": 30}, {"stress": 10, "headache": 1}]:

@@ -22,6 +22,7 @@ from diurna.core.errors import DiurnaError
 from diurna.readers.folders import is_litter
 from diurna.readers.formats import bursts
 from diurna.service.store import Person, Store, sync
+from diurna.study.received import copy_path
 from diurna.study.trial_reading import Finding, Status
 
 MAX_STEP_BYTES, MAX_NAME_BYTES, MAX_DEPTH = 255, 700, 20
@@ -216,7 +217,7 @@ def _keep(store: Store, person: Person, name: str, draft: Draft, finding: Findin
 
 def _place(draft: Path, home: Path, name: str) -> PurePosixPath:
     """Another file of the same name goes to copy-2/, and so on, so that it keeps its name and folders."""
-    paths = (PurePosixPath(f"copy-{number}" if number > 1 else "", name) for number in count(1))
+    paths = (copy_path(name, number) for number in count(1))
     path = next(path for path in paths if _link(draft, home, path))
     for folder in path.parents:
         sync(home / folder)

@@ -1,11 +1,12 @@
 """What the service has received, as tables and folders that the study reads like its own. Nothing here writes."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,17 @@ class Received:
 def id_digest(person: str) -> str:
     """All that is kept of someone who withdrew, so that they can be left out of the team's own files too."""
     return digest(fold(person))
+
+
+def copy_path(name: str, number: int) -> PurePosixPath:
+    """Where in a person's folder the first file of this name is kept, or the second, and so on."""
+    return PurePosixPath(f"copy-{number}" if number > 1 else "", name)
+
+
+def latest_first(path: str) -> tuple[list[str], int]:
+    """Sorts such paths by name. Where two cover the same time the first is used, so a corrected file leads."""
+    copy = re.fullmatch(r"copy-(\d+)/(.+)", path)
+    return (copy[2].split("/"), -int(copy[1])) if copy else (path.split("/"), -1)
 
 
 def is_served(folder: Path) -> bool:

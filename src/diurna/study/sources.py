@@ -16,7 +16,7 @@ from diurna.readers.folders import is_litter, list_files
 from diurna.readers.source import Source
 from diurna.readers.tables.reshape import spelt_like
 from diurna.settings.study import SourceSettings, StudySettings, TableName, TableSettings
-from diurna.study.received import FOLDER, MOVED_ASIDE, Received, is_served, read_received
+from diurna.study.received import FOLDER, MOVED_ASIDE, Received, is_served, latest_first, read_received
 from diurna.study.sheet import Sheet
 
 TABLES: tuple[TableName, ...] = ("people", "reports", "segments", "assessments")
@@ -60,9 +60,12 @@ class Part:
         if not self.path.is_dir():
             return [self]
         found, others, depth = [], self.named_elsewhere, len(self.path.parts)
-        listed = list_files(self.path) if self.only is None else filter(Path.exists, map(self.path.joinpath, self.only))
+        if self.only is None:
+            listed = sorted(list_files(self.path), key=lambda path: path.parts)
+        else:
+            listed = [path for path in map(self.path.joinpath, sorted(self.only, key=latest_first)) if path.exists()]
         start = Path(self.name).parts
-        for path in sorted(listed, key=lambda path: path.parts):
+        for path in listed:
             name = legible("/".join(start + path.parts[depth:]))
             if not (_is_ignored(self.ignored, name) or (others and others.intersection(_with_folders(name)))):
                 found.append(replace(self, path=path, name=name))
