@@ -194,6 +194,15 @@ def test_a_row_of_totals_is_no_second_person(tmp_path):
     assert features_of(study).days["steps_sum"].sum() == pytest.approx(table["steps"].sum())
 
 
+@pytest.mark.parametrize(("date", "time"), [("date", ""), ("date", "10:00"), ("Day", "10:00")])
+def test_a_second_person_is_seen_where_their_rows_have_a_date_and_no_time(tmp_path, date, time):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/diary.csv").write_text(f"person,{date},time,stress\na,2024-03-01,{time},1\nb,2024-03-01,,5\n")
+    source = {"files": "{person}/diary.csv", "table": "reports", "columns": {"date": date}}
+    with pytest.raises(diurna.DiurnaError, match="holds several people"):
+        diurna.open_study(tmp_path, {"sources": [source]})
+
+
 def test_parts_of_the_date_and_row_numbers_are_no_ratings(tmp_path):
     study, rows = write_study(tmp_path, {"a/steps.csv": hourly_steps(0)}), ratings(["a"], days=12)
     rows = rows.assign(X=range(12), weekday=rows["date"].dt.day_of_week, year=2024, **{"...1": range(12)})

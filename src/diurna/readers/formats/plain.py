@@ -36,7 +36,7 @@ from diurna.readers.tables.numbers import read_numbers
 from diurna.readers.tables.records import STATISTICAL
 from diurna.readers.tables.reshape import by_channel, only_kept, reshaped, with_fields
 from diurna.readers.tables.rows import StrayLines, refuse_many_strays
-from diurna.readers.tables.table import Table
+from diurna.readers.tables.table import Table, mapped_names, name_key
 from diurna.readers.tables.times import TIME_NAMES, TimeKind, Times, holds_times_of_day
 from diurna.readers.tables.zones import find_zone_column
 from diurna.settings.channels import UNITS
@@ -245,8 +245,10 @@ def refuse_several_people(table: Table) -> None:
 def _count_ids(table: Table, column: int) -> int:
     """Files that were joined end to end repeat the heading. A row of totals has its label here, and no time."""
     ids = pc.unique(cells := table.text(column))
-    if len(ids) > 1 and (time := table.find(*TIME_NAMES)) is not None:
-        ids = pc.unique(cells.filter(table.filled(time)))
+    if len(ids) > 1:
+        keys = {name_key(own) for name in TIME_NAMES for own in (name, *mapped_names(table.spelling, name))}
+        is_timed = np.any([table.filled(place) for place, key in enumerate(table.keys) if key in keys], axis=0)
+        ids = pc.unique(cells.filter(is_timed)) if is_timed.any() else ids
     return len(ids) - int(np.count_nonzero(pc.is_in(ids, pa.array(["", table.headings[column]]))))
 
 
