@@ -120,6 +120,19 @@ def test_swapped_dates_are_found_also_where_they_fill_whole_blocks_of_a_file():
     assert read("%Y-%m-%d %R").ns.tolist() == ns(*moments)
 
 
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        [["2024-03-01T10", "2024-03-02T10"], ["2024-03-03 10:00", ""]],
+        [["2024-03-01 10:00", "2024-03-02 10:00"], ["Sun Mar 03 10:00:00 2024", ""]],
+    ],
+)
+def test_blocks_in_iso_8601_and_the_others_do_not_change_how_each_is_read(blocks):
+    found = read_times(Table("t.csv", ["time"], [pa.chunked_array(blocks)], np.arange(4) + 2), 0)
+    assert found.ns[:3].tolist() == ns(*pd.date_range("2024-03-01 10:00", periods=3))
+    assert found.kinds.tolist() == [TimeKind.LOCAL] * 3 + [TimeKind.UNREADABLE]
+
+
 @pytest.mark.parametrize("clock", ["10:60", "10:15:60", "10:75:00 PM", "25:00"])
 def test_a_time_that_no_clock_shows_is_unreadable(clock):
     found = times([f"1/13/2024 {clock}", "1/13/2024 10:15:59"])

@@ -241,9 +241,9 @@ def _from_text(table: Table, column: int, zones: Collection[str]) -> Times:
             spelt[block] = True
     if spelt.any():
         # One row of each day joins them, since a spreadsheet may have swapped day and month in those that it converted.
-        spelt[np.diff(times.ns // DAY_NS, prepend=0) != 0] = True
-        rest = _from_spelt(table.take(spelt), column, zones)
-        times.ns[spelt], times.kinds[spelt] = rest.ns, rest.kinds
+        own, joining = np.flatnonzero(spelt), np.flatnonzero(~spelt & (np.diff(times.ns // DAY_NS, prepend=0) != 0))
+        rest = _from_spelt(table.pick(np.append(own, joining)) if len(joining) else table.take(spelt), column, zones)
+        times.ns[own], times.kinds[own] = rest.ns[: len(own)], rest.kinds[: len(own)]
     return times
 
 
