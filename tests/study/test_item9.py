@@ -101,6 +101,16 @@ def test_a_visits_sheet_with_one_more_column_is_refused_too(folder_of, study_of,
     assert study_of(assessments=workbook(first, means, visits)).assessments["person"].tolist() == ["7E"]
 
 
+def test_a_sheet_with_other_answers_from_the_same_visits_is_only_noted(folder_of, study_of):
+    phq9, gad7 = ([["person", "date", "visit", name], ["7E", "2024-03-01", "first", 3]] for name in ("phq9", "gad7"))
+    study = study_of(assessments=workbook(phq9, gad7))
+    assert study.assessments["phq9"].tolist() == [3]
+    assert "assessments.xlsx, sheet 'Sheet1' is not read" in [note.reason for note in study.notes]
+    undated = [["person", "phq9"], ["7E", 3]], [["person", "phq9", "remarks"], ["7E", 18, "by phone"]]
+    with pytest.raises(DiurnaError, match="Put all rows on one sheet"):
+        open_study(folder_of(assessments=workbook(*undated)))
+
+
 def test_a_study_without_item_9_differs_from_one_where_all_said_no(folder_of):
     assert read_item9(folder_of()) is None
     assert read_item9(folder_of(assessments=wide(["phq9"], lambda items: [sum(items)]))) is None

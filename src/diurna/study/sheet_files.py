@@ -136,7 +136,14 @@ def _continues(table: Table, other: Table) -> bool:
     own, theirs = set(table.keys), set(other.keys)
     places = [place for name in ("person", *WHEN) if (place := table.find(name)) is not None]
     who_and_when = {table.keys[place] for place in places}
-    return own == theirs or (who_and_when < own & theirs and len(own & theirs) > len(own | theirs) / 2)
+    if own == theirs or not (who_and_when < own & theirs and len(own & theirs) > len(own | theirs) / 2):
+        return own == theirs
+    # Another questionnaire or a scored copy has only the same visits. With no dates, that cannot be seen.
+    return table.find(*WHEN) is None or not _rows(other, who_and_when) <= _rows(table, who_and_when)
+
+
+def _rows(table: Table, keys: set[str]) -> set[tuple[str, ...]]:
+    return set(zip(*(table.text(table.keys.index(key)).to_pylist() for key in keys), strict=True))
 
 
 def _reshape(sheet: Sheet, step: Callable[[Table], Table]) -> None:
