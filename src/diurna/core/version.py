@@ -4,7 +4,7 @@ __version__ = "0.2.0"
 
 # Raise a stage's number when it computes something else from the same input. tests/test_stages.py checks that.
 STAGE_VERSIONS = {
-    "samples": 15,  # a file, read and checked
+    "samples": 16,  # a file, read and checked
     "tables": 20,  # minutes, days, windows, and the measures of sleep, rhythm and the heart
     "windows": 1,  # the windows of every sensor, for affect
     "encoders": 3,  # trained day models
