@@ -419,3 +419,16 @@ def test_a_lost_file_is_listed_before_any_number_of_small_repairs(tmp_path):
     study = write_study(tmp_path, files | {name.replace("a/", "b/"): table for name, table in files.items()})
     (study / "recordings/b/last.csv").write_text("steps\nmany")
     assert "Problems:\n  recordings/b/last.csv: 1 file dropped" in inspection_text(diurna.inspect(study))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_settings_are_read_as_a_shell_or_an_editor_on_windows_saves_them(tmp_path, encoding):
+    study = write_study(tmp_path, {"a/steps.csv": hourly_steps(0)})
+    content = '\ufefftitle = "Zürich"\r\ntimezone = "Europe/Zurich"\r\n'.encode(encoding)
+    (study / "study.toml").write_bytes(content)
+    settings = diurna.open_study(study).settings
+    assert (settings.title, settings.timezone) == ("Zürich", "Europe/Zurich")
+
+    (study / "study.toml").write_bytes(content + b"\xff")
+    with pytest.raises(diurna.DiurnaError, match="is not valid TOML"):
+        diurna.open_study(study)

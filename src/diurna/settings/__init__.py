@@ -1,5 +1,6 @@
 """Every setting, with its default. A preset is a set of settings, never a second implementation."""
 
+import codecs
 import tomllib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -162,8 +163,10 @@ def _is_setting(kind: type[Section], key: str, value: Any) -> bool:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    # Windows PowerShell's ">" writes UTF-16.
+    is_utf16 = path.read_bytes().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(path.read_text(encoding="utf-16" if is_utf16 else "utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         cure = 'Put text in straight quotation marks ("), write paths with /, and save the file as UTF-8.'
         raise DiurnaError(f"{path} is not valid TOML: {error}. {cure}") from None
