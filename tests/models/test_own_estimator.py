@@ -7,6 +7,7 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.neighbors import KNeighborsRegressor, RadiusNeighborsClassifier, RadiusNeighborsRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 
 import diurna
@@ -41,6 +42,16 @@ def test_the_seed_fixes_what_the_user_left_to_chance():
 def test_an_estimator_that_fails_or_predicts_nan_is_named(estimator, message):
     with pytest.raises(diurna.DiurnaError, match=message):
         outputs_of(fit_clone(estimator, X, np.sign(X[:, 0]), 0), "predict", NEW)
+
+
+@pytest.mark.parametrize("error", [IndexError, KeyError, RuntimeError, MemoryError])
+def test_any_error_of_an_estimator_costs_only_its_task_unless_the_machine_failed(error):
+    def fail(X):
+        raise error(50)
+
+    expected = (MemoryError, "50") if error is MemoryError else (diurna.DiurnaError, f"It raised {error.__name__}: 50")
+    with pytest.raises(expected[0], match=expected[1]):
+        fit_clone(make_pipeline(FunctionTransformer(fail), KNeighborsRegressor()), X, X[:, 0], 0)
 
 
 def test_an_estimator_needs_its_tasks_name(tmp_path):

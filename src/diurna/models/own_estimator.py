@@ -9,7 +9,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
 
 from diurna.core.arrays import Floats
-from diurna.core.errors import DiurnaError
+from diurna.core.errors import DiurnaError, is_machine_fault
 
 
 def require_estimator(estimator: Any, kind: Literal["classifier", "regressor"], needed_by: str) -> None:
@@ -44,10 +44,12 @@ def outputs_of(fitted: Any, method: Literal["predict", "predict_proba", "decisio
 def _explaining(estimator: Any, failure: str, X: Floats) -> Iterator[None]:
     try:
         yield
-    except (AttributeError, TypeError, ValueError) as error:
+    except Exception as error:
+        if is_machine_fault(error):
+            raise
         raise DiurnaError(
             f"Your {_name(estimator)} {failure} an array of {len(X)} rows and {X.shape[1]} standardised columns. "
-            f"It said: {error}"
+            f"It raised {type(error).__name__}: {error}"
         ) from error
 
 
