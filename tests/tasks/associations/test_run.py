@@ -101,3 +101,8 @@ def test_a_feature_is_known_to_be_of_the_night_or_a_time_of_day(feature, expecte
     table = pd.DataFrame({feature: 1.0, "bedtime_hours_mean": 1.0}, rows)
     days = Days(table, table, pd.DataFrame(), {}, diurna.Catalogue(["bedtime_hours"]))
     assert astuple(days.describe(feature)) == expected
+
+
+def test_an_empty_list_of_features_is_not_taken_for_a_lack_of_them(study):
+    result = diurna.run_associations(features_of(study), {"associations": {"features": []}})
+    assert result.summary() == ["No association was tested, since associations.features is empty."]

@@ -37,6 +37,8 @@ def headline(result: "AssociationResult") -> str:
     if explored.empty:
         if len(result.hypotheses):
             return "Only the associations that were named in advance were tested."
+        if result.settings.features == () and not result.settings.hypotheses:
+            return "No association was tested, since associations.features is empty."
         why = "too few days have both a rating and a feature" if result.features else "there is no day feature"
         return f"No association could be tested: {why}."
     rate = f"a false discovery rate of {100 * result.settings.false_discovery_rate:g}%"
