@@ -132,6 +132,35 @@ def test_the_latest_version_of_a_file_is_used_and_earlier_ones_fill_its_gaps(ser
             assert diurna.extract_features(service.study).days["hr_bpm_mean"].tolist() == [60.5, bpm + 0.5]
 
 
+@pytest.mark.parametrize(
+    ("earlier", "later", "hours"),
+    [
+        (["01 21:00,02 07:00", "02 21:00,03 07:00"], ["01 23:00,02 07:00", "03 01:00,03 06:00"], [8, 5]),
+        (["01 23:00,02 07:00", "02 23:00,03 07:00"], ["02 23:00,03 07:00", "03 23:00,04 05:00"], [8, 8, 6]),
+        (["01 23:00,02 07:00", "02 23:00,03 07:00"], ["01 23:00,02 07:00"], [8, 8]),
+        (["01 23:00,02 07:00"], ["02 23:00,03 05:00"], [8, 6]),
+    ],
+    ids=["corrected", "the latest nights", "an older copy", "a night at a time"],
+)
+def test_a_sleep_diary_replaces_the_version_whose_nights_it_spans(start_service, earlier, later, hours):
+    service = start_service(background=True)
+    ada = service.participant("ada")
+
+    def hours_asleep():
+        wait_until(lambda: not service.store.rows("SELECT 1 FROM uploads WHERE status = 'waiting'"))
+        return diurna.extract_features(service.study).days["sleep_length_h"].dropna().tolist()
+
+    def send(nights):
+        rows = "".join(f"2024-03-{night.replace(',', ',2024-03-')}\n" for night in nights)
+        assert send_file(ada, "diary.csv", f"sleep_start,sleep_end\n{rows}").json()["new"]
+        return hours_asleep()
+
+    at_first = send(earlier)
+    assert send(later) == hours
+    (service.store.folder_of(1) / "copy-2/diary.csv").unlink()
+    assert hours_asleep() == at_first
+
+
 def test_a_correction_stands_and_a_late_repeat_does_not_undo_it(service):
     ada = service.participant("ada")
     for answers in [{"stress": 10, "headache": 1}, {"stress": 30}, {"stress": 10, "headache": 1}]:

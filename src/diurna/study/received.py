@@ -17,6 +17,7 @@ from diurna.core.errors import DiurnaError
 from diurna.core.quality import Note
 from diurna.core.recording import SECOND_NS
 from diurna.core.storage import digest
+from diurna.readers.formats import sleep_diary
 from diurna.readers.tables.table import Table
 from diurna.settings.service import USUAL_RATINGS
 from diurna.settings.study import SourceSettings, StudySettings, TableName
@@ -36,6 +37,8 @@ RATINGS = "ratings"
 INSTRUMENTS = ("phq9", "gad7")
 # As words, items mean the same however the study's own tables number them.
 ITEM_ANSWERS = ("Not at all", "Several days", "More than half the days", "Nearly every day")
+# How far a correction may move a diary's first or last time. A log of the latest nights moves by a day.
+DIARY_CORRECTION_S = 6 * 3600
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,7 @@ def read_received(folder: Path, settings: StudySettings) -> Received:
             "SELECT people.id, path, name, status, reason FROM uploads JOIN people ON person = number "
             "ORDER BY uploads.id"
         ).fetchall()
+        replaced = _replaced_diaries(database, folder)
         sheets = [_reports(database, settings), *(_assessments(database, name) for name in INSTRUMENTS)]
         if laboratory := read_laboratory(database):
             sheets.append(_segments(laboratory))
@@ -104,7 +108,7 @@ def read_received(folder: Path, settings: StudySettings) -> Received:
             received.waiting.append((person, path, name))
         elif status == "set aside":
             received.set_aside.append(left_out(person, f"{folders[person]}/{path}", reason))
-        else:
+        elif (person, path) not in replaced:
             received.files.setdefault(person, []).append(path)
     return received
 
@@ -168,6 +172,25 @@ def _folders(database: sqlite3.Connection) -> dict[str, str]:
 
 def _withdrawn(database: sqlite3.Connection) -> frozenset[str]:
     return frozenset(own for [own] in database.execute("SELECT id_digest FROM withdrawals"))
+
+
+def _replaced_diaries(database: sqlite3.Connection, folder: Path) -> set[tuple[str, str]]:
+    """The person and path of each diary whose next version spans its nights. Joined, no night could get shorter."""
+    query = (
+        "SELECT people.id, number, path, name, format, first_s, last_s FROM uploads JOIN people ON person = number "
+        "WHERE status = 'read' AND instr(format, ?) AND first_s IS NOT NULL ORDER BY uploads.id"
+    )
+    replaced, latest = set(), dict[tuple[str, str, str], tuple[str, float, float]]()
+    for person, number, path, name, format_name, first_s, last_s in database.execute(query, [sleep_diary.NAME]):
+        if not (folder / FOLDER / FILES / str(number) / path).exists():
+            continue
+        if before := latest.get(key := (person, name, format_name)):
+            old_path, old_first_s, old_last_s = before
+            overlaps = first_s < old_last_s and last_s > old_first_s
+            if overlaps and max(first_s - old_first_s, old_last_s - last_s) <= DIARY_CORRECTION_S:
+                replaced.add((person, old_path))
+        latest[key] = path, first_s, last_s
+    return replaced
 
 
 def _answers(database: sqlite3.Connection, kind: str) -> tuple[pd.DataFrame, list[Any]]:
