@@ -1,9 +1,14 @@
-"""What the benchmarks share: timing beside a peer, and running one accuracy script."""
+"""What the benchmarks share: timing beside a peer, timing a process, and running one accuracy script."""
 
+import os
+import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from diurna.core.storage import to_json
 
@@ -26,6 +31,19 @@ def side_by_side(ours: Callable[[], object], peer: Callable[[], object]) -> dict
     """Warm times of both, and the ratio. Call `ours` once first if it compiles."""
     ours_s, peer_s = best_seconds(ours), best_seconds(peer)
     return {"diurna_s": ours_s, "peer_s": peer_s, "ratio": peer_s / ours_s}
+
+
+def timed_python(*arguments: object, **environment: str) -> dict[str, float]:
+    """A new Python's seconds, and the peak memory of all its processes. `ru_maxrss` would count this one's too."""
+    start, peak = time.perf_counter(), 0
+    command = [sys.executable, *map(str, arguments)]
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | environment)
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
+            peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
+            process.wait(0.1)
+    assert process.returncode == 0, command
+    return {"s": round(time.perf_counter() - start, 2), "peak_mb": round(peak / 1e6)}
 
 
 def main(measure: Callable[..., dict]) -> None:

@@ -7,35 +7,24 @@ and `long_csv` about 9 GB.
 
 import io
 import os
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
 import pyarrow as pa
 from pyarrow.csv import WriteOptions, write_csv
 
+from benchmarks.harness import timed_python
 from diurna import simulate_study
 from diurna.core.storage import read_json, remove, to_json, write_json
 from examples.nhanes import build_study
 
 
 def timed(*arguments, **environment):
-    start, peak = time.perf_counter(), 0
-    command = [sys.executable, "-m", "diurna", *map(str, arguments)]
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | environment)
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
-            peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
-            process.wait(0.1)
-    assert process.returncode == 0, command
-    return {"s": round(time.perf_counter() - start, 2), "peak_mb": round(peak / 1e6)}
+    return timed_python("-m", "diurna", *arguments, **environment)
 
 
 def commands(work):

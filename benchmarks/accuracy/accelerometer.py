@@ -1,14 +1,11 @@
 """Simulated days from a miscalibrated 100 Hz wrist sensor, as an Axivity file: wear, sleep, ENMO and peak memory."""
 
-import os
-import subprocess
-import sys
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.harness import timed_python
 from tests.readers.research_files import cwa_bytes
 
 START, RATE_HZ, NOISE_G = pd.Timestamp("2024-05-06"), 100, 0.011
@@ -34,15 +31,6 @@ def simulated_day(rng: np.random.Generator, taken_off: bool) -> tuple[np.ndarray
     return np.concatenate(minutes), swing_g / np.pi
 
 
-def peak_mb(*arguments: str) -> float:
-    child = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = status
-    if status:
-        raise RuntimeError(f"{arguments} failed")
-    return usage.ru_maxrss / 1000
-
-
 def write_days(path: Path, days: int) -> np.ndarray:
     rng, enmo_g = np.random.default_rng(0), []
     with path.open("wb") as file:
@@ -57,13 +45,11 @@ def write_days(path: Path, days: int) -> np.ndarray:
 def measure(data: Path, work: Path) -> dict:
     memory = {}
     for days in (2, 7):
-        # A child's peak starts from its parent's, so the parent must stay small.
-        with ProcessPoolExecutor(1) as pool:
-            true_g = pool.submit(write_days, path := work / f"{days}.cwa", days).result()
+        true_g = write_days(path := work / f"{days}.cwa", days)
         memory[f"{days} days"] = {
             "file_mb": path.stat().st_size / 1e6,
-            "features_mb": peak_mb("-m", "diurna", "features", str(path), "--out", str(work / f"out{days}")),
-            "read_mb": peak_mb("-c", "import diurna, sys; diurna.read(sys.argv[1])", str(path)),
+            "features_mb": timed_python("-m", "diurna", "features", path, "--out", work / f"out{days}")["peak_mb"],
+            "read_mb": timed_python("-c", "import diurna, sys; diurna.read(sys.argv[1])", path)["peak_mb"],
         }
     hours, table, people = (pd.read_parquet(work / "out7" / f"{name}.parquet") for name in ("hours", "days", "people"))
     off = hours["hour"].between(OFF_FROM_H, OFF_TO_H - 1) & np.isin(hours.index // 24, DAYS_WITH_TIME_OFF)
