@@ -97,7 +97,7 @@ def read_received(folder: Path, settings: StudySettings) -> Received:
             "SELECT people.id, path, name, status, reason FROM uploads JOIN people ON person = number "
             "ORDER BY uploads.id"
         ).fetchall()
-        replaced = _replaced_diaries(database, folder)
+        replaced = _replaced_diaries(database, folder, folders)
         sheets = [_reports(database, settings), *(_assessments(database, name) for name in INSTRUMENTS)]
         if laboratory := read_laboratory(database):
             sheets.append(_segments(laboratory))
@@ -174,15 +174,15 @@ def _withdrawn(database: sqlite3.Connection) -> frozenset[str]:
     return frozenset(own for [own] in database.execute("SELECT id_digest FROM withdrawals"))
 
 
-def _replaced_diaries(database: sqlite3.Connection, folder: Path) -> set[tuple[str, str]]:
+def _replaced_diaries(database: sqlite3.Connection, folder: Path, folders: dict[str, str]) -> set[tuple[str, str]]:
     """The person and path of each diary whose next version spans its nights. Joined, no night could get shorter."""
     query = (
-        "SELECT people.id, number, path, name, format, first_s, last_s FROM uploads JOIN people ON person = number "
+        "SELECT people.id, path, name, format, first_s, last_s FROM uploads JOIN people ON person = number "
         "WHERE status = 'read' AND instr(format, ?) AND first_s IS NOT NULL ORDER BY uploads.id"
     )
     replaced, latest = set(), dict[tuple[str, str, str], tuple[str, float, float]]()
-    for person, number, path, name, format_name, first_s, last_s in database.execute(query, [sleep_diary.NAME]):
-        if not (folder / FOLDER / FILES / str(number) / path).exists():
+    for person, path, name, format_name, first_s, last_s in database.execute(query, [sleep_diary.NAME]):
+        if not (folder / folders[person] / path).exists():
             continue
         if before := latest.get(key := (person, name, format_name)):
             old_path, old_first_s, old_last_s = before
